@@ -1,0 +1,1 @@
+"""Hydra loads sweepers from this namespace only."""

@@ -1,0 +1,36 @@
+"""Multi-view representation learning with few labels."""
+
+from importlib import import_module
+from typing import Any
+
+# Resolved on first use, so that a command does not pay for libraries that it never needs.
+_EXPORTS = {
+    "CCA": "mvrl.methods.cca",
+    "KCCA": "mvrl.methods.kcca",
+    "DCCA": "mvrl.methods.dcca",
+    "DCCAE": "mvrl.methods.dccae",
+    "MDNN": "mvrl.methods.mdnn",
+    "MvDGAT": "mvrl.methods.mvdgat",
+    "DCCAModule": "mvrl.nn.modules",
+    "DCCAEModule": "mvrl.nn.modules",
+    "MDNNModule": "mvrl.nn.modules",
+    "MvDGATModule": "mvrl.nn.modules",
+    "KNNGraph": "mvrl.graph.knn",
+    "MultiViewData": "mvrl.data.multiview",
+    "load": "mvrl.methods.persistence",
+    "load_dataset": "mvrl.data.catalog",
+    "load_results": "mvrl.experiment.store",
+    "read_data": "mvrl.data.reading.read",
+}
+
+__all__ = sorted(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'mvrl' has no attribute {name!r}")
+    return getattr(import_module(_EXPORTS[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

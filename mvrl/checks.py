@@ -1,0 +1,29 @@
+"""Checks of single settings, with messages that say what to change."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+
+class NotApplicable(ValueError):
+    """A method cannot apply to this data at all. A sweep stores the trial as skipped."""
+
+
+def check_count(name: str, value: Any, minimum: int = 1, optional: bool = False) -> None:
+    if value is None and optional:
+        return
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
+        raise ValueError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
+
+
+def check_number(name: str, value: Any, positive: bool = False, below: float = math.inf) -> None:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not is_number or not 0 <= float(value) < below or (positive and value == 0):
+        bounds = ("above 0" if positive else "of at least 0") + (f" and below {below}" if below < math.inf else "")
+        raise ValueError(f"{name} must be a number {bounds}, not {value!r}.")
+
+
+def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    if value not in list(choices):
+        raise ValueError(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}.")

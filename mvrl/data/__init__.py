@@ -1,0 +1,1 @@
+"""Views, labels, splits and scaling, and the files that they come from."""

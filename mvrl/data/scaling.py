@@ -1,0 +1,112 @@
+"""Scaling that is fitted with a model and saved with it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from mvrl.data.views import SPARSE_SHARE, Matrix, Views, blocks, dense, present_rows, values_of
+from mvrl.storable import storable
+
+SCALES = ("auto", "standard", "unit", "tfidf", "none")
+HEAVY_TAIL = 50  # dense counts whose largest value is this many times the typical one are logged first
+
+
+@storable
+@dataclass(frozen=True)
+class Scaler:
+    """Turns one view into `(log1p(x) or x - offset) * factor`, then perhaps into rows of unit length.
+
+    An empty cell gets its column's mean, or zero in a sparse view. Sparse views are never centred.
+    """
+
+    sparse: bool
+    log: bool
+    fill: np.ndarray
+    offset: np.ndarray
+    factor: np.ndarray
+    unit_rows: bool
+
+    @classmethod
+    def fit(cls, matrix: Matrix, scale: str) -> "Scaler":
+        present = present_rows(matrix)
+        matrix = matrix if present.all() else matrix[present]
+        n_rows, width = matrix.shape
+        sparse = np.count_nonzero(values_of(matrix)) < (1 - SPARSE_SHARE) * n_rows * width
+        matrix = sp.csr_array(matrix) if sparse else dense(matrix)
+        log = False
+        if scale == "auto":
+            counts = _holds_counts(values_of(matrix))
+            scale = ("tfidf" if counts else "unit") if sparse else "standard"
+            log = counts and (sparse or _is_heavy_tailed(values_of(matrix)))
+        mean, deviation = _moments(np.log1p(matrix) if log else matrix)
+        zeros, factor = np.zeros(width), np.ones(width)
+        if scale == "standard":
+            factor = 1 / np.where(deviation > np.abs(mean) * 4 * np.finfo(matrix.dtype).eps, deviation, np.inf)
+        elif scale == "tfidf":
+            factor = np.log((1 + n_rows) / (1 + (matrix > 0).sum(axis=0))) + 1
+        offset = mean if scale == "standard" and not sparse else zeros
+        return cls(bool(sparse), log, zeros if sparse else mean, offset, factor, scale in ("unit", "tfidf"))
+
+    def transform(self, matrix: Matrix, present: np.ndarray) -> Matrix:
+        if self.sparse:
+            scaled = sp.csr_array(matrix, copy=True)
+            scaled.data = (self._squash(np.nan_to_num(scaled.data)) * self.factor[scaled.indices]).astype(matrix.dtype)
+            scaled.eliminate_zeros()
+        else:
+            scaled = np.empty(matrix.shape, matrix.dtype)
+            for rows in blocks(*matrix.shape):
+                block = self._squash(dense(matrix[rows]))
+                scaled[rows] = (np.where(np.isnan(block), self.fill, block) - self.offset) * self.factor
+            scaled[~present] = 0
+        return unit_rows(scaled) if self.unit_rows else scaled
+
+    def _squash(self, values: np.ndarray) -> np.ndarray:
+        return np.log1p(np.maximum(values, 0)) if self.log else values
+
+
+def scale_views(matrices: list[Matrix], scalers: list[Scaler]) -> Views:
+    present = np.column_stack([present_rows(matrix) for matrix in matrices])
+    if len(empty := np.flatnonzero(~present.any(axis=1))):
+        raise ValueError(f"Row {empty[0]} (counted from 0) lacks every view. Remove it, or give it at least one.")
+    return Views([scaler.transform(*pair) for scaler, *pair in zip(scalers, matrices, present.T)], present)
+
+
+def squared_lengths(matrix: Matrix) -> np.ndarray:
+    if isinstance(matrix, np.ndarray):
+        return np.einsum("ij,ij->i", matrix, matrix)
+    return matrix.power(2).sum(axis=1)
+
+
+def unit_rows(matrix: Matrix) -> Matrix:
+    """Rescale each row to length one. Rows of zeros stay as they are."""
+    lengths = np.sqrt(squared_lengths(matrix))
+    lengths[lengths == 0] = 1
+    if isinstance(matrix, np.ndarray):
+        return matrix / lengths[:, None]
+    values = matrix.data / np.repeat(lengths, np.diff(matrix.indptr))
+    return sp.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def _holds_counts(values: np.ndarray) -> bool:
+    flat = values.reshape(-1)
+    return all(not ((flat[part] < 0) | (flat[part] > np.floor(flat[part]))).any() for part in blocks(flat.size, 8))
+
+
+def _is_heavy_tailed(values: np.ndarray) -> bool:
+    positive = values[values > 0]
+    return bool(positive.size and positive.max() > HEAVY_TAIL * np.median(positive))
+
+
+def _moments(matrix: Matrix) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and standard deviation over its known cells."""
+    n_rows, width = matrix.shape
+    if not isinstance(matrix, np.ndarray):
+        values = np.nan_to_num(matrix.data).astype(float)
+        mean, square = (np.bincount(matrix.indices, values**power, width) / n_rows for power in (1, 2))
+        return mean, np.sqrt(np.maximum(square - mean**2, 0))
+    parts = [matrix[rows] for rows in blocks(n_rows, width)]
+    known = np.maximum(sum((~np.isnan(part)).sum(axis=0) for part in parts), 1)
+    mean = sum(np.nansum(part, axis=0, dtype=float) for part in parts) / known
+    mean += sum(np.nansum(part - mean, axis=0) for part in parts) / known  # makes a constant column's mean exact
+    return mean, np.sqrt(sum(np.nansum((part - mean) ** 2, axis=0) for part in parts) / known)

@@ -1,0 +1,1 @@
+"""Trials, tuning, the result store and W&B."""

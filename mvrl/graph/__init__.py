@@ -1,0 +1,1 @@
+"""Neighbour search, the combined graph and its mini-batches."""

@@ -1,0 +1,1 @@
+"""One estimator a file, and the base classes that they share."""

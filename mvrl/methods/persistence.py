@@ -1,0 +1,59 @@
+"""Model folders: a JSON description and a safetensors file of arrays. Loading runs no code from either."""
+
+import json
+import pkgutil
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
+
+import mvrl.methods
+from mvrl.atomic import atomic_folder
+from mvrl.sharing import fingerprint
+from mvrl.storable import flatten, rebuild
+
+FORMAT_VERSION = 1
+DESCRIPTION, ARRAYS = "model.json", "arrays.safetensors"
+
+
+def save(model: Any, folder: str | Path) -> None:
+    folder = Path(folder)
+    if folder.exists() and (folder.is_file() or {file.name for file in folder.iterdir()} - {DESCRIPTION, ARRAYS}):
+        raise ValueError(f"{folder} holds something other than a saved model. Save to a new folder.")
+    arrays: list[np.ndarray] = []
+    state = flatten(model, arrays)
+    description = {
+        "format_version": FORMAT_VERSION,
+        "mvrl_version": version("mvrl"),
+        "checksum": fingerprint([json.dumps(state, sort_keys=True), arrays]),
+        "model": state,
+    }
+    with atomic_folder(folder) as draft:
+        (draft / DESCRIPTION).write_text(json.dumps(description))
+        save_file({str(i): np.asarray(array, order="C") for i, array in enumerate(arrays)}, draft / ARRAYS)
+        (draft / ARRAYS).chmod((draft / DESCRIPTION).stat().st_mode)  # safetensors ignores the umask
+
+
+def load(folder: str | Path) -> Any:
+    """Open a model that `save` wrote."""
+    folder = Path(folder)
+    if not (folder / DESCRIPTION).is_file():
+        raise ValueError(f"{folder} is not a saved model: it has no {DESCRIPTION}.")
+    damaged = f"The model in {folder} is damaged ({{}}). Copy it again, or fit it again."
+    try:
+        description = json.loads((folder / DESCRIPTION).read_bytes())
+        if (found := description["format_version"]) > FORMAT_VERSION:
+            raise ValueError(f"The model in {folder} has the newer format version {found}. Upgrade mvrl to open it.")
+        stored = load_file(folder / ARRAYS)
+        arrays = [stored[str(i)] for i in range(len(stored))]
+        if fingerprint([json.dumps(description["model"], sort_keys=True), arrays]) != description["checksum"]:
+            raise ValueError(damaged.format("its checksum does not match"))
+    except (json.JSONDecodeError, UnicodeError, KeyError, TypeError, SafetensorError, FileNotFoundError) as error:
+        raise ValueError(damaged.format(f"{type(error).__name__}: {error}")) from None
+    for module in pkgutil.walk_packages(mvrl.methods.__path__, "mvrl.methods."):
+        import_module(module.name)  # registers the storable classes
+    return rebuild(description["model"], arrays)

@@ -1,0 +1,84 @@
+"""The base of methods that learn embeddings first and classify them afterwards."""
+
+import warnings
+from typing import Any, ClassVar
+
+import numpy as np
+
+from mvrl.checks import NotApplicable, check_count
+from mvrl.data.labels import Labels, check_labels
+from mvrl.data.views import Views
+from mvrl.methods.base import EmbeddingMethod, blank_missing
+from mvrl.methods.classifier import FusedClassifier
+from mvrl.sharing import shared
+
+DEFAULT_COMPONENTS = 10
+MIN_ROWS = 3
+
+
+class IncompleteRowsWarning(UserWarning):
+    """Rows that lack a view were left out of training. They are still embedded and predicted."""
+
+
+class RepresentationMethod(EmbeddingMethod):
+    """A subclass writes `_learn` and `_embed`. Given labels, a linear classifier is fitted on all views' embeddings.
+
+    Without `needs_labels`, `_learn` sees no label, so the trials of a sweep share its result.
+    """
+
+    trains_on_incomplete: ClassVar[bool] = False
+
+    n_components: int | None = None
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        check_count("n_components", self.n_components, optional=True)
+
+    def _learn(self, views: Views, labels: Labels) -> None:
+        raise NotImplementedError
+
+    def _embed_fitted(self, views: Views) -> list[np.ndarray]:
+        return self._embed(views)
+
+    def _fit(self, views: Views, labels: Labels) -> np.ndarray | None:
+        usable = self._usable_rows(views)
+
+        def learn(visible: Labels) -> dict[str, Any]:
+            before = self._learned()
+            self._learn(views.take(usable), visible.take(usable))
+            self.embeddings_ = blank_missing(self._embed_fitted(views), views)
+            return {name: value for name, value in self._learned().items() if name not in before}
+
+        if self.needs_labels:
+            learn(labels)
+        else:
+            inputs = (type(self).__module__, type(self).__name__, self.get_params(), views)
+            vars(self).update(shared(inputs, lambda: learn(check_labels(None, None, views.n_rows))))
+        if not labels.n_classes:
+            return None
+        self.classifier_ = FusedClassifier.fit(self.embeddings_, labels)
+        return self.classifier_.predict_proba(self.embeddings_)
+
+    def _predict_proba(self, views: Views) -> np.ndarray:
+        return self.classifier_.predict_proba(blank_missing(self._embed(views), views))
+
+    def _usable_rows(self, views: Views) -> np.ndarray:
+        name = type(self).__name__
+        usable = views.complete | self.trains_on_incomplete
+        if usable.sum() < MIN_ROWS:
+            raise NotApplicable(
+                f"{name} needs at least {MIN_ROWS} complete rows to train on, and there are {usable.sum()}. "
+                "MvDGAT and AdaptiveFusion train on rows that lack a view."
+            )
+        if not usable.all():
+            message = f"{name} trains on the {usable.sum()} complete rows only: {(~usable).sum()} rows lack a view."
+            warnings.warn(message, IncompleteRowsWarning, stacklevel=4)
+        return usable
+
+    def _components(self, limit: int) -> int:
+        """The embedding's size, where the data allows at most `limit`."""
+        if limit < 1:
+            raise NotApplicable("A view is the same in every row, so nothing correlates with it. Leave it out.")
+        if self.n_components is not None and self.n_components > limit:
+            raise ValueError(f"n_components={self.n_components} is more than this data allows. Set it to {limit} or less.")
+        return self.n_components or min(DEFAULT_COMPONENTS, limit)

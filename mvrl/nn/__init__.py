@@ -1,0 +1,1 @@
+"""Layers, losses and LightningModules: tensors in, tensors out."""

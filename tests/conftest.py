@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false")
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    if not os.environ.get("MVRL_DATA"):
+        pytest.skip("Set MVRL_DATA to a folder of the public data sets.")
+    return Path(os.environ["MVRL_DATA"])
