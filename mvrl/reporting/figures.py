@@ -1,0 +1,63 @@
+"""The look that all plots share, and their embedding in a page. Nothing here touches pyplot or needs a display."""
+
+import base64
+import io
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+INK = "#1c2430"
+MUTED = "#667085"
+PALETTE = (
+    *("#2563c9", "#d9480f", "#0b9268", "#9c36b5", "#d99a00", "#0aa2c0"),
+    *("#d6336c", "#74a816", "#8a5a2b", "#5f3dc4", "#f08c8c", "#134e4a"),
+)
+PANELS_IN_A_ROW = 4
+
+
+@contextmanager
+def plot_style() -> Iterator[None]:
+    """Draw in the pages' style, as a ``with`` block or a decorator. A ``$`` in a name is not read as mathematics."""
+    with mpl.rc_context(), warnings.catch_warnings():
+        # Text stays text in the SVG, so the browser finds a font for the scripts that Matplotlib's own lacks.
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        mpl.rc("svg", fonttype="none", hashsalt="mvrl")
+        mpl.rc("text", parse_math=False, color=INK)
+        mpl.rc("font", size=9)
+        mpl.rc("figure.constrained_layout", use=True)
+        mpl.rc("axes", edgecolor="#c4cad4", labelcolor=MUTED, titlesize=10, titleweight="bold", titlelocation="left")
+        mpl.rc("axes", grid=True, axisbelow=True, prop_cycle=mpl.rcsetup.cycler(color=PALETTE))
+        mpl.rc("axes.spines", top=False, right=False)
+        mpl.rc("grid", color="#eceff3")
+        mpl.rc(("xtick", "ytick"), color="#c4cad4", labelcolor=MUTED)
+        mpl.rc("legend", frameon=False)
+        yield
+
+
+def panels(titles: Sequence[str]) -> tuple[Figure, list[Axes]]:
+    """A figure with a titled panel for each title, in rows that fit the page."""
+    rows = math.ceil(len(titles) / PANELS_IN_A_ROW)
+    columns = math.ceil(len(titles) / rows)
+    width, height = (3.0, 2.4) if columns > 2 else (4.6, 3.1)
+    figure = Figure(figsize=(width * columns + 0.4, height * rows + 0.8))
+    return figure, [
+        figure.add_subplot(rows, columns, place, title=shortened(title)) for place, title in enumerate(titles, 1)
+    ]
+
+
+def shortened(name: str, width: int = 34) -> str:
+    """A name that fits a panel. The middle is dropped, since names tend to differ at their ends."""
+    return name if len(name) <= width else f"{name[: width // 2 - 1]}…{name[-width // 2 :]}"
+
+
+@plot_style()
+def figure_uri(figure: Figure) -> str:
+    """The figure as an SVG ``data:`` address, for the ``src`` of an image."""
+    picture = io.BytesIO()
+    figure.savefig(picture, format="svg", dpi=160, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+    return "data:image/svg+xml;base64," + base64.b64encode(picture.getvalue()).decode()

@@ -1,0 +1,148 @@
+"""A table of plain text, which is escaped only as it is written: as Markdown or LaTeX here, as HTML by a macro."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+MISSING = "–"
+# What fits a page of LaTeX's article class.
+LATEX_ROWS = 40
+LATEX_CHARACTERS = 88
+
+LATEX_ESCAPES = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    # At the start of a row, these would be read as arguments of the line break before it.
+    | {character: "{" + character + "}" for character in "[]*"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "`": r"\textasciigrave{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+    | {"±": r"$\pm$", "−": "$-$", "†": r"\dag{}", MISSING: "--"}
+)
+MARKDOWN_STYLES = {"best": "**{}**", "beats": "**{}**", "tied": "*{}*"}
+LATEX_STYLES = {"best": r"\textbf{{{}}}", "beats": r"\textbf{{{}}}", "tied": r"\textit{{{}}}"}
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Text with a fainter ``detail`` after it.
+
+    ``style`` is ``best``, ``tied``, ``muted``, ``failed``, a verdict (``beats``, ``ties``, ``loses``) or empty.
+    """
+
+    text: str
+    detail: str = ""
+    style: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first ``labels`` columns name a row and are aligned left; the others hold figures."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    note: str = ""
+    labels: int = 1
+
+
+def decimal(value: float, sign: bool = False) -> str:
+    """A score with three decimals, or a dash for NaN."""
+    return MISSING if math.isnan(value) else format(value, "+z.3f" if sign else "z.3f").replace("-", "−")
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:g}%"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def to_markdown(tables: Sequence[Table]) -> str:
+    """The tables in GitHub's Markdown, each under a heading."""
+    parts = []
+    for table in tables:
+        lines = [
+            [_markdown(name) for name in table.header],
+            ["---"] * table.labels + ["---:"] * (len(table.header) - table.labels),
+            *(
+                [_styled(cell.style, MARKDOWN_STYLES, *map(_markdown, _texts(cell))) for cell in row]
+                for row in table.rows
+            ),
+        ]
+        body = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+        parts += [f"## {_markdown(table.title)}", body, _markdown(table.note)]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def to_latex(tables: Sequence[Table]) -> str:
+    """The tables as floats for ``\\input``. One that would overflow the page is continued in further floats."""
+    floats = ["% Needs \\usepackage{booktabs}."]
+    for table in tables:
+        caption = f"{table.title}. {table.note}"
+        for columns in _column_groups(table):
+            for start in range(0, len(table.rows), LATEX_ROWS):
+                floats.append(_latex_float(table, caption, columns, table.rows[start : start + LATEX_ROWS]))
+                caption = f"{table.title} (continued)."
+                if len(floats) % 16 == 0:
+                    floats.append("\\clearpage % LaTeX can hold only so many floats at once.")
+    return "\n\n".join(floats) + "\n"
+
+
+def _column_groups(table: Table) -> Iterator[list[int]]:
+    """The columns in groups that fit the page's width, with the row labels repeated in each."""
+    widths = [
+        2 + max([len(name), *(len(" ".join(_texts(row[column]))) for row in table.rows)])
+        for column, name in enumerate(table.header)
+    ]
+    group = list(range(table.labels))
+    for column in range(table.labels, len(widths)):
+        if len(group) > table.labels and sum(widths[kept] for kept in group) + widths[column] > LATEX_CHARACTERS:
+            yield group
+            group = group[: table.labels]
+        group.append(column)
+    yield group
+
+
+def _latex_float(table: Table, caption: str, columns: list[int], rows: Sequence[Sequence[Cell]]) -> str:
+    def line(cells: Sequence[Cell]) -> str:
+        shown = (cells[column] for column in columns)
+        return " & ".join(_styled(cell.style, LATEX_STYLES, *map(_latex, _texts(cell))) for cell in shown) + r" \\"
+
+    return "\n".join(
+        [
+            r"\begin{table}[htbp]",
+            rf"\caption{{{_latex(caption)}}}",
+            r"\centering\scriptsize\setlength{\tabcolsep}{4pt}",
+            rf"\begin{{tabular}}{{{'l' * table.labels}{'r' * (len(columns) - table.labels)}}}",
+            r"\toprule",
+            line([Cell(name) for name in table.header]),
+            r"\midrule",
+            *map(line, rows),
+            r"\bottomrule",
+            r"\end{tabular}",
+            r"\end{table}",
+        ]
+    )
+
+
+def _texts(cell: Cell) -> tuple[str, str]:
+    return cell.text, cell.detail
+
+
+def _styled(style: str, markup: dict[str, str], text: str, detail: str) -> str:
+    return f"{markup.get(style, '{}').format(text)} {detail}".strip()
+
+
+def _one_line(text: str) -> str:
+    return re.sub(r"[\s\x00-\x1f\x7f]+", " ", text).strip()
+
+
+def _markdown(text: str) -> str:
+    # An underscore inside a word means nothing in Markdown, and names such as best_view read better without escapes.
+    escaped = re.sub(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _one_line(text))
+    return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def _latex(text: str) -> str:
+    return _one_line(text).translate(LATEX_ESCAPES)
