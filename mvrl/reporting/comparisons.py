@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mvrl.evaluation.significance import RankTest, corrected_t_test, holm, rank_test, verdict
-from mvrl.reporting.summary import TASK, Summary
+from mvrl.reporting.summary import TASK, Summary, ratios_by_interest
 
 
 def compare(summary: Summary, rivals: pd.DataFrame, reference: pd.Series, metric: str) -> pd.DataFrame:
@@ -63,8 +63,9 @@ class Ranking:
 def rankings(summary: Summary, metric: str = "fused_accuracy") -> list[Ranking]:
     """A ranking for each label ratio at which two methods have finished on the same two data sets."""
     found = []
-    for label_ratio, rows in summary.chosen(metric).dropna(subset=metric).groupby("label_ratio"):
-        scores = rows.pivot(index="data", columns="name", values=metric)
+    rows = summary.chosen(metric).dropna(subset=metric)
+    for label_ratio in ratios_by_interest(rows):
+        scores = rows[rows["label_ratio"] == label_ratio].pivot(index="data", columns="name", values=metric)
         full = _without_gaps(scores)
         if min(full.shape) >= 2:
             left_out = [*scores.columns.difference(full.columns), *scores.index.difference(full.index)]

@@ -2,13 +2,11 @@
 
 import base64
 import io
-import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import matplotlib as mpl
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 INK = "#1c2430"
@@ -17,7 +15,6 @@ PALETTE = (
     *("#2563c9", "#d9480f", "#0b9268", "#9c36b5", "#d99a00", "#0aa2c0"),
     *("#d6336c", "#74a816", "#8a5a2b", "#5f3dc4", "#f08c8c", "#134e4a"),
 )
-PANELS_IN_A_ROW = 4
 
 
 @contextmanager
@@ -37,17 +34,6 @@ def plot_style() -> Iterator[None]:
         mpl.rc(("xtick", "ytick"), color="#c4cad4", labelcolor=MUTED)
         mpl.rc("legend", frameon=False)
         yield
-
-
-def panels(titles: Sequence[str]) -> tuple[Figure, list[Axes]]:
-    """A figure with a titled panel for each title, in rows that fit the page."""
-    rows = math.ceil(len(titles) / PANELS_IN_A_ROW)
-    columns = math.ceil(len(titles) / rows)
-    width, height = (3.0, 2.4) if columns > 2 else (4.6, 3.1)
-    figure = Figure(figsize=(width * columns + 0.4, height * rows + 0.8))
-    return figure, [
-        figure.add_subplot(rows, columns, place, title=shortened(title)) for place, title in enumerate(titles, 1)
-    ]
 
 
 def shortened(name: str, width: int = 34) -> str:

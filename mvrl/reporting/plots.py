@@ -1,10 +1,12 @@
 """Plots of a sweep: accuracy against the label ratio, each swept setting and time, with a panel for each data set."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import cycle
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -12,15 +14,15 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 from mvrl.reporting.comparisons import Ranking, rankings
-from mvrl.reporting.figures import INK, MUTED, PALETTE, panels, plot_style, shortened
+from mvrl.reporting.figures import INK, MUTED, PALETTE, plot_style, shortened
 from mvrl.reporting.rank_plot import critical_difference_figure
-from mvrl.reporting.summary import Summary
-from mvrl.reporting.table import counted, percent
+from mvrl.reporting.summary import Summary, ratios_by_interest
+from mvrl.reporting.table import percent
 
 METRIC = "fused_accuracy"
 # A panel takes about a tenth of a second, so these bound a report's time.
 MAX_PANELS = 16
-MAX_SENSITIVITY_PANELS = 64
+MAX_SENSITIVITY_PANELS = 48
 MAX_TICKS = 8
 
 
@@ -44,8 +46,9 @@ def summary_figures(trials: pd.DataFrame) -> dict[str, Figure]:
 
 def rank_plot(ranking: Ranking) -> Plot:
     ratio, test = percent(ranking.label_ratio), ranking.test
+    p_value = "< 0.001" if test.p_value < 0.001 else f"= {test.p_value:.3f}"
     note = (
-        f"By fused accuracy on {counted(ranking.n_sets, 'data set')}; 1 is best. Friedman's test: p = {test.p_value:.3f}."
+        f"By fused accuracy on {ranking.n_sets} data sets; 1 is best. Friedman's test: p {p_value}."
         f" A bar joins methods that the tests cannot tell apart (critical difference {test.critical_difference:.2f})."
     )
     if ranking.left_out:
@@ -93,8 +96,8 @@ def _against_settings(summary: Summary, styles: dict[str, dict[str, Any]]) -> It
             _draw_lines(axes, part, part["value"].map(places), styles)
             _set_ticks(axes, {place: shortened(value, 14) for value, place in places.items()})
         note = (
-            f"With {percent(rows['label_ratio'].iloc[0])} labels; mean and standard deviation over seeds. At each value,"
-            f" any other swept settings are chosen on validation scores.{cut}"
+            f"With {percent(rows['label_ratio'].iloc[0])} labels; mean and standard deviation over seeds."
+            f" At each value, any other swept settings are chosen on validation scores.{cut}"
         )
         yield Plot(f"sensitivity_{setting.replace('.', '_')}", f"Sensitivity to {setting}", note, figure)
 
@@ -114,9 +117,7 @@ def _against_time(chosen: pd.DataFrame, styles: dict[str, dict[str, Any]]) -> Pl
 
 
 def _at_main_ratio(rows: pd.DataFrame) -> pd.DataFrame:
-    """The rows at the label ratio with the most finished trials; among equals, the one nearest to 10%."""
-    counts = rows.groupby("label_ratio")["trials"].sum()
-    return rows[rows["label_ratio"] == max(counts.index, key=lambda ratio: (counts[ratio], -abs(ratio - 0.1)))]
+    return rows[rows["label_ratio"] == ratios_by_interest(rows)[0]]
 
 
 def _styles(rows: pd.DataFrame) -> dict[str, dict[str, Any]]:
@@ -136,18 +137,33 @@ def _facets(
 ) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]], str]:
     """A labelled figure, each panel with its data set's rows, and a sentence on the sets that did not fit."""
     sets = list(rows.groupby("data"))
-    figure, axes = panels([name for name, _ in sets[:limit]])
-    figure.supylabel("fused accuracy", color=MUTED, size=9)
-    for panel in axes:
-        panel.set_xlabel(x_label)
-        panel.locator_params(axis="y", nbins=5)
-    names = [name for name in styles if name in set(rows["name"])]
-    labels = [shortened(name) for name in names]
-    columns = max(1, int(figure.get_figwidth() / (0.7 + 0.075 * max(map(len, labels)))))
-    figure.set_figheight(figure.get_figheight() + 0.2 * (len(names) // columns))
-    figure.legend([Line2D([], [], **styles[name]) for name in names], labels, loc="outside upper left", ncols=columns)
+    present = set(rows["name"])
+    legend = [(shortened(name), Line2D([], [], **style)) for name, style in styles.items() if name in present]
+    figure, axes = _panels([name for name, _ in sets[:limit]], x_label, legend)
     cut = f" The first {limit} of {len(sets)} data sets are drawn." if len(sets) > limit else ""
     return figure, [(panel, part) for panel, (_, part) in zip(axes, sets, strict=False)], cut
+
+
+def _panels(titles: list[str], x_label: str, legend: list[tuple[str, Line2D]]) -> tuple[Figure, list[Axes]]:
+    """Titled panels under a legend. They are placed by hand, in inches: a layout engine would triple the time."""
+    rows = math.ceil(len(titles) / 4)
+    columns = math.ceil(len(titles) / rows)
+    width, height = {1: (7.0, 3.8), 2: (5.0, 3.4), 3: (3.9, 2.9), 4: (3.0, 2.6)}[columns]
+    labels, handles = zip(*legend, strict=True)
+    legend_columns = int(width * columns / (0.7 + 0.07 * max(map(len, labels))))
+    size = np.array([width * columns, height * rows + 0.2 * math.ceil(len(legend) / legend_columns) + 0.1])
+    figure = Figure(figsize=tuple(size), layout="none")
+    figure.legend(handles, labels, loc="upper left", ncols=legend_columns)
+    panels = []
+    for place, title in enumerate(titles):
+        row, column = divmod(place, columns)
+        corner = np.array([width * column + 0.65, height * (rows - 1 - row) + 0.5]) / size
+        panel = figure.add_axes((*corner, *(np.array([width - 0.8, height - 0.85]) / size)))
+        panel.set_title(shortened(title, int(10 * width)), y=1)
+        panel.set(xlabel=x_label, ylabel="" if column else "fused accuracy")
+        panel.locator_params(axis="y", nbins=5)
+        panels.append(panel)
+    return figure, panels
 
 
 def _draw_lines(axes: Axes, rows: pd.DataFrame, x: pd.Series, styles: dict[str, dict[str, Any]]) -> None:
@@ -158,7 +174,7 @@ def _draw_lines(axes: Axes, rows: pd.DataFrame, x: pd.Series, styles: dict[str, 
 
 
 def _set_ticks(axes: Axes, labels: dict[Any, str]) -> None:
-    shown = list(labels)[:: -(-len(labels) // MAX_TICKS)]
+    shown = list(labels)[:: math.ceil(len(labels) / MAX_TICKS)]
     axes.set_xticks(shown, [labels[place] for place in shown])
 
 

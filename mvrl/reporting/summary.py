@@ -95,6 +95,13 @@ def console_table(trials: pd.DataFrame) -> str:
     return "\n".join(["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines] + remarks)
 
 
+def ratios_by_interest(rows: pd.DataFrame) -> list[float]:
+    """The rows' label ratios: first the one with the most rows (among equals, the nearest to 10%), then the rest."""
+    counts = rows.groupby("label_ratio").size()
+    main = max(counts.index, key=lambda ratio: (counts[ratio], -abs(ratio - 0.1)), default=None)
+    return sorted(counts.index, key=lambda ratio: ratio != main)
+
+
 def mean_and_spread(row: Any, metric: str) -> tuple[str, str]:
     """A configuration's ``("0.951", "± 0.012")``. One trial has no spread."""
     mean, spread = row[metric], row[f"{metric}_std"]

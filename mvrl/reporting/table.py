@@ -58,9 +58,9 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def to_markdown(tables: Sequence[Table]) -> str:
-    """The tables in GitHub's Markdown, each under a heading."""
-    parts = []
+def to_markdown(tables: Sequence[Table], remarks: Sequence[str] = ()) -> str:
+    """The tables in GitHub's Markdown, each under a heading, after a paragraph for each remark."""
+    parts = list(map(_markdown, remarks))
     for table in tables:
         lines = [
             [_markdown(name) for name in table.header],

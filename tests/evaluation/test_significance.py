@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from mvrl.evaluation.significance import corrected_t_test, holm, rank_test, verdict
+
+
+def test_the_corrected_test_is_the_plain_one_with_an_inflated_variance():
+    differences = np.random.default_rng(0).normal(0.03, 0.02, size=10)
+    plain = stats.ttest_1samp(differences, 0)
+    inflation = np.sqrt(1 + 10 * 800 / 200)
+
+    test = corrected_t_test(differences, n_train=200, n_test=800)
+
+    assert test.p_value == pytest.approx(2 * stats.t.sf(plain.statistic / inflation, 9))
+    assert test.high - test.difference == pytest.approx(
+        (plain.confidence_interval().high - test.difference) * inflation
+    )
+    assert (test.splits, test.ahead) == (10, (differences > 0).sum())
+
+
+def test_equal_methods_on_overlapping_splits_seldom_differ():
+    random = np.random.default_rng(0)
+    plain, corrected = [], []
+    for _ in range(200):
+        luck = random.choice([-1, 0, 1], size=500, p=[0.1, 0.8, 0.1])
+        differences = [random.permutation(luck)[:400].mean() for _ in range(10)]
+        plain.append(stats.ttest_1samp(differences, 0).pvalue < 0.05)
+        corrected.append(corrected_t_test(differences, n_train=100, n_test=400).p_value < 0.05)
+
+    assert np.mean(plain) > 0.5
+    assert np.mean(corrected) < 0.08
+
+
+@pytest.mark.parametrize(
+    ("differences", "expected"),
+    [
+        ([0.2] * 5, "beats"),
+        ([-0.2] * 5, "loses"),
+        ([0.0] * 5, "ties"),
+        ([0.01, 0.01], "ties"),  # one test row, twice, is no proof
+        ([0.5], "untested"),
+        ([], "untested"),
+    ],
+)
+def test_verdicts_without_any_spread(differences, expected):
+    test = corrected_t_test(differences, n_train=25, n_test=100)
+    assert verdict(test.difference, test.p_value) == expected
+
+
+def test_holm_steps_down_and_ignores_what_was_not_tested():
+    adjusted = holm([0.01, 0.04, np.nan, 0.03, 0.005])
+    np.testing.assert_allclose(adjusted, [0.03, 0.06, np.nan, 0.06, 0.02])
+    np.testing.assert_allclose(holm([0.6, 0.9]), [1, 1])
+
+
+def test_friedmans_test_matches_scipy_with_ties():
+    scores = np.random.default_rng(1).integers(0, 4, size=(14, 4)) + np.array([0, 0, 1, 2])
+
+    test = rank_test(scores)
+
+    assert test.p_value == pytest.approx(stats.friedmanchisquare(*scores.T).pvalue)
+    assert test.ranks.argmin() == 3
+    assert test.ranks.sum() == pytest.approx(10)
+    assert test.critical_difference == pytest.approx(1.25, abs=0.005)  # Demšar's example: four methods, 14 sets
+
+
+def test_methods_that_always_tie_share_a_rank():
+    test = rank_test(np.ones((3, 2)))
+    assert (list(test.ranks), test.p_value) == ([1.5, 1.5], 1)

@@ -1,0 +1,75 @@
+import numpy as np
+import pandas as pd
+
+from mvrl.evaluation.significance import RankTest
+from mvrl.reporting.comparisons import baseline_verdicts, rankings, standings
+from mvrl.reporting.rank_plot import tied_spans
+from mvrl.reporting.summary import Summary
+from mvrl.reporting.sweep_tables import absent_baselines
+
+# Splits differ far more than methods do, so only a paired test can tell the methods apart.
+SPLITS = np.linspace(0.5, 0.8, 10)
+NOISE = np.tile([0.004, -0.004], 5)
+
+
+def summary_of(*parts):
+    return Summary(pd.concat(parts, ignore_index=True).sample(frac=1, random_state=0))
+
+
+def test_methods_are_judged_against_the_best_baseline_on_shared_splits(make_trials):
+    summary = summary_of(
+        make_trials("best_view", SPLITS - 0.2),
+        make_trials("spreading", SPLITS),
+        make_trials("adaptive", SPLITS + 0.05 + NOISE),
+        make_trials("mvdgat", SPLITS + 0.005 + NOISE),
+        make_trials("cca", (SPLITS - 0.08 + NOISE)[5:], seed=range(5, 10)),
+        make_trials("dcca", [0.99]),
+    )
+
+    verdicts = baseline_verdicts(summary).set_index("name")
+
+    assert dict(verdicts["verdict"]) == {"adaptive": "beats", "mvdgat": "ties", "cca": "loses", "dcca": "untested"}
+    assert set(verdicts["bar"]) == {"spreading"}
+    assert verdicts.loc["cca", "splits"] == 5
+    assert absent_baselines(summary) == ["Absent from these results: concatenation. Verdicts use the other baselines."]
+
+
+def test_a_narrow_win_does_not_survive_many_comparisons(make_trials):
+    pair = [make_trials("spreading", SPLITS), make_trials("adaptive", SPLITS + 0.023 + NOISE)]
+    others = [make_trials(f"other{number}", SPLITS + NOISE) for number in range(5)]
+
+    assert set(baseline_verdicts(summary_of(*pair))["verdict"]) == {"beats"}
+    assert set(baseline_verdicts(summary_of(*pair, *others))["verdict"]) == {"ties"}
+
+
+def test_other_data_under_the_same_name_gets_no_verdict(make_trials):
+    summary = summary_of(make_trials("spreading", SPLITS), make_trials("cca", SPLITS + 0.1, data_id="edited"))
+
+    assert baseline_verdicts(summary).empty
+    assert any("toy (data edited) at 10%" in line and "no verdict" in line for line in absent_baselines(summary))
+
+
+def test_the_leader_and_its_ties_are_marked(make_trials):
+    scores = {"a": SPLITS + 0.005 + NOISE, "b": SPLITS, "c": SPLITS - 0.1}
+    summary = summary_of(*(make_trials(name, values) for name, values in scores.items()))
+
+    marks = standings(summary, "accuracy")
+
+    assert {summary.configurations.loc[row, "name"]: mark for row, mark in marks.items()} == {"a": "best", "b": "tied"}
+
+
+def test_ranks_leave_out_a_method_with_gaps(make_trials):
+    scores = {"x": {"a": 0.9, "b": 0.8, "c": 0.99}, "y": {"a": 0.7, "b": 0.7}, "z": {"a": 0.6, "b": 0.5}}
+    runs = [make_trials(name, [score], data) for data, row in scores.items() for name, score in row.items()]
+
+    (ranking,) = rankings(summary_of(*runs))
+
+    assert (ranking.methods, ranking.n_sets, ranking.left_out) == (["a", "b"], 3, ["c"])
+    np.testing.assert_allclose(ranking.test.ranks, [3.5 / 3, 5.5 / 3])
+
+
+def test_bars_join_ranks_closer_than_the_critical_difference():
+    ranks = np.array([4.9, 1.0, 2.0, 1.5, 3.0])
+
+    assert tied_spans(RankTest(ranks, p_value=0.01, critical_difference=1.2)) == [(1, 2), (2, 3)]
+    assert tied_spans(RankTest(ranks, p_value=0.2, critical_difference=1.2)) == [(1, 4.9)]

@@ -1,0 +1,59 @@
+import numpy as np
+import pandas as pd
+from sklearn.metrics import silhouette_score
+
+from mvrl.reporting.embedding_plots import embedding_plots
+from mvrl.reporting.plots import summary_figures
+from mvrl.reporting.summary import Summary
+
+
+def test_a_sensitivity_plot_chooses_the_other_settings_on_validation(make_trials):
+    runs = [
+        make_trials(
+            "mvdgat",
+            [k / 100 + bonus] * 2,
+            settings={"graph.k": k, "graph.metric": metric},
+            validation_fused_accuracy=1 - bonus,
+        )
+        for k in (10, 3, 7)
+        for metric, bonus in (("cosine", 0.2), ("euclidean", 0.5))
+    ]
+
+    figures = summary_figures(pd.concat(runs, ignore_index=True))
+
+    assert set(figures) == {"sensitivity_graph_k", "sensitivity_graph_metric", "time"}
+    (axes,) = figures["sensitivity_graph_k"].axes
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["3", "7", "10"]
+    np.testing.assert_allclose(axes.lines[0].get_ydata(), [0.23, 0.27, 0.3])
+
+
+def test_accuracy_is_drawn_against_the_label_ratio(make_trials):
+    runs = [make_trials("cca", [ratio, ratio + 0.2], label_ratio=ratio) for ratio in (0.3, 0.1)]
+    (axes,) = summary_figures(pd.concat(runs, ignore_index=True))["label_ratio"].axes
+    np.testing.assert_allclose(axes.lines[0].get_xydata(), [[0.1, 0.2], [0.3, 0.4]])
+
+
+def test_a_sweep_without_scores_has_no_plots(make_trials):
+    assert summary_figures(make_trials("cca", [np.nan])) == {}
+
+
+def test_the_papers_figure_comes_first_and_shows_both_spaces(make_trials):
+    runs = [
+        make_trials(name, [score], "noisy_mnist", label_ratio=0.15) for name, score in [("mvdgat", 0.5), ("cca", 1)]
+    ]
+    trials = pd.concat([make_trials("cca", [0.9], "course", label_ratio=0.3), *runs], ignore_index=True)
+    random, labels = np.random.default_rng(0), np.arange(120) % 2
+    sample = {
+        "inputs": random.normal(size=(120, 5)),
+        "embedding": random.normal(size=(120, 1)) + 20 * labels[:, None],
+        "labels": labels,
+        "classes": np.array(["no", "yes"]),
+    }
+
+    plot = next(embedding_plots(Summary(trials), lambda key: sample))
+
+    assert plot.title == "noisy_mnist: mvdgat with 15% labels"
+    dots = [axes.collections[0] for axes in plot.figure.axes]
+    before, after = (silhouette_score(side.get_offsets(), side.get_facecolors()[:, 0] > 0.5) for side in dots)
+    assert before < 0.1
+    assert after > 0.5

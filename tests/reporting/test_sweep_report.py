@@ -1,0 +1,94 @@
+import base64
+import html
+import re
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mvrl.reporting.sweep_report import write_report
+from mvrl.reporting.table import Cell, Table, to_latex, to_markdown
+
+AWKWARD = r"=<b>a</b> & 100% $x^ \input{y} #1_|~"
+needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+
+
+def written(trials, folder):
+    write_report(trials, folder, AWKWARD, load_sample=lambda key: None, tsne=1)
+    return {file.name: file.read_text(encoding="utf-8") for file in folder.iterdir()}
+
+
+def compile_latex(tables, folder):
+    source = rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{tables}\end{{document}}"
+    (folder / "paper.tex").write_text(source, encoding="utf-8")
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    assert result.returncode == 0, result.stdout
+    return result.stdout
+
+
+@pytest.fixture
+def half_done(make_trials):
+    runs = [
+        make_trials("spreading", [0.6, 0.61, 0.62], AWKWARD),
+        make_trials("adaptive", [0.9, 0.91, 0.92], AWKWARD),
+        make_trials("[mine]", [0.6, np.nan, 0.63], AWKWARD, error=["", "<i>diverged</i>", ""]),
+        make_trials("mvdgat", [0.7], "fox", {"method.weighted": True}, tune="first"),
+        make_trials("kcca", [np.nan], "fox", status="skipped", error="too many rows"),
+    ]
+    return pd.concat(runs, ignore_index=True)
+
+
+def test_a_half_done_sweep_is_reported_with_its_gaps_and_names_stay_text(half_done, tmp_path):
+    files = written(half_done, tmp_path)
+
+    page, markdown = files["index.html"], files["tables.md"]
+    assert set(files) == {"index.html", "tables.md", "tables.tex", "trials.csv"}
+    assert "| adaptive | **beats** +0.300 |" in markdown
+    assert "| adaptive | **0.910** ± 0.010 | – |" in markdown
+    assert "0.615 ± 0.021 (n=2, 1 failed)" in markdown
+    assert "| largest class | 0.400 | 0.400 |" in markdown
+    for text in (AWKWARD, "<i>diverged</i>", "too many rows", "Absent from fox at 10%", "tuned on the first trial"):
+        assert text in html.unescape(page)
+    assert not re.search("<b>a|<i>|<script", page + markdown)
+    assert all(address.startswith(("#", "data:")) for address in re.findall(r'(?:src|href)="([^"]*)', page))
+    (picture,) = re.findall(r"base64,([^\"]*)", page)
+    assert "$x^" in "".join(ElementTree.fromstring(base64.b64decode(picture)).itertext())
+    assert list(pd.read_csv(tmp_path / "trials.csv")["dataset"]) == [f"'{AWKWARD}"] * 9 + ["fox"] * 2
+
+
+def test_a_sweep_in_which_everything_failed_is_reported(make_trials, tmp_path):
+    page = written(make_trials("cca", [np.nan] * 2, data_id=""), tmp_path)["index.html"]
+    assert "2 trials failed" in page
+    assert "RuntimeError: diverged" in page
+
+
+def test_markdown_cells_cannot_break_their_table():
+    table = Table("T", ["a|b", "n"], [[Cell("x\n*y* _z_ best_view [l](u)"), Cell("1", "± 2", "tied")]])
+    assert to_markdown([table]).splitlines()[2:] == [
+        r"| a\|b | n |",
+        "| --- | ---: |",
+        r"| x \*y\* \_z\_ best_view \[l\](u) | *1* ± 2 |",
+    ]
+
+
+@needs_latex
+def test_the_latex_compiles(half_done, tmp_path):
+    tables = written(half_done, tmp_path)["tables.tex"]
+    assert r"\textbf{0.910} $\pm$ 0.010" in tables
+    compile_latex(tables, tmp_path)
+
+
+@needs_latex
+def test_large_tables_are_continued_and_fit_the_page(tmp_path):
+    rows = [[Cell(f"method {row}"), *[Cell("0.123", "± 0.456", "best")] * 12] for row in range(90)]
+    tables = to_latex([Table("Large", ["Method", *"abcdefghijkl"], rows)] * 7)
+
+    log = compile_latex(tables, tmp_path)
+
+    assert tables.count("0.123") == 7 * 90 * 12
+    assert "Overfull" not in log
+    assert "too large" not in log
