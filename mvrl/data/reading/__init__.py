@@ -1,0 +1,1 @@
+"""Users' own files: tables, workbooks, arrays and MATLAB files."""
