@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 INK = "#1c2430"
 MUTED = "#667085"
@@ -28,10 +29,11 @@ def plot_style() -> Iterator[None]:
         mpl.rc("font", size=9)
         mpl.rc("figure.constrained_layout", use=True)
         mpl.rc("axes", edgecolor="#c4cad4", labelcolor=MUTED, titlesize=10, titleweight="bold", titlelocation="left")
-        mpl.rc("axes", grid=True, axisbelow=True, prop_cycle=mpl.rcsetup.cycler(color=PALETTE))
+        mpl.rc("axes", grid=True, axisbelow=True, prop_cycle=cycler(color=PALETTE))
         mpl.rc("axes.spines", top=False, right=False)
         mpl.rc("grid", color="#eceff3")
-        mpl.rc(("xtick", "ytick"), color="#c4cad4", labelcolor=MUTED)
+        mpl.rc("xtick", color="#c4cad4", labelcolor=MUTED)
+        mpl.rc("ytick", color="#c4cad4", labelcolor=MUTED)
         mpl.rc("legend", frameon=False)
         yield
 

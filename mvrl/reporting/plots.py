@@ -111,7 +111,7 @@ def _against_time(chosen: pd.DataFrame, styles: dict[str, dict[str, Any]]) -> Pl
         axes.xaxis.set(major_locator=LogLocator(numticks=6), minor_locator=NullLocator())
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         for name, time, score in zip(rows["name"], seconds, rows[METRIC], strict=True):
-            axes.plot(time, score, **styles[name] | {"markersize": 7})
+            axes.plot(time, score, **styles[name])[0].set_markersize(7)
     note = f"Means with {percent(chosen['label_ratio'].iloc[0])} labels. Up and to the left is better.{cut}"
     return Plot("time", "Accuracy against time", note, figure)
 
@@ -152,7 +152,8 @@ def _panels(titles: list[str], x_label: str, legend: list[tuple[str, Line2D]]) -
     labels, handles = zip(*legend, strict=True)
     legend_columns = int(width * columns / (0.7 + 0.07 * max(map(len, labels))))
     size = np.array([width * columns, height * rows + 0.2 * math.ceil(len(legend) / legend_columns) + 0.1])
-    figure = Figure(figsize=tuple(size), layout="none")
+    figure = Figure(figsize=tuple(size))
+    figure.set_layout_engine("none")
     figure.legend(handles, labels, loc="upper left", ncols=legend_columns)
     panels = []
     for place, title in enumerate(titles):

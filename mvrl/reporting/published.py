@@ -10,8 +10,8 @@ from mvrl.reporting.table import Cell, Table, decimal, percent
 METHODS = ("cca", "kcca", "dcca", "dccae", "mdnn", "mvdgat")
 LABEL_RATIOS = (0.05, 0.1, 0.15)
 HEADER = (
-    *("Labels", "Method", "Trials", "Accuracy", "Paper", "Difference", "Fused accuracy"),
-    *("Purity", "Paper", "NMI", "Paper"),
+    *("Labels", "Method", "Trials", "Accuracy", "Paper accuracy", "Difference", "Fused accuracy"),
+    *("Purity", "Paper purity", "NMI", "Paper NMI"),
 )
 SOURCE = (
     "Paper: Li, Wang, Li and Chen, Multi-View Representation Learning with Manifold Smoothness, AAAI 2021, Tables 2 to"

@@ -38,6 +38,9 @@ class Summary:
         self.swept = _varying(_untuned_settings(first), [first[column] for column in [*TASK, "name"]])
         rows = first[[*identity, "dataset", "method", "variant", "tune"]].copy()
         rows["settings"] = _told_apart(self.swept, rows[[*TASK, "name"]], "config " + rows["config_id"].str[:6])
+        # Padded numbers put k=3 before k=11.
+        order = rows["settings"].str.replace(r"=(\d+)", lambda number: number[1].zfill(12), regex=True)
+        rows = rows.assign(order=order).sort_values([*TASK, "baseline", "name", "order"]).drop(columns="order")
 
         for status, column in {"ok": "trials", "failed": "failed", "skipped": "skipped"}.items():
             rows[column] = trials["status"].eq(status).groupby(trials["configuration"]).sum()

@@ -113,7 +113,7 @@ def _latex_float(table: Table, caption: str, columns: list[int], rows: Sequence[
         [
             r"\begin{table}[htbp]",
             rf"\caption{{{_latex(caption)}}}",
-            r"\centering\scriptsize\setlength{\tabcolsep}{4pt}",
+            r"\smallskip\centering\scriptsize\setlength{\tabcolsep}{4pt}",
             rf"\begin{{tabular}}{{{'l' * table.labels}{'r' * (len(columns) - table.labels)}}}",
             r"\toprule",
             line([Cell(name) for name in table.header]),

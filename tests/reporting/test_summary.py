@@ -23,11 +23,11 @@ def test_failed_trials_are_counted_but_not_averaged(make_trials):
 
 
 def test_each_swept_value_has_a_row_named_by_what_differs(make_trials):
-    runs = [make_trials("mvdgat", [k / 10] * 2, settings={"graph.k": k, "method.heads": 4}) for k in (3, 7)]
+    runs = [make_trials("mvdgat", [k / 20] * 2, settings={"graph.k": k, "method.heads": 4}) for k in (12, 3)]
 
     table = comparison_table(sweep(*runs, make_trials("cca", [0.5, 0.5])))
 
-    assert dict(zip(table["settings"], table["accuracy"])) == {"": 0.5, "graph.k=3": 0.3, "graph.k=7": 0.7}
+    assert list(zip(table["settings"], table["accuracy"])) == [("", 0.5), ("graph.k=3", 0.15), ("graph.k=12", 0.6)]
 
 
 def test_settings_that_differ_only_between_data_sets_or_by_tuning_are_not_swept(make_trials):
