@@ -1,10 +1,14 @@
 """A data set: several views of the same examples, and labels for some of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mvrl.data.views import Matrix
+
+if TYPE_CHECKING:
+    from mvrl.data.reading.encoding import ViewEncoder
 
 
 @dataclass
@@ -16,3 +20,7 @@ class MultiViewData:
     y: np.ndarray
     classes: list[str]
     ids: list[str]
+    # What `read_data` adds: how columns became features, its remarks, and the rows that had no view at all.
+    encoders: list["ViewEncoder"] = field(default_factory=list, repr=False)
+    notes: list[str] = field(default_factory=list)
+    empty_ids: list[str] = field(default_factory=list)
