@@ -41,6 +41,11 @@ class Views:
             return self
         return Views([matrix[rows] for matrix in self.matrices], self.present[rows])
 
+    def stack(self, below: "Views") -> "Views":
+        pairs = zip(self.matrices, below.matrices)
+        matrices = [sp.vstack(pair, format="csr") if sp.issparse(pair[0]) else np.vstack(pair) for pair in pairs]
+        return Views(matrices, np.vstack([self.present, below.present]))
+
 
 def blocks(n_rows: int, cells_per_row: int) -> Iterator[slice]:
     """Cover the rows with slices whose temporary arrays stay small."""

@@ -1,0 +1,74 @@
+"""Exact neighbour search in blocks of rows, on the CPU or a GPU."""
+
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mvrl.data.scaling import squared_lengths
+from mvrl.data.views import Matrix, blocks, dense
+
+TIE = 1e-6  # relative to the rows' squared lengths: closer distances differ by the rounding of float32 input
+VERY_SPARSE = 0.02
+
+
+def exact_search(
+    points: Matrix, queries: Matrix | None, k: int, unit: bool, device: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each query's `k` nearest points and squared distances to them. With no queries, each point's nearest others.
+
+    `unit` counts every row as having length one, which puts a row of zeros at a right angle to all others.
+    """
+    among_points = queries is None
+    points = points.astype(float)
+    queries = points if queries is None else queries.astype(float)
+    if not unit and isinstance(points, np.ndarray):  # far from the origin, lengths would swamp distances
+        centre = points.mean(axis=0)
+        points, queries = points - centre, queries - centre
+    point_lengths, query_lengths = (
+        torch.as_tensor(np.ones(matrix.shape[0]) if unit else squared_lengths(matrix), device=device)
+        for matrix in (points, queries)
+    )
+    products, cells_per_row = _products_with(points, device)
+    # A fixed shuffle breaks ties, since files are often sorted by class.
+    rank = torch.as_tensor(np.random.default_rng(0).permutation(points.shape[0]), device=device)
+    found, squared = [], []
+    for rows in blocks(queries.shape[0], cells_per_row):
+        gaps = products(queries[rows]).mul_(-2).add_(point_lengths)
+        if among_points:
+            gaps[:, rows].fill_diagonal_(torch.inf)
+        start = rank[rows] if among_points else rank.new_zeros(len(gaps))
+        nearest = _nearest(gaps, k, TIE * (query_lengths[rows] + point_lengths.median()), rank, start)
+        found.append(nearest)
+        squared.append((gaps.gather(1, nearest) + query_lengths[rows, None]).clamp_(min=0))
+    return torch.cat(found).cpu().numpy(), torch.cat(squared).cpu().numpy()
+
+
+def _nearest(gaps: Tensor, k: int, tolerance: Tensor, rank: Tensor, start: Tensor) -> Tensor:
+    """Among tied points, a row takes those whose rank follows its `start`, so that duplicates form no hubs."""
+    n_points = gaps.shape[1]
+    values, nearest = gaps.topk(min(k + 1, n_points), largest=False)
+    tied = (values[:, k:] - values[:, k - 1 : k] <= tolerance[:, None]).any(dim=1).nonzero()[:, 0]
+    beyond, margin = gaps[tied] - values[tied, k - 1 : k], tolerance[tied, None]
+    order = (rank - start[tied, None]) % n_points
+    order.masked_fill_(beyond < -margin, -1).masked_fill_(beyond > margin, n_points)
+    nearest = nearest[:, :k]
+    nearest[tied] = order.topk(k, largest=False).indices
+    return nearest
+
+
+def _products_with(points: Matrix, device: str) -> tuple[Callable[[Matrix], Tensor], int]:
+    """A function from queries to their inner products with `points`, and the cells that it needs a query."""
+    if isinstance(points, np.ndarray):
+        held = torch.as_tensor(points, device=device)
+        return lambda queries: torch.as_tensor(queries, device=device) @ held.T, len(points)
+    if device == "cpu" and points.nnz < VERY_SPARSE * np.prod(points.shape):
+        columns = points.T.tocsr()
+        return lambda queries: torch.from_numpy(dense(queries @ columns)), points.shape[0]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sparse")
+        parts = (points.indptr, points.indices, points.data)
+        held = torch.sparse_csr_tensor(*parts, size=points.shape, device=device, check_invariants=False)
+    return lambda queries: (held @ torch.as_tensor(dense(queries).T, device=device)).T.contiguous(), max(points.shape)

@@ -1,0 +1,79 @@
+"""Nearest neighbours within one view: exact on small data or a GPU, approximate otherwise."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from mvrl.data.scaling import squared_lengths, unit_rows
+from mvrl.data.views import Matrix
+from mvrl.graph.approximate import InvertedLists
+from mvrl.sharing import shared
+from mvrl.storable import storable
+
+METRICS = ("cosine", "euclidean")
+EXACT_ROWS = 20_000
+
+
+class Edges(NamedTuple):
+    """Row `rows[e]` has the fitted row `neighbours[e]` at `distances[e]`."""
+
+    rows: np.ndarray
+    neighbours: np.ndarray
+    distances: np.ndarray
+
+
+@storable
+@dataclass(frozen=True)
+class NeighbourIndex:
+    """The rows of a view that can be neighbours: those that have the view and, if it is sparse, are not empty.
+
+    Euclidean distances are in units of the rows' root mean square length, so that views are comparable.
+    """
+
+    points: Matrix
+    members: np.ndarray
+    metric: str
+    lists: InvertedLists | None
+
+    @classmethod
+    def build(cls, matrix: Matrix, metric: str, present: np.ndarray, device: str = "cpu") -> "NeighbourIndex":
+        members, points = _searchable(matrix, metric, present)
+        if len(members) <= EXACT_ROWS or device != "cpu":
+            return cls(points, members, metric, None)
+        return cls(points, members, metric, shared(("lists", points), lambda: InvertedLists.train(points)))
+
+    def within(self, k: int, device: str = "cpu") -> Edges:
+        """The `k` nearest other rows of each fitted row, or all others where there are fewer."""
+        k = min(k, len(self.members) - 1)
+        found = shared(("neighbours", self, k), lambda: self._search(None, k, device))
+        return self._edges(self.members, *found)
+
+    def query(self, matrix: Matrix, present: np.ndarray, k: int, device: str = "cpu") -> Edges:
+        """The `k` nearest fitted rows of each new row."""
+        rows, queries = _searchable(matrix, self.metric, present)
+        return self._edges(rows, *self._search(queries, min(k, len(self.members)), device))
+
+    def _search(self, queries: Matrix | None, k: int, device: str) -> tuple[np.ndarray, np.ndarray]:
+        from mvrl.graph.exact import exact_search  # imports torch
+
+        n_queries = (self.points if queries is None else queries).shape[0]
+        if k < 1 or not n_queries:
+            return np.zeros((n_queries, 0), int), np.zeros((n_queries, 0))
+        if self.lists:
+            return self.lists.search(self.points, queries, k)
+        return exact_search(self.points, queries, k, self.metric == "cosine", device)
+
+    def _edges(self, rows: np.ndarray, found: np.ndarray, squared: np.ndarray) -> Edges:
+        if self.metric == "cosine":
+            distances = squared / 2
+        else:
+            distances = np.sqrt(squared * len(self.members) / (squared_lengths(self.points).sum(dtype=float) or 1))
+        return Edges(np.repeat(rows, found.shape[1]), self.members[found.ravel()], distances.ravel())
+
+
+def _searchable(matrix: Matrix, metric: str, present: np.ndarray) -> tuple[np.ndarray, Matrix]:
+    rows = np.flatnonzero(present & (squared_lengths(matrix) > 0) if sp.issparse(matrix) else present)
+    points = matrix if len(rows) == len(present) else matrix[rows]
+    return rows, unit_rows(points) if metric == "cosine" else points

@@ -1,0 +1,80 @@
+"""Kernel canonical correlation analysis."""
+
+import numpy as np
+
+from mvrl.checks import check_choice, check_count, check_number
+from mvrl.data.labels import Labels
+from mvrl.data.scaling import squared_lengths
+from mvrl.data.views import Matrix, Views, blocks
+from mvrl.memory import require_memory
+from mvrl.methods.canonical import Moments, canonical_projections, oriented
+from mvrl.methods.kernel_map import EXACT_SIZE, Kernel, KernelMap, project_kernel
+from mvrl.methods.representation import RepresentationMethod
+
+DEFAULT_LANDMARKS = 1_000
+KERNELS = ("linear", "rbf", "poly", "polynomial")
+
+
+class KCCA(RepresentationMethod):
+    """CCA in the feature space of a kernel (Akaho 2006): "linear", "rbf" or "poly".
+
+    The RBF width is `sigma` times the root mean square distance between rows, and `ridge` is as in `CCA`.
+    By default the solution is exact up to 4,000 rows, and uses Nyström features on 1,000 landmark rows above that.
+    """
+
+    needs_labels = False
+    dtype = np.float64
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        ridge: float = 1.0,
+        kernel: str = "rbf",
+        sigma: float = 1.0,
+        degree: int = 2,
+        n_landmarks: int | None = None,
+        scale: str = "auto",
+    ) -> None:
+        self.n_components = n_components
+        self.ridge = ridge
+        self.kernel = kernel
+        self.sigma = sigma
+        self.degree = degree
+        self.n_landmarks = n_landmarks
+        self.scale = scale
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        check_number("ridge", self.ridge)
+        check_choice("kernel", self.kernel, KERNELS)
+        check_number("sigma", self.sigma, positive=True)
+        check_count("degree", self.degree)
+        check_count("n_landmarks", self.n_landmarks, minimum=2, optional=True)
+
+    def unused_settings(self) -> set[str]:
+        return {"linear": {"sigma", "degree"}, "rbf": {"degree"}}.get(self.kernel, {"sigma"})
+
+    def _learn(self, views: Views, labels: Labels) -> None:
+        n_rows = views.n_rows
+        size = min(n_rows, self.n_landmarks or (n_rows if n_rows <= EXACT_SIZE else DEFAULT_LANDMARKS))
+        require_memory(32 * (size * len(views.matrices)) ** 2, f"KCCA with {size:,} landmarks", "Lower n_landmarks.")
+        candidates = np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))
+        maps = [KernelMap.fit(self._kernel_for(matrix), matrix[candidates]) for matrix in views.matrices]
+        moments = Moments.of(
+            [f(matrix[rows]) for f, matrix in zip(maps, views.matrices)] for rows in blocks(n_rows, size)
+        )
+        penalties = [self.ridge * moments.variance(v) / width for v, width in enumerate(views.widths)]
+        projections = canonical_projections(moments, self._components(min(moments.rank, n_rows - 1)), penalties)
+        self.kernels_ = [feature_map.kernel for feature_map in maps]
+        self.landmarks_ = [feature_map.landmarks for feature_map in maps]
+        self.projections_ = oriented([f.on_kernel_values(projection) for f, projection in zip(maps, projections)])
+
+    def _embed(self, views: Views) -> list[np.ndarray]:
+        return list(map(project_kernel, self.kernels_, self.landmarks_, self.projections_, views.matrices))
+
+    def _kernel_for(self, matrix: Matrix) -> Kernel:
+        mean_square = float(squared_lengths(matrix).mean())
+        if self.kernel == "rbf":
+            variance = mean_square - float(np.square(matrix.mean(axis=0)).sum())
+            return Kernel("rbf", 2 * variance * self.sigma**2 if variance > 0 else 1.0)
+        return Kernel() if self.kernel == "linear" else Kernel("poly", mean_square or 1.0, self.degree)

@@ -1,0 +1,81 @@
+"""A view as a network's input, kept sparse where it is sparse."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from mvrl.data.views import Matrix
+from mvrl.nn import kernels
+from mvrl.nn.dropout import dropout
+
+
+@dataclass(frozen=True)
+class SparseRows:
+    """A CSR matrix that takes no gradient. Copies with other values share its transposed structure."""
+
+    pointers: Tensor
+    columns: Tensor
+    values: Tensor
+    width: int
+    _transposed: list[np.ndarray] = field(default_factory=list)
+
+    def __matmul__(self, weight: Tensor) -> Tensor:
+        if weight.is_cpu:
+            return _SparseProduct.apply(weight, self)
+        return F.embedding_bag(
+            self.columns, weight, self.pointers, mode="sum", per_sample_weights=self.values, include_last_offset=True
+        )
+
+    def to_dense(self) -> Tensor:
+        n_rows = len(self.pointers) - 1
+        rows = torch.repeat_interleave(self.pointers.diff(), output_size=len(self.values))
+        return self.values.new_zeros(n_rows, self.width).index_put_((rows, self.columns), self.values)
+
+    def transposed(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The pointers, columns and values of the transpose."""
+        if not self._transposed:
+            positions = (np.arange(len(self.values)), self.columns.numpy(), self.pointers.numpy())
+            by_column = sp.csr_array(positions, shape=(len(self.pointers) - 1, self.width)).tocsc()
+            self._transposed.extend([by_column.indptr.astype(int), by_column.indices.astype(int), by_column.data])
+        pointers, columns, order = self._transposed
+        return pointers, columns, self.values.numpy().take(order)
+
+
+Features: TypeAlias = Tensor | SparseRows
+
+
+def as_features(matrix: Matrix, device: torch.device | str = "cpu") -> Features:
+    if isinstance(matrix, np.ndarray):
+        return torch.as_tensor(matrix, device=device)
+    pointers, columns = (torch.as_tensor(part, device=device).long() for part in (matrix.indptr, matrix.indices))
+    return SparseRows(pointers, columns, torch.as_tensor(matrix.data, device=device), matrix.shape[1])
+
+
+def drop_features(features: Features, rate: float) -> Features:
+    if isinstance(features, SparseRows):
+        return replace(features, values=dropout(features.values, rate))
+    return dropout(features, rate)
+
+
+class _SparseProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, weight: Tensor, rows: SparseRows) -> Tensor:
+        ctx.rows = rows
+        return _product(rows.pointers.numpy(), rows.columns.numpy(), rows.values.numpy(), weight)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        pointers, columns, values = ctx.rows.transposed()
+        return _product(pointers, columns, values, grad), None
+
+
+def _product(pointers: np.ndarray, columns: np.ndarray, values: np.ndarray, dense: Tensor) -> Tensor:
+    out = dense.new_empty(len(pointers) - 1, dense.shape[1])
+    kernels.follow_torch_threads()
+    kernels.sparse_product(pointers, columns, values, dense.detach().contiguous().numpy(), out.numpy())
+    return out

@@ -1,0 +1,51 @@
+"""MvDGAT's network for one view."""
+
+from torch import Tensor, nn
+from torch_geometric.nn import GATConv, GATv2Conv, GCNConv
+
+from mvrl.nn.attention import SparseAttention
+from mvrl.nn.dropout import relu_dropout
+from mvrl.nn.features import Features, SparseRows, drop_features
+from mvrl.nn.graph import Graph
+
+
+class GraphEncoder(nn.Module):
+    """Two hidden layers that concatenate their heads, then one that averages them and ends in a softmax."""
+
+    def __init__(
+        self, in_width: int, hidden: int, out_width: int, heads: int, dropout: float, layer: str = "sparse"
+    ) -> None:
+        super().__init__()
+        self.dropout = dropout
+        shapes = [(in_width, hidden // heads, True), (hidden, hidden // heads, True), (hidden, out_width, False)]
+        self.layers = nn.ModuleList(
+            SparseAttention(width, head_width, heads, concat, dropout)
+            if layer == "sparse"
+            else PyGLayer(layer, width, head_width, heads, concat, dropout)
+            for width, head_width, concat in shapes
+        )
+
+    def forward(self, features: Features, graph: Graph) -> Tensor:
+        rate = self.dropout if self.training else 0.0
+        first, *others = self.layers
+        hidden = first(drop_features(features, rate), graph)
+        for layer in others:
+            hidden = layer(relu_dropout(hidden, rate), graph)
+        return hidden.softmax(dim=1)
+
+
+class PyGLayer(nn.Module):
+    """One of PyG's layers, for ablations. GCNConv uses the edge weights; the attention layers see only the edges."""
+
+    def __init__(self, kind: str, in_width: int, head_width: int, heads: int, concat: bool, dropout: float) -> None:
+        super().__init__()
+        if kind == "gcn":
+            self.convolution = GCNConv(in_width, head_width * heads if concat else head_width, add_self_loops=False)
+        else:
+            attention = {"gat": GATConv, "gatv2": GATv2Conv}[kind]
+            self.convolution = attention(in_width, head_width, heads, concat, dropout=dropout, add_self_loops=False)
+
+    def forward(self, features: Features, graph: Graph) -> Tensor:
+        weights = [graph.log_weights.exp()] if isinstance(self.convolution, GCNConv) else []
+        inputs = features.to_dense() if isinstance(features, SparseRows) else features
+        return self.convolution(inputs, graph.edge_index.as_tensor(), *weights)

@@ -1,0 +1,44 @@
+"""The encoders and decoders of DCCA, DCCAE and MDNN."""
+
+import torch
+from torch import Tensor, nn
+
+from mvrl.nn.dropout import relu_dropout
+from mvrl.nn.features import Features, SparseRows, drop_features
+
+
+class Encoder(nn.Module):
+    """`depth` hidden ReLU layers and a linear output, with dropout before each layer."""
+
+    def __init__(self, in_width: int, hidden: int, out_width: int, depth: int, dropout: float) -> None:
+        super().__init__()
+        self.dropout = dropout
+        self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(in_width, hidden)))  # inputs first, for CSR
+        self.bias = nn.Parameter(torch.zeros(hidden))
+        self.layers = nn.ModuleList(nn.Linear(hidden, width) for width in [hidden] * (depth - 1) + [out_width])
+
+    def forward(self, features: Features) -> Tensor:
+        rate = self.dropout if self.training else 0.0
+        hidden = drop_features(features, rate) @ self.weight + self.bias
+        for layer in self.layers:
+            hidden = layer(relu_dropout(hidden, rate))
+        return hidden
+
+
+class Decoder(nn.Module):
+    """One hidden ReLU layer and a linear output. It returns its error, and never the reconstruction itself."""
+
+    def __init__(self, in_width: int, hidden: int, out_width: int) -> None:
+        super().__init__()
+        self.layer = nn.Linear(in_width, hidden)
+        self.weight = nn.Parameter(torch.zeros(out_width, hidden + 1))  # the last column is the bias
+
+    def forward(self, embedding: Tensor, target: Features) -> Tensor:
+        """The squared error as a share of the target's sum of squares.
+
+        Expanded as `|H W'|^2 - 2 <H, X W> + |X|^2`, it needs no dense array as large as a sparse target.
+        """
+        hidden = nn.functional.pad(self.layer(embedding).relu(), (0, 1), value=1.0)
+        total = (target.values if isinstance(target, SparseRows) else target).square().sum()
+        fitted = ((hidden.T @ hidden) * (self.weight.T @ self.weight)).sum()
+        return (fitted - 2 * (hidden * (target @ self.weight)).sum() + total) / torch.where(total > 0, total, 1)
