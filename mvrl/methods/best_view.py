@@ -1,0 +1,31 @@
+"""The baseline that does not combine views."""
+
+import numpy as np
+
+from mvrl.methods.fusion.classifier import RidgeClassifier
+from mvrl.methods.fusion.folds import Folds
+from mvrl.methods.fusion.method import LandmarkMethod
+from mvrl.methods.fusion.sample import Sample
+
+
+class BestView(LandmarkMethod):
+    """Kernel ridge on the one view that predicts held-out labels best.
+
+    `ranking_` lists the views from best to worst, counted from 0. A row gets the best of the views that it has.
+    """
+
+    def __init__(self, scale: str = "auto", random_state: int | None = 0) -> None:
+        self.scale = scale
+        self.random_state = random_state
+
+    def _learn(self, kernels: list[np.ndarray], sample: Sample, folds: Folds) -> np.ndarray:
+        self.classifiers_ = [RidgeClassifier.fit(kernel, folds) for kernel in kernels]
+        self.ranking_ = np.argsort([-classifier.merit for classifier in self.classifiers_], kind="stable")
+        return self._outputs(kernels, sample.views.present)
+
+    def _outputs(self, kernels: list[np.ndarray], present: np.ndarray) -> np.ndarray:
+        chosen = self.ranking_[present[:, self.ranking_].argmax(axis=1)]
+        logits = np.empty((len(present), len(self.classifiers_[0].intercept)), np.float32)
+        for v in np.unique(chosen):
+            logits[chosen == v] = self.classifiers_[v].logits(kernels[v])[chosen == v]
+        return logits

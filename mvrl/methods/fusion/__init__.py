@@ -1,0 +1,1 @@
+"""The parts that AdaptiveFusion and the baselines are built from."""

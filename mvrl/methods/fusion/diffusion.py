@@ -1,0 +1,51 @@
+"""The graph that links each row to its nearest landmarks, and diffusion over it."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from mvrl.data.views import blocks
+
+MIN_MARGIN = 1e-3
+MIN_DEGREE = 0.5
+
+
+def neighbour_weights(kernel: np.ndarray, k: int, fitted: bool = False) -> sp.csr_array:
+    """Weigh a row's k nearest landmarks by how much nearer they are than the next (Nie, Wang and Huang 2014).
+
+    The weights are continuous in the kernel, so neither ties nor rounding decide a prediction. With `fitted`, the first
+    rows are the landmarks, and none is its own neighbour.
+    """
+    n_rows, n_landmarks = kernel.shape
+    kept = min(k + 1, n_landmarks - 1)
+    nearest, margins = np.empty((n_rows, kept), np.int32), np.empty((n_rows, kept), np.float32)
+    for rows in blocks(n_rows, 4 * n_landmarks):
+        similarity = kernel[rows].copy()
+        if fitted:
+            np.fill_diagonal(similarity[:, rows.start :], -np.inf)
+        nearest[rows] = np.argpartition(similarity, -kept, axis=1)[:, -kept:]
+        margins[rows] = np.take_along_axis(similarity, nearest[rows], axis=1)
+    margins -= margins.min(axis=1, keepdims=True)
+    margins /= margins.sum(axis=1, keepdims=True) + MIN_MARGIN
+    return sp.csr_array((margins.ravel(), nearest.ravel(), np.arange(n_rows + 1) * kept), shape=kernel.shape)
+
+
+class Diffusion:
+    """Label spreading (Zhou et al. 2004) over the symmetrised graph of fitted rows."""
+
+    def __init__(self, kernel: np.ndarray, k: int) -> None:
+        self.neighbours = neighbour_weights(kernel, k, fitted=True)
+        links = self.neighbours.copy()
+        links.resize(len(kernel), len(kernel))
+        links = links + links.T
+        scale = sp.diags_array(np.maximum(links.sum(axis=1), MIN_DEGREE) ** -0.5)
+        self.adjacency = sp.csr_array(scale @ links @ scale)
+
+    def __call__(self, sources: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray]:
+        """`(1 - alpha) (I - alpha S)^-1 sources` at the landmarks, and its mean over every row's neighbours."""
+        # Chebyshev's iteration: its error falls as exp(-steps * sqrt(2 - 2 alpha)), and it is linear in the sources.
+        previous, field, momentum = np.zeros_like(sources), sources, 2.0
+        for _ in range(int(4 / np.sqrt(1 - alpha))):
+            momentum = 1 / (1 - alpha**2 * momentum / 4)
+            previous, field = field, previous + momentum * (alpha * (self.adjacency @ field) + sources - previous)
+        at_landmarks = (1 - alpha) * field[: self.neighbours.shape[1]]
+        return at_landmarks, self.neighbours @ at_landmarks

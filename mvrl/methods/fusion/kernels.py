@@ -1,0 +1,134 @@
+"""Similarities of rows to landmarks, in one view and over all of them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mvrl.data.scaling import squared_lengths, unit_rows
+from mvrl.data.views import Matrix, Views, blocks, dense
+from mvrl.methods.fusion.sample import Sample
+from mvrl.storable import storable
+
+PROBE_ROWS = 500
+DENSE_PRODUCT_SHARE = 0.05  # above this share of non-zeros a dense product is the faster one
+MAX_DENSE_CELLS = 2**25
+ROUNDING = 1e-5
+
+
+@storable
+@dataclass
+class ViewKernel:
+    """A Gaussian kernel of median width, centred and scaled to unit variance over the landmarks.
+
+    Sparse rows are compared by angle. The kernel is zero wherever the row or the landmark lacks the view.
+    `spread` is its root mean square between different rows.
+    """
+
+    landmarks: Matrix
+    present: np.ndarray
+    origin: np.ndarray | None
+    width: float = 1.0
+    column_means: np.ndarray | float = 0.0
+    variance: float = 1.0
+    spread: float = 1.0
+
+    @classmethod
+    def fit(cls, matrix: Matrix, present: np.ndarray, n_landmarks: int) -> tuple["ViewKernel", np.ndarray]:
+        """The kernel whose landmarks are the first rows of `matrix`, and its values for all of them."""
+        landmarks, usable = matrix[:n_landmarks], present[:n_landmarks]
+        origin = landmarks[usable].mean(axis=0) if isinstance(landmarks, np.ndarray) else None
+        kernel = cls(unit_rows(landmarks) if origin is None else landmarks - origin, usable, origin)
+        probes = np.flatnonzero(usable)[:: 1 + usable.sum() // PROBE_ROWS]
+        values = kernel._squared_distances(matrix)
+        distances = values[probes][:, usable]
+        apart = distances[distances > ROUNDING * max(distances.mean(), origin is None)]
+        kernel.width = float(np.median(apart)) if apart.size else np.inf
+
+        means = kernel._averaging @ kernel._gaussian(values)[:n_landmarks]
+        kernel.column_means = means - means[usable].mean()
+        variance = float(values.diagonal()[usable].mean() - means[usable].mean())
+        kernel.variance = variance if variance > ROUNDING else np.inf
+        kernel._standardise(values, present)
+
+        others = usable & (probes[:, None] != np.arange(n_landmarks))
+        kernel.spread = float(np.sqrt(np.square(values[probes][others]).mean())) or 1.0
+        return kernel, values
+
+    def __call__(self, matrix: Matrix, present: np.ndarray) -> np.ndarray:
+        """A row for each row of `matrix`, a column for each landmark."""
+        return self._standardise(self._gaussian(self._squared_distances(matrix)), present)
+
+    @property
+    def _averaging(self) -> np.ndarray:
+        return self.present / np.float32(self.present.sum())
+
+    def _standardise(self, values: np.ndarray, present: np.ndarray) -> np.ndarray:
+        values -= (values @ self._averaging)[:, None]
+        values -= self.column_means
+        values *= self.present / np.float32(self.variance)
+        values[~present] = 0
+        return values
+
+    def _gaussian(self, distances: np.ndarray) -> np.ndarray:
+        distances *= -1 / self.width
+        return np.exp(distances, out=distances)
+
+    def _squared_distances(self, matrix: Matrix) -> np.ndarray:
+        if self.origin is None:
+            distances = _products(-2 * unit_rows(matrix), self.landmarks)
+            distances += 2
+        else:
+            centred = matrix - self.origin
+            distances = _products(-2 * centred, self.landmarks)
+            distances += squared_lengths(centred)[:, None]
+            distances += squared_lengths(self.landmarks)
+        return np.maximum(distances, 0, out=distances)
+
+
+@storable
+@dataclass(frozen=True)
+class Kernels:
+    """One kernel a view, over the same landmarks."""
+
+    of_view: list[ViewKernel]
+
+    @classmethod
+    def fit(cls, sample: Sample) -> tuple["Kernels", list[np.ndarray]]:
+        """The kernels, and their values for the sample's rows."""
+        views = zip(sample.views.matrices, sample.views.present.T)
+        kernels, values = zip(*(ViewKernel.fit(*view, sample.n_landmarks) for view in views))
+        return cls(list(kernels)), list(values)
+
+    def __call__(self, views: Views) -> list[np.ndarray]:
+        return [kernel(*view) for kernel, *view in zip(self.of_view, views.matrices, views.present.T)]
+
+    def in_blocks(self, views: Views) -> Iterator[Views]:
+        """Cut `views` into parts whose kernels stay small."""
+        return (views.take(rows) for rows in blocks(views.n_rows, len(self.of_view[0].present) * len(self.of_view)))
+
+    def mix(self, matrices: Sequence[np.ndarray], present: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        """The weighted mean of the views' kernels, rescaled so that a row that lacks views keeps unit variance."""
+        # Rows are nearly orthogonal in a view such as text. Without the spread, other views would drown it.
+        weights = ((1 if weights is None else weights) / np.sqrt([kernel.spread for kernel in self.of_view])).astype(
+            "f"
+        )
+        of_landmarks = np.column_stack([kernel.present for kernel in self.of_view])
+        joint = weights[0] * matrices[0]
+        for weight, matrix in zip(weights[1:], matrices[1:]):
+            joint += weight * matrix
+        joint /= np.sqrt(present @ weights)[:, None]
+        joint /= np.sqrt(of_landmarks @ weights)
+        return joint
+
+
+def _products(rows: Matrix, landmarks: Matrix) -> np.ndarray:
+    if isinstance(landmarks, np.ndarray):
+        return rows @ landmarks.T
+    cells = landmarks.shape[0] * landmarks.shape[1]
+    all_dense = landmarks.nnz > DENSE_PRODUCT_SHARE * cells
+    columns = landmarks.T.toarray(order="C") if all_dense or cells <= MAX_DENSE_CELLS else landmarks.T.tocsr()
+    products = np.empty((rows.shape[0], landmarks.shape[0]), np.float32)
+    for part in blocks(len(products), max(landmarks.shape) if all_dense else landmarks.shape[0]):
+        products[part] = dense((dense(rows[part]) if all_dense else rows[part]) @ columns)
+    return products

@@ -1,0 +1,56 @@
+"""What AdaptiveFusion and the baselines have in common."""
+
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+
+from mvrl.checks import check_count
+from mvrl.data.labels import Labels
+from mvrl.data.views import Views
+from mvrl.methods.base import MultiViewMethod
+from mvrl.methods.fusion.blend import probabilities
+from mvrl.methods.fusion.folds import Folds
+from mvrl.methods.fusion.kernels import Kernels
+from mvrl.methods.fusion.sample import Sample
+from mvrl.sharing import shared
+
+
+class LandmarkMethod(MultiViewMethod):
+    """Trains on a bounded sample of rows, through their kernels with landmarks. Other rows count as new ones.
+
+    A subclass writes `_learn` and `_outputs`. Both get one matrix a view, of rows x landmarks, and return for each row
+    a logit a class, followed by whatever else the subclass computes from the same kernels.
+    """
+
+    min_views: ClassVar[int] = 1
+
+    random_state: int | None = 0
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        check_count("random_state", self.random_state, minimum=0, optional=True)
+
+    def _learn(self, kernels: list[np.ndarray], sample: Sample, folds: Folds) -> np.ndarray:
+        raise NotImplementedError
+
+    def _outputs(self, kernels: list[np.ndarray], present: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def _fit(self, views: Views, labels: Labels) -> np.ndarray:
+        return probabilities(self._fitted_outputs(views, labels))
+
+    def _predict_proba(self, views: Views) -> np.ndarray:
+        return probabilities(self._new_outputs(views)[:, : len(self.classes_)])
+
+    def _fitted_outputs(self, views: Views, labels: Labels) -> np.ndarray:
+        rng = np.random.default_rng(self.random_state)
+        sample = Sample.draw(views, labels, rng)
+        fit = partial(Kernels.fit, sample)
+        self.kernels_, kernels = shared(("kernels", views), fit) if sample.n_landmarks == views.n_rows else fit()
+        outputs = self._learn(kernels, sample, Folds.draw(sample.labels, rng))
+        del kernels
+        return sample.extend(outputs, views, self._new_outputs)
+
+    def _new_outputs(self, views: Views) -> np.ndarray:
+        return np.vstack([self._outputs(self.kernels_(part), part.present) for part in self.kernels_.in_blocks(views)])
