@@ -6,21 +6,26 @@ from statistics import median_high
 
 from mvrl.data.reading.numerals import is_number
 
+_COLUMNS_SEEN = 2_000
+
 
 def find_first_row(rows: list[list[str]]) -> int:
     """The position of the table's first row among the top rows of a file, of which one at least is filled."""
-    filled = [[column for column, cell in enumerate(row) if cell.strip()] for row in rows]
+    filled = [[column for column, cell in enumerate(row[:_COLUMNS_SEEN]) if cell.strip()] for row in rows]
     counts = [len(columns) for columns in filled if columns]
     usual, left_edge = median_high(counts), min(columns[0] for columns in filled if columns)
     for position, columns in enumerate(filled[1:], start=1):
         if columns and not filled[position - 1] and rows[position][columns[0]].strip().lower() == "id":
             return position
 
-    def is_title(columns: list[int]) -> bool:
-        count = len(columns) + (columns[0] > left_edge)  # a column of ids may have no name
+    def is_title(position: int) -> bool:
+        row, below = rows[position], next(iter(rows[position + 1 :]), [])
+        # A column of ids may have an empty name or, from R, none at all.
+        unnamed = filled[position][0] > left_edge or (len(row) == len(below) - 1 and any(map(is_number, below)))
+        count = len(filled[position]) + unnamed
         return 2 * count < usual or (count == 2 and usual > 2) or (count == 1 and max(counts) > 1)
 
-    return next(position for position, columns in enumerate(filled) if columns and not is_title(columns))
+    return next(position for position, columns in enumerate(filled) if columns and not is_title(position))
 
 
 def is_header(row: list[str], below: list[list[str]]) -> bool:

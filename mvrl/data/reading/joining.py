@@ -1,57 +1,14 @@
-"""Finding each table's ids, and lining up the rows of all files."""
+"""Lining up the rows of all files, by id or else by position."""
 
-import re
 from collections import Counter
-from collections.abc import Collection
-from dataclasses import replace
 
 import numpy as np
 
 from mvrl.data.reading.blocks import Block
-from mvrl.data.reading.names import folded, listed, natural_order
-from mvrl.data.reading.numerals import is_number
+from mvrl.data.reading.names import listed, natural_order
 from mvrl.data.reading.tables import Table
 
-_UNNAMED = re.compile(r"|unnamed: 0")  # the second is what pandas makes of the first
-_ID_LIKE = re.compile(r"(?i:.*[ _.-]id)|.*[a-z](Id|ID)")
 _CAN_JOIN = "Give every file a column named id."
-
-
-def take_ids(blocks: list[Block], features: Collection[str] = ()) -> list[Block]:
-    """Move each table's id column out of its features. A column in `features` is known to hold no ids."""
-    tables = [block.content for block in blocks if isinstance(block.content, Table) and block.ids is None]
-    first_columns = {folded(next(iter(table.columns), "")) for table in tables}
-    return [_take_ids(block, len(first_columns) == 1, features) for block in blocks]
-
-
-def _take_ids(block: Block, first_is_shared: bool, features: Collection[str]) -> Block:
-    table = block.content
-    if not isinstance(table, Table) or block.ids is not None or not block.columns:
-        return block
-    first = block.columns[0]
-    named = [name for name in block.columns if folded(name) == "id"]
-    unnamed = [first] if _UNNAMED.fullmatch(folded(first)) and first not in features else []
-    if unnamed and any(is_number(cell) and not cell.isdigit() for cell in table.text(first)):
-        unnamed = []  # measurements
-    shared = [first] if first_is_shared and first not in features and _identifies(table, first) else []
-    if not (columns := named + unnamed or shared):
-        return block
-    ids = table.text(columns[0])
-    if folded(ids[-1]) in ("total", "sum", "grand total"):
-        raise ValueError(f"{block.source}, row {table.rows[-1]} holds totals, not an example. Delete that row.")
-    return replace(block.without(set(columns)), ids=ids)
-
-
-def _identifies(table: Table, column: str) -> bool:
-    """Whether a first column with another name, such as patient or sample_id, tells the rows apart."""
-    if len(table.columns) == 1:
-        return False
-    cells = table.text(column)
-    if len(set(cells)) < len(cells):
-        return False
-    return bool(_ID_LIKE.fullmatch(column)) or all(
-        len(cell.split()) == 1 and cell.isascii() and not is_number(cell) for cell in cells
-    )
 
 
 def join_rows(blocks: list[Block]) -> tuple[list[str], list[np.ndarray]]:

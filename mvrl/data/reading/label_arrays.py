@@ -6,8 +6,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from mvrl.data.reading.blocks import Block
+from mvrl.data.reading.cells import text_column
 from mvrl.data.reading.limits import MAX_CLASSES
-from mvrl.data.reading.numerals import TEXT
 from mvrl.data.reading.records import as_text
 from mvrl.data.reading.tables import Table
 from mvrl.data.views import dense
@@ -38,7 +38,7 @@ def are_classes(names: list[str]) -> bool:
 
 def label_block(name: str, source: str, names: list[str], ids: list[str] | None = None) -> Block:
     rows = range(1, len(names) + 1)
-    return Block.of_table(name, Table(source, {name: np.array(names, dtype=TEXT)}, np.array(rows), rows), ids)
+    return Block.of_table(name, Table(source, {name: text_column(names)}, np.array(rows), rows), ids)
 
 
 def _from_one_hot(matrix: Any) -> list[str] | None:

@@ -11,11 +11,12 @@ from mvrl.data.multiview import MultiViewData
 from mvrl.data.reading.arrays import ARRAY_SUFFIXES, load_arrays
 from mvrl.data.reading.assembly import drop_empty_rows, spread_rows
 from mvrl.data.reading.blocks import Block, Contents
+from mvrl.data.reading.cells import text_column
 from mvrl.data.reading.encoding import ViewEncoder
-from mvrl.data.reading.joining import join_rows, take_ids
+from mvrl.data.reading.identifiers import take_ids
+from mvrl.data.reading.joining import join_rows
 from mvrl.data.reading.masks import blank_rows
 from mvrl.data.reading.names import counted, folded, listed, match_names
-from mvrl.data.reading.numerals import TEXT
 from mvrl.data.reading.sources import find_files, is_named, load_files
 from mvrl.data.reading.summary import describe
 from mvrl.data.reading.tables import Table
@@ -26,7 +27,7 @@ def read_new_rows(path: str | Path, encoders: list[ViewEncoder]) -> MultiViewDat
     """The views that `encoders` describe, without labels. Prints what it read and what is missing."""
     contents = _load(Path(path), encoders)
     blocks = take_ids(contents.views, {name for encoder in encoders for name in encoder.inputs})
-    matched = {encoder.name: block for encoder in encoders if (block := _find_block(blocks, encoder))}
+    matched = {encoder.name: block for encoder in encoders if (block := _find_block(blocks, encoder, encoders))}
     names = [encoder.name for encoder in encoders]
     if not matched:
         raise ValueError(
@@ -70,19 +71,15 @@ def _load(path: Path, encoders: list[ViewEncoder]) -> Contents:
     return contents
 
 
-def _find_block(blocks: list[Block], encoder: ViewEncoder) -> Block | None:
+def _find_block(blocks: list[Block], encoder: ViewEncoder, encoders: list[ViewEncoder]) -> Block | None:
     """The block of the view's name, or else the only one that has most of its columns."""
     if name := match_names([encoder.name], (block.name for block in blocks)).get(encoder.name):
         return next(block for block in blocks if block.name == name)
-    if _is_unnamed(encoder.inputs):
-        return None
-    holders = [block for block in blocks if 2 * len(match_names(encoder.columns, block.columns)) > len(encoder.columns)]
+    # Views may have columns of one name, such as pc1 or 0, and then the names do not say whose a table is.
+    shared = {name for other in encoders if other is not encoder for name in other.columns}
+    own = [name for name in encoder.columns if name not in shared]
+    holders = [block for block in blocks if 2 * len(match_names(own, block.columns)) > len(encoder.columns)]
     return holders[0] if len(holders) == 1 else None
-
-
-def _is_unnamed(columns: list[str]) -> bool:
-    """Whether columns are only counted, by us or in a header of 0, 1, 2, ... Then names cannot tell views apart."""
-    return all(name in (f"column {position + 1}", str(position)) for position, name in enumerate(columns))
 
 
 def _with_fitted_columns(block: Block, encoder: ViewEncoder, expected: set[str], notes: list[str]) -> Block:
@@ -103,7 +100,7 @@ def _with_fitted_columns(block: Block, encoder: ViewEncoder, expected: set[str],
     content = block.select(list(found.values())).content
     if isinstance(content, Table):
         columns = {name: content.columns[found[name]] for name in found}
-        columns |= dict.fromkeys(missing, np.full(block.n_rows, "", dtype=TEXT))
+        columns |= dict.fromkeys(missing, text_column([""] * block.n_rows))
         return Block.of_table(block.name, replace(content, columns=columns))
     if encoder.categories or encoder.words:
         raise ValueError(f"The view {encoder.name!r} has columns of text, so it must be a table, not {block.source}.")

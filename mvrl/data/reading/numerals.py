@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterable
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-TEXT = np.dtypes.StringDType()
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null")
+_MISSING_CELLS = pa.array(MISSING)
 
 
 def _numeral(decimal: str, group: str) -> re.Pattern[str]:
@@ -46,25 +48,23 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return None if lead == 0 else "." if lead > 0 else ","
 
 
-def to_numbers(cells: np.ndarray, decimal: str | None) -> np.ndarray:
+def to_numbers(cells: pa.Array, decimal: str | None) -> np.ndarray:
     """A column of text as floats, NaN where missing. `decimal` settles cells like 1,234 if the column does not."""
+    plain = pc.replace_substring(pc.replace_substring(cells, ".", "?"), ",", ".") if decimal == "," else cells
+    # Two casts serve nearly every column, without a step of Python for each cell.
+    numbers = _cast(plain)
+    if numbers is None:
+        trimmed = pc.utf8_trim_whitespace(plain)
+        numbers = _cast(pc.if_else(pc.is_in(pc.utf8_lower(trimmed), _MISSING_CELLS), "nan", trimmed))
+    return _typed_numbers([cell.strip() for cell in cells.to_pylist()], decimal) if numbers is None else numbers
+
+
+def _cast(cells: pa.Array) -> np.ndarray | None:
     try:
-        return _plain_numbers(cells, decimal)
-    except ValueError:
-        return _typed_numbers([cell.strip() for cell in cells.tolist()], decimal)
-
-
-def _plain_numbers(cells: np.ndarray, decimal: str | None) -> np.ndarray:
-    """The usual column, without a step of Python for each cell."""
-    # Python reads 1_000 and inf as numbers, and people do not.
-    if (np.strings.find(cells, "_") >= 0).any():
-        raise ValueError("not a plain number")
-    if decimal == ",":
-        cells = np.strings.replace(np.strings.replace(cells, ".", "?"), ",", ".")
-    numbers = np.where((cells == "") | (cells == "NA"), "nan", cells).astype(np.float64)
-    if np.isinf(numbers).any():
-        raise ValueError("not a finite number")
-    return numbers
+        numbers = cells.cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        return None
+    return None if np.isinf(numbers).any() else numbers
 
 
 def _typed_numbers(cells: list[str], decimal: str | None) -> np.ndarray:

@@ -10,7 +10,8 @@ from mvrl.data.reading.arrays import ARRAY_SUFFIXES, load_arrays
 from mvrl.data.reading.assembly import drop_empty_rows, encode_labels, merge_labels, spread_rows
 from mvrl.data.reading.blocks import Block, Contents
 from mvrl.data.reading.encoding import fit_encoder
-from mvrl.data.reading.joining import join_rows, require_shared_ids, take_ids
+from mvrl.data.reading.identifiers import take_ids
+from mvrl.data.reading.joining import join_rows, require_shared_ids
 from mvrl.data.reading.leaks import find_label_copies
 from mvrl.data.reading.names import folded, listed
 from mvrl.data.reading.selection import ViewOption, choose_labels, choose_views

@@ -8,35 +8,30 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-import charset_normalizer
+from bs4 import UnicodeDammit
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from mvrl.data.reading.limits import MAX_TEXT_BYTES, MAX_WORKBOOK_BYTES, opening, require_at_most
 
 # On a tie the earlier wins: commas also stand inside numbers and sentences.
 _SEPARATORS = "\t;,|"
-_SAMPLE_CHARACTERS = 4_000_000
+_SAMPLE_CHARACTERS = 2_000_000
 _SAMPLE_ROWS = 100
 _END = "\0end of file"
 
 
-def text_records(path: Path) -> tuple[Iterator[list[str]], str]:
-    """The rows of a delimited text file, and its separator."""
+def read_text(path: Path) -> tuple[bytes, str]:
+    """A delimited text file as UTF-8, and its separator."""
     require_at_most(path.stat().st_size, MAX_TEXT_BYTES, "bytes", str(path))
-    decoded = charset_normalizer.from_path(
-        path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0, preemptive_behaviour=False
-    ).best()
-    if decoded is None:
-        raise ValueError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as 'CSV UTF-8'.")
-    text = str(decoded)
-    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    separator = _find_separator(text[:_SAMPLE_CHARACTERS])
-    return _split(text, separator, path), separator
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if text.count("\0", 0, 100) > 5:
+        raise ValueError(f"{path} is not a text file. Save it as 'CSV UTF-8'.")
+    csv.field_size_limit(max(csv.field_size_limit(), len(text) + len(_END)))
+    return text.encode(), _find_separator(text[:_SAMPLE_CHARACTERS])
 
 
-def _lines(text: str) -> Iterator[str]:
-    # StringIO would hold four bytes for every character.
-    return io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8", newline="")
+def _lines(text: bytes) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(text), encoding="utf-8", newline="")
 
 
 def _find_separator(sample: str) -> str:
@@ -46,7 +41,7 @@ def _find_separator(sample: str) -> str:
 
     def agreeing_rows(separator: str) -> int:
         rows = islice(
-            filter(None, csv.reader(_lines(sample), delimiter=separator, skipinitialspace=True)), _SAMPLE_ROWS
+            filter(None, csv.reader(_lines(sample.encode()), delimiter=separator, skipinitialspace=True)), _SAMPLE_ROWS
         )
         widths = [len(row) for row in rows]
         if not widths or (widths[0] == 1 and 2 * widths.count(1) > len(widths)):
@@ -56,7 +51,8 @@ def _find_separator(sample: str) -> str:
     return max(_SEPARATORS, key=agreeing_rows)
 
 
-def _split(text: str, separator: str, path: Path) -> Iterator[list[str]]:
+def text_records(text: bytes, separator: str, path: Path) -> Iterator[list[str]]:
+    """The rows of delimited text, however ragged."""
     # The csv module closes an open quote at the end of the file without a word, so mark the end.
     reader = csv.reader(chain(_lines(text), [_END]), delimiter=separator, skipinitialspace=True)
     for number, record in enumerate(reader, start=1):

@@ -7,17 +7,18 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from mvrl.data.reading.cells import collect, collect_regular, has_content, is_blank, text_column
 from mvrl.data.reading.header import find_first_row, is_header, name_columns
 from mvrl.data.reading.limits import MAX_TABLE_CELLS, opening, require_at_most
-from mvrl.data.reading.numerals import TEXT, NotANumberError, decimal_mark, to_numbers
-from mvrl.data.reading.records import as_text, sheet_names, sheet_records, text_records
+from mvrl.data.reading.numerals import NotANumberError, decimal_mark, is_number, to_numbers
+from mvrl.data.reading.records import as_text, read_text, sheet_names, sheet_records, text_records
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 TABLE_SUFFIXES = (*TEXT_SUFFIXES, *WORKBOOK_SUFFIXES, ".parquet")
-_TOP_ROWS = 100
-_BLOCK_CELLS = 500_000
+_TOP_ROWS = 40
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Table:
     """Named columns of text, or of numbers where the file stores them as such. Cheap at any width."""
 
     source: str
-    columns: dict[str, np.ndarray]
+    columns: dict[str, pa.Array | np.ndarray]
     rows: np.ndarray  # each row's number in the file, as a spreadsheet shows it
     extent: range  # the numbers of all rows below the header, empty ones too
     decimal: str | None = None
@@ -41,10 +42,12 @@ class Table:
     def numbers(self, name: str) -> np.ndarray:
         """A column as floats, NaN where empty; any other cell is an error that says where it is."""
         cells = self.columns[name]
-        if cells.dtype != TEXT and not np.isinf(cells).any():
-            return cells.astype(np.float64)
+        if isinstance(cells, np.ndarray):
+            if not np.isinf(cells).any():
+                return cells.astype(np.float64)
+            cells = text_column(self.text(name))
         try:
-            return to_numbers(cells.astype(TEXT, copy=False), self.decimal)
+            return to_numbers(cells, self.decimal)
         except NotANumberError as error:
             raise ValueError(f"{self.source}, row {self.rows[error.position]}, column {name!r}: {error}") from None
 
@@ -64,9 +67,9 @@ def read_table(path: str | Path, sheet: str | None = None) -> pd.DataFrame:
 
 def read_numbers(frame: pd.DataFrame, column: str) -> np.ndarray:
     """A column of `read_table`'s frame as floats, NaN where empty. An error names the file, row and column."""
-    cells = {column: np.array(frame[column].tolist(), dtype=TEXT)}
+    cells = {column: text_column(frame[column].tolist())}
     source, decimal = frame.attrs.get("source", "The table"), frame.attrs.get("decimal")
-    return Table(source, cells, frame.index.to_numpy(), range(0), decimal).numbers(column)
+    return Table(source, cells, frame.index.to_numpy(), range(0), decimal).numbers(column).copy()
 
 
 def load_table(path: Path, sheet: str | None = None) -> Table:
@@ -75,8 +78,8 @@ def load_table(path: Path, sheet: str | None = None) -> Table:
     if not path.is_file():
         raise ValueError(f"There is no file {path}.")
     if suffix in TEXT_SUFFIXES:
-        records, separator = text_records(path)
-        return _from_records(str(path), records, usual_decimal="," if separator == ";" else None)
+        text, separator = read_text(path)
+        return _filled(_tabulate(str(path), text_records(text, separator, path), text, separator), str(path))
     if suffix in WORKBOOK_SUFFIXES:
         tables = [load_sheet(path, name) for name in ([sheet] if sheet else sheet_names(path))]
         return _filled(max(tables, key=lambda table: len(table.rows) * len(table.columns), default=None), str(path))
@@ -87,7 +90,7 @@ def load_table(path: Path, sheet: str | None = None) -> Table:
 
 def load_sheet(path: Path, sheet: str) -> Table:
     """Read one worksheet, which may hold no more than a note."""
-    return _tabulate(f"{path}, sheet {sheet!r}", sheet_records(path, sheet), usual_decimal=None)
+    return _tabulate(f"{path}, sheet {sheet!r}", sheet_records(path, sheet))
 
 
 def from_frame(source: str, frame: pd.DataFrame) -> Table:
@@ -100,10 +103,10 @@ def from_frame(source: str, frame: pd.DataFrame) -> Table:
     return Table(source, columns, np.arange(1, len(frame) + 1), range(1, len(frame) + 1))
 
 
-def _stored_column(column: pd.Series) -> np.ndarray:
+def _stored_column(column: pd.Series) -> pa.Array | np.ndarray:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
         return column.to_numpy()
-    return np.array([as_text(cell) for cell in column.astype(object).where(column.notna(), None)], dtype=TEXT)
+    return text_column([as_text(cell) for cell in column.astype(object).where(column.notna(), None)])
 
 
 def _load_parquet(path: Path) -> Table:
@@ -117,61 +120,35 @@ def _load_parquet(path: Path) -> Table:
     return _filled(from_frame(str(path), frame), str(path))
 
 
-def _from_records(source: str, records: Iterator[list[str]], usual_decimal: str | None) -> Table:
-    return _filled(_tabulate(source, records, usual_decimal), source)
-
-
 def _filled(table: Table | None, source: str) -> Table:
     if table is None or not len(table.rows):
         raise ValueError(f"{source} has no rows of data.")
     return table
 
 
-def _tabulate(source: str, records: Iterator[list[str]], usual_decimal: str | None) -> Table:
+def _tabulate(source: str, records: Iterator[list[str]], text: bytes = b"", separator: str = "") -> Table:
+    """Find the header among the top `records`. The rest come from the `text` itself if it is regular."""
     top = list(islice(records, _TOP_ROWS))
-    if not any(map(_has_content, top)):
+    if not any(map(has_content, top)):
         return Table(source, {}, np.arange(0), range(0))
     start = find_first_row(top)
     header, below = top[start], top[start + 1 :]
     if is_header(header, below):
         start += 1
-        filled = [row for row in below if _has_content(row)]
+        filled = [row for row in below if has_content(row)]
         if filled and all(len(row) == len(header) + 1 for row in filled) and any(row[-1].strip() for row in filled):
             header = ["", *header]  # R leaves the column of row names out of the header
     else:
         header = [f"column {position + 1}" for position in range(len(header))]
 
-    cells, rows, last_row = _collect(source, chain(top[start:], records), start + 1, len(header))
-    used = [index for index, name in enumerate(header) if name.strip() or np.strings.strip(cells[:, index]).any()]
-    names = name_columns([header[index] for index in used])
-    columns = {name: cells[:, index] for name, index in zip(names, used, strict=True)}
-    decimal = decimal_mark(cells[:_TOP_ROWS, :200].ravel().tolist()) or usual_decimal
+    body = None
+    if text and len(top) == _TOP_ROWS and not any("\n" in cell for row in top[:start] for cell in row):
+        body = collect_regular(source, text, separator, start + 1, len(header))
+    cells, rows, last_row = body or collect(source, chain(top[start:], records), start + 1, len(header))
+    used = [index for index, name in enumerate(header) if name.strip() or not is_blank(cells[index]).all()]
+    columns = dict(zip(name_columns([header[index] for index in used]), (cells[index] for index in used), strict=True))
+    sample = [cell for row in top[start:] for cell in row[:200]]
+    # Semicolons separate cells where the comma is taken by decimals.
+    has_commas = separator == ";" and any("," in cell and is_number(cell) for cell in sample)
+    decimal = decimal_mark(sample) or ("," if has_commas else None)
     return Table(source, columns, rows, range(start + 1, last_row + 1), decimal)
-
-
-def _has_content(record: list[str]) -> bool:
-    return any(cell.strip() for cell in record)
-
-
-def _collect(source: str, records: Iterator[list[str]], first: int, width: int) -> tuple[np.ndarray, np.ndarray, int]:
-    """The filled rows as one array, their numbers and the last row's. Blocks keep few Python strings alive."""
-    blocks: list[np.ndarray] = []
-    pending: list[str] = []
-    rows: list[int] = []
-    number = first - 1
-    for number, record in enumerate(records, start=first):
-        if not _has_content(record):
-            continue
-        if _has_content(record[width:]):
-            raise ValueError(
-                f"{source}, row {number} has {len(record)} cells and the header has {width}. "
-                "Name every column, and put quotes around a cell that holds the separator."
-            )
-        rows.append(number)
-        pending += record[:width] + [""] * (width - len(record))
-        if len(pending) >= _BLOCK_CELLS:
-            require_at_most(len(rows) * width, MAX_TABLE_CELLS, "cells or more", source)
-            blocks.append(np.array(pending, dtype=TEXT))
-            pending = []
-    cells = np.concatenate([*blocks, np.array(pending, dtype=TEXT)])
-    return cells.reshape(len(rows), width), np.array(rows, dtype=np.int64), number
