@@ -10,7 +10,7 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-_PATH_KEYS = {"answers", "data_dir", "dataset.path", "model", "output", "results", "settings", "vectors"}
+_PATH_KEYS = {"answers", "data_dir", "dataset.path", "job", "model", "output", "results", "settings", "vectors"}
 
 
 def bundled(folder: str) -> Path:
@@ -54,6 +54,8 @@ def run_command(name: str, action: Callable[[DictConfig], object]) -> None:
         if wants_help:
             print(f"python -m mvrl.{name} key=value ...\n\n{action.__doc__ or ''}\n\n{OmegaConf.to_yaml(config)}")
         elif missing := OmegaConf.missing_keys(config):
-            raise ValueError(f"Give {' and '.join(f'{key}=...' for key in sorted(missing))}. --help lists the settings.")
+            raise ValueError(
+                f"Give {' and '.join(f'{key}=...' for key in sorted(missing))}. --help lists the settings."
+            )
         else:
             action(config)

@@ -1,1 +1,23 @@
-"""Hydra loads sweepers from this namespace only."""
+"""Hydra loads sweepers from this namespace only, and imports it in every Hydra program, so it stays light."""
+
+from typing import Any
+
+from hydra.plugins.sweeper import Sweeper
+from hydra.types import HydraContext, TaskFunction
+from omegaconf import DictConfig
+
+
+class ResumingSweeper(Sweeper):
+    """A grid sweeper that launches only unfinished trials, many to a job."""
+
+    def __init__(self, max_jobs: int, params: dict[str, Any] | None = None) -> None:
+        self.max_jobs, self.params = max_jobs, params or {}
+
+    def setup(self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig) -> None:
+        self.hydra_context, self.task_function, self.config = hydra_context, task_function, config
+
+    def sweep(self, arguments: list[str]) -> None:
+        from mvrl.run import sweep
+
+        named = [f"{key}={values}" for key, values in self.params.items()]
+        sweep(named, arguments, self.config, self.hydra_context, self.task_function, self.max_jobs)

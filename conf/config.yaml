@@ -1,0 +1,56 @@
+# python -m mvrl.run. Any value can be a list of values (a,b or range(10)), which makes it an axis of the sweep.
+defaults:
+  - _self_
+  - dataset: digits
+  - method: mvdgat
+  - graph: knn
+  - protocol: paper
+  - trainer: auto
+  - logger: wandb
+  - sweeps: null
+  - override hydra/job_logging: none
+  - override hydra/sweeper: resuming
+
+label_ratio: 0.1  # the share of the non-validation rows that keep their label
+seed: 0
+results: results
+data_dir: null  # null: $MVRL_DATA, else the user's cache folder
+shard: null  # 2/8 runs the second of eight stable shares of the grid
+settings: null  # a file of settings for each data set and method, as tuning writes it, or `paper`
+variant: null  # one of `variants`: named changes of settings, for ablations
+variants: {}
+tune: false  # true: choose on the first trial's validation rows, then keep; each: choose inside every trial
+tuning:
+  budget: 24  # candidates a method; a larger search space is sampled
+  seed: 0  # the first trial, for tune=true
+  label_ratio: null  # tune=true chooses at this ratio for all ratios; null: at each ratio anew
+cache_gb: 2  # memory that each worker may fill with graphs and label-free fits
+job: null  # set by the sweeper: a launched job's share of the trials
+
+hydra:
+  mode: MULTIRUN
+  output_subdir: null
+  sweep:
+    dir: ${results}/logs/${now:%Y-%m-%d_%H-%M-%S}
+    subdir: .
+  job:
+    chdir: false
+  hydra_logging:
+    root:
+      level: WARNING
+  help:
+    app_name: python -m mvrl.run
+    template: |
+      Compare multi-view methods on shared splits. Finished trials are kept, and never run twice.
+
+        python -m mvrl.run -m sweeps=quickstart
+        python -m mvrl.run -m dataset=course,fox method=cca,mvdgat graph.k=3,7 seed='range(10)'
+
+      == Groups (group=choice) ==
+
+      $APP_CONFIG_GROUPS
+      hydra/launcher: joblib, slurm
+
+      == Settings (key=value) ==
+
+      $CONFIG

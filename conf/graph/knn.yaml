@@ -1,0 +1,4 @@
+_target_: mvrl.KNNGraph
+k: 7
+metric: cosine  # or euclidean
+sigma: 1.0  # an edge weighs exp(-distance / sigma^2)

@@ -1,0 +1,3 @@
+_target_: hydra_plugins.mvrl_sweeper.ResumingSweeper
+max_jobs: 1000  # on a cluster, trials are packed into at most this many jobs; Slurm's arrays end at 1,001
+params: null  # a named sweep's axes

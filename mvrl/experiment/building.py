@@ -1,0 +1,66 @@
+"""From the plain values of a config to estimators and data."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from hydra.utils import get_object
+
+from mvrl.data.multiview import MultiViewData
+
+Config = dict[str, Any]
+
+
+def build_method(config: Config) -> Any:
+    """Construct the estimator of a method's YAML. `name` and `search` are not arguments."""
+    return _construct({key: value for key, value in config.items() if key not in ("name", "search")})
+
+
+def load_data(config: Config) -> MultiViewData:
+    """Call the loader of a data set's YAML, passing it `name` if it takes one."""
+    takes_name = "name" in inspect.signature(_target(config)).parameters
+    return _construct({key: value for key, value in config.items() if key != "name" or takes_name})
+
+
+def used_settings(method: Any) -> Config:
+    """The settings that can change an estimator's result, by config key. The seed is recorded apart."""
+    unused = method.unused_settings() | {"random_state"}
+    return {
+        name.replace("__", ".") if name.startswith("graph__") else f"method.{name}": value
+        for name, value in method.get_params().items()
+        if name not in unused and not hasattr(value, "get_params")
+    }
+
+
+def with_settings(config: Config, settings: Config) -> Config:
+    """A method's config with values such as `method.ridge` and `graph.k` replaced."""
+    changed = dict(config)
+    for key, value in settings.items():
+        group, _, name = key.partition(".")
+        if group == "method":
+            changed[name] = value
+        elif isinstance(changed.get(group), dict):
+            changed[group] = changed[group] | {name: value}
+    return changed
+
+
+def _target(config: Config) -> Callable[..., Any]:
+    try:
+        return get_object(config["_target_"])
+    except (KeyError, ImportError):
+        raise ValueError(f"Cannot import _target_ {config.get('_target_')!r}. Is its module on PYTHONPATH?") from None
+
+
+def _construct(config: Config) -> Any:
+    # Hydra's instantiate would copy each config, wrap every error and hand over its own container types.
+    target = _target(config)
+    arguments = {
+        key: _construct(value) if isinstance(value, dict) and "_target_" in value else value
+        for key, value in config.items()
+        if key != "_target_"
+    }
+    try:
+        inspect.signature(target).bind(**arguments)
+    except TypeError as error:
+        raise ValueError(f"{config['_target_']}: {error}.") from None
+    return target(**arguments)
