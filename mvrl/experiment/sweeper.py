@@ -1,16 +1,14 @@
 """A sweep from overrides to stored results: plan, drop what is finished, launch the rest."""
 
-import shutil
 import signal
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 from hydra.core.object_type import ObjectType
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -20,6 +18,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from mvrl.checks import check_count, check_number
 from mvrl.cli import quote_path
+from mvrl.experiment import slurm
 from mvrl.experiment.building import Config
 from mvrl.experiment.grid import Grid
 from mvrl.experiment.packing import pack_jobs
@@ -77,11 +76,14 @@ def _launch(
     pending: list[Trial], worker: Config, config: DictConfig, context: HydraContext, task: TaskFunction, max_jobs: int
 ) -> list[str]:
     """Run the jobs, and return the errors of those that broke off."""
+    if on_slurm := config.hydra.launcher._target_.endswith("SlurmLauncher"):
+        max_jobs, task = min(max_jobs, slurm.array_limit()), partial(slurm.run_until_terminated, task)
     jobs = pack_jobs(pending, worker, config.hydra.launcher, max_jobs)
     OmegaConf.set_readonly(config.hydra, False)
     with (
         tempfile.TemporaryDirectory(prefix=".jobs-", dir=worker["results"]) as folder,
-        _cancelling(config.hydra.launcher),
+        _interruptible(),
+        slurm.own_jobs(config.hydra.launcher) if on_slurm else nullcontext(),
     ):
         overrides = []
         for number, job in enumerate(jobs):
@@ -96,17 +98,12 @@ def _launch(
 
 
 @contextmanager
-def _cancelling(launcher: DictConfig) -> Iterator[None]:
-    """Let SIGTERM unwind as Ctrl-C does, and take a Slurm sweep's jobs off the queue when either arrives."""
-    on_slurm = launcher._target_.endswith("SlurmLauncher")
-    if on_slurm:
-        launcher.name = f"{launcher.name}-{uuid4().hex[:8]}"
+def _interruptible() -> Iterator[None]:
+    """Let SIGTERM unwind as Ctrl-C does."""
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         yield
     except (KeyboardInterrupt, SystemExit):
-        if on_slurm and shutil.which("scancel"):
-            subprocess.run(["scancel", f"--name={launcher.name}"], check=False)
         print("Stopped. The same command runs what is left.", file=sys.stderr)
         raise
     finally:
