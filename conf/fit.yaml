@@ -1,0 +1,13 @@
+defaults:
+  - dataset: files
+  - method: adaptive
+  - graph: knn
+  - trainer: auto
+  - logger: none  # wandb sends the scores, and no rows or labels
+  - _self_
+
+output: ???  # a new folder
+overwrite: false  # true replaces the output of an earlier fit
+folds: 5
+seed: 0
+data_dir: null  # for the named data sets; null: $MVRL_DATA, else the user's cache folder

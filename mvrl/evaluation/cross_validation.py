@@ -1,0 +1,86 @@
+"""Cross-validation on a user's labelled rows, and what its row-by-row results allow one to say."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+from sklearn.base import clone
+
+from mvrl.data.labels import UNLABELLED
+from mvrl.data.views import Matrix
+from mvrl.methods.base import MultiViewMethod
+
+# This many held-out rows give the accuracy to about two points, so further folds would only cost time.
+ENOUGH_ROWS = 2_000
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """A method's prediction for each of `rows`, made while that row's label was hidden."""
+
+    rows: np.ndarray
+    truth: np.ndarray
+    predicted: np.ndarray
+    confidence: np.ndarray
+
+    @property
+    def correct(self) -> np.ndarray:
+        return np.asarray(self.predicted == self.truth)
+
+    @property
+    def accuracy(self) -> float:
+        return float(self.correct.mean())
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Wilson's 95% interval, which stays sensible with few rows and with no error at all."""
+        low, high = stats.binomtest(int(self.correct.sum()), len(self.rows)).proportion_ci(method="wilson")
+        return float(low), float(high)
+
+
+@dataclass(frozen=True)
+class Difference:
+    """Of `n_rows` that two methods both predicted, the first alone got `wins` right and the second alone `losses`."""
+
+    wins: int
+    losses: int
+    n_rows: int
+
+    @property
+    def accuracy(self) -> float:
+        return (self.wins - self.losses) / self.n_rows
+
+    @property
+    def p_value(self) -> float:
+        """McNemar's exact test, two-sided."""
+        return float(stats.binomtest(self.wins, self.wins + self.losses).pvalue) if self.wins + self.losses else 1.0
+
+
+def compare(first: HeldOut, second: HeldOut) -> Difference:
+    rows, in_first, in_second = np.intersect1d(first.rows, second.rows, return_indices=True)
+    a, b = first.correct[in_first], second.correct[in_second]
+    return Difference(int((a & ~b).sum()), int((b & ~a).sum()), len(rows))
+
+
+def make_folds(y: np.ndarray, n_folds: int, seed: int) -> list[np.ndarray]:
+    """Deal the labelled rows of each class to the folds in turn. A class may have fewer rows than there are folds."""
+    shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(y != UNLABELLED))
+    dealt = shuffled[np.argsort(y[shuffled], kind="stable")]
+    folds = [np.sort(dealt[start::n_folds]) for start in range(min(n_folds, len(dealt)))]
+    return folds[: np.searchsorted(np.cumsum([len(fold) for fold in folds]), ENOUGH_ROWS) + 1]
+
+
+def cross_validate(
+    method: MultiViewMethod, views: Sequence[Matrix], y: np.ndarray, folds: Sequence[np.ndarray]
+) -> HeldOut:
+    """Refit with each fold's labels hidden. Its rows stay in the data, as unlabelled rows do."""
+    predicted, confidence = [], []
+    for fold in folds:
+        visible = y.copy()
+        visible[fold] = UNLABELLED
+        model = clone(method).fit(list(views), visible)
+        predicted.append(model.transduction_[fold])
+        confidence.append(model.probabilities_[fold].max(axis=1))
+    rows = np.concatenate(folds)
+    return HeldOut(rows, y[rows], np.concatenate(predicted), np.concatenate(confidence))

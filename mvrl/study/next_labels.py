@@ -1,0 +1,29 @@
+"""The rows most worth a person's time: unlabelled ones to label, and given labels to check."""
+
+import numpy as np
+import pandas as pd
+from sklearn.cluster import kmeans_plusplus
+
+from mvrl.evaluation.cross_validation import HeldOut
+
+SURE = 0.9
+
+
+def most_uncertain(probabilities: np.ndarray, candidates: np.ndarray, count: int) -> np.ndarray:
+    """Rows whose two likeliest classes are closest, taken from each pair of classes in turn so that they differ."""
+    pairs = np.argsort(-probabilities[candidates], axis=1)[:, :2]
+    first, second = np.take_along_axis(probabilities[candidates], pairs, axis=1).T
+    shortlist = np.argsort(first - second, kind="stable")[: 3 * count]
+    turn = pd.DataFrame(np.sort(pairs[shortlist], axis=1)).groupby([0, 1]).cumcount().to_numpy()
+    return candidates[shortlist[np.sort(np.argsort(turn, kind="stable")[:count])]]
+
+
+def spread_out(points: np.ndarray, count: int) -> np.ndarray:
+    """Rows that cover the embedding, for when nothing is labelled yet."""
+    return np.unique(kmeans_plusplus(points, min(count, len(points)), random_state=0)[1])
+
+
+def most_doubtful(score: HeldOut, count: int) -> np.ndarray:
+    """Positions in `score` of the labels that the method, without seeing them, was sure were something else."""
+    order = np.argsort(-score.confidence, kind="stable")
+    return order[~score.correct[order] & (score.confidence[order] >= SURE)][:count]

@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+
+from mvrl import MultiViewData
+from mvrl.evaluation.cross_validation import HeldOut
+from mvrl.study.next_labels import most_doubtful, most_uncertain
+from mvrl.study.study import Study
+from mvrl.study.verdict import findings, points
+
+
+def headlines(n_labels, name="adaptive", **n_right):
+    """The verdict when each method gets its first `n_right` rows right."""
+    rows, y = np.arange(n_labels), np.arange(n_labels) % 2
+    data = MultiViewData([np.ones((n_labels, 1))] * 2, ["a", "b"], y, ["no", "yes"], list(map(str, rows)))
+    scores = {method: HeldOut(rows, y, np.where(rows < count, y, 1 - y), rows) for method, count in n_right.items()}
+    return " ".join(finding.headline for finding in findings(Study(data, name, None, 5, [], scores)))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said", "unsaid"),
+    [
+        ({"adaptive": 90, "best_view": 70}, "about 90% (95% interval 83% to 94%). Combining the views helped", "guess"),
+        ({"adaptive": 90, "best_view": 70, "spreading": 88}, "not shown to be better or worse", "beats"),
+        ({"adaptive": 90, "best_view": 70, "spreading": 75}, "beats the simple baselines", "not shown"),
+        ({"adaptive": 90, "best_view": 88}, "made no difference", "helped"),
+        ({"adaptive": 70, "best_view": 90}, "did not help", "beats"),
+        ({"adaptive": 70, "best_view": 70, "spreading": 90}, "worse than a simple baseline", "beats"),
+        ({"adaptive": 55, "best_view": 55}, "not shown to be better than guessing", "helped"),
+        ({"name": "best_view", "best_view": 70, "concatenation": 90}, "Combining the views helped", "did not"),
+    ],
+)
+def test_the_verdict_follows_the_evidence(arguments, said, unsaid):
+    text = headlines(100, **arguments)
+    assert said in text
+    assert unsaid not in text
+
+
+@pytest.mark.parametrize(("n_labels", "scores"), [(6, {}), (12, {"adaptive": 12}), (22, {"adaptive": 14})])
+def test_too_few_labels_promise_nothing(n_labels, scores):
+    text = headlines(n_labels, **scores)
+    assert "too few labels to tell" in text
+    assert "Expect" not in text
+
+
+def test_nearly_all_is_not_rounded_to_all():
+    assert [points(share) for share in (0.9996, 0.996, 0.95, 1)] == ["99.9%", "99.6%", "95%", "100%"]
+
+
+def test_rows_to_label_are_uncertain_and_come_from_different_boundaries():
+    probabilities = np.array([[0.5, 0.5, 0], [0.51, 0.49, 0], [0.52, 0.48, 0], [0, 0.6, 0.4], [1, 0, 0]])
+    assert most_uncertain(probabilities, np.arange(1, 5), 2).tolist() == [1, 3]
+
+
+def test_labels_to_check_are_the_confident_mistakes():
+    score = HeldOut(np.arange(4), np.array([0, 0, 0, 0]), np.array([0, 1, 1, 1]), np.array([1, 0.6, 0.95, 0.99]))
+    assert most_doubtful(score, 5).tolist() == [3, 2]
