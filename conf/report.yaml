@@ -1,3 +1,3 @@
 results: results  # a sweep's folder, finished or not
 output: null  # where the report goes; by default the folder `report` inside `results`
-tsne: 4  # the most data sets that get a t-SNE plot, at a few seconds each
+tsne: 3  # the most data sets that get a t-SNE plot, at a few seconds each

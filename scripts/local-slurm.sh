@@ -27,7 +27,7 @@ SlurmctldPort=16817
 SlurmdPort=16818
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 SlurmUser=root
-AuthInfo=socket=$folder/munge.socket
+AuthInfo=socket=$folder/munge.socket,cred_expire=10
 StateSaveLocation=$folder/state
 SlurmdSpoolDir=$folder/spool
 SlurmctldPidFile=$folder/slurmctld.pid
@@ -41,7 +41,7 @@ MpiDefault=none
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 # Small limits and short waits, so that a test reaches them.
-MaxArraySize=3
+MaxArraySize=2
 KillWait=5
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 ReturnToService=2
@@ -53,7 +53,7 @@ CONFIG
 
 # Checks the name too: after a crash, the number in a pid file may belong to another program.
 running() {
-    [[ -f $folder/$1.pid ]] && [[ $(readlink "/proc/$(<"$folder/$1.pid")/exe") == */"$1"* ]]
+    [[ $(readlink "/proc/$(cat "$folder/$1.pid" 2>/dev/null)/exe") == */"$1"* ]]
 }
 
 node_is_up() { [[ $(sinfo --noheader --format=%t) =~ ^(idle|mix|alloc) ]]; }

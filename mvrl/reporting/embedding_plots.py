@@ -19,7 +19,7 @@ PAPERS_FIGURE = ("noisy_mnist", "mvdgat", 0.15)
 MIN_ROWS = 5
 # t-SNE takes most of a report's time, so only the paper's figure gets all 1,000 rows of a sample.
 MAX_ROWS = 500
-ITERATIONS = 450
+ITERATIONS = 400
 
 
 def embedding_plots(summary: Summary, load_sample: Callable[[str], Sample | None]) -> Iterator[Plot]:
@@ -32,10 +32,10 @@ def embedding_plots(summary: Summary, load_sample: Callable[[str], Sample | None
     rows = rows.assign(paper=[key == PAPERS_FIGURE for key in zip(rows["dataset"], rows["name"], rows["label_ratio"])])
     rows = rows.sort_values(["paper", "label_ratio", "validation_accuracy"], ascending=False)
     finished = summary.trials[summary.trials["status"] == "ok"]
-    first_keys = finished.sort_values("seed").groupby("configuration")["key"].first()
+    keys = finished.sort_values("seed").groupby("configuration")["key"]
     for _, candidates in rows.groupby("data", sort=False):
         for configuration, row in candidates.iterrows():
-            sample = load_sample(first_keys[configuration])
+            sample = next(filter(None, map(load_sample, keys.get_group(configuration))), None)
             if sample is not None and len(sample["labels"]) >= MIN_ROWS:
                 yield _plot(row, sample)
                 break

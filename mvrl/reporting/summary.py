@@ -45,7 +45,7 @@ class Summary:
         for status, column in {"ok": "trials", "failed": "failed", "skipped": "skipped"}.items():
             rows[column] = trials["status"].eq(status).groupby(trials["configuration"]).sum()
         finished = trials[trials["status"] == "ok"].set_index("configuration")
-        scores = finished[AVERAGED + SIZES].astype(float).groupby("configuration")
+        scores = finished.reindex(columns=AVERAGED + SIZES).astype(float).groupby("configuration")
         self.configurations = rows.join(scores.mean()).join(scores[list(METRICS)].std().add_suffix("_std"))
         self._finished = finished
         self._by_seed: dict[str, pd.DataFrame] = {}

@@ -61,7 +61,8 @@ def test_a_half_done_sweep_is_reported_with_its_gaps_and_names_stay_text(half_do
 
 
 def test_a_sweep_in_which_everything_failed_is_reported(make_trials, tmp_path):
-    page = written(make_trials("cca", [np.nan] * 2, data_id=""), tmp_path)["index.html"]
+    trials = make_trials("cca", [np.nan] * 2).drop(columns=["majority_share", "n_train", "n_test", "device"])
+    page = written(trials, tmp_path)["index.html"]
     assert "2 trials failed" in page
     assert "RuntimeError: diverged" in page
 
