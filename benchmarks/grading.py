@@ -1,0 +1,243 @@
+"""The figures of docs/grading.md: python benchmarks/grading.py PART [--data-dir DIR]
+
+agreement  correlation with the human grades of Mohler and SciEntsBank, without and with a few given grades
+held-out   the same correlation with the constants chosen on other questions, or on the other set
+gaming     what made-up answers earn among the real ones
+entailment whether an entailment model would add to the rule for negation
+speed      the whole command on Mohler, beside the same model's plain sentence cosine
+"""
+
+import argparse
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import regex
+
+from mvrl.grading.cca import CCAGrader
+from mvrl.grading.coverage import CoverageGrader, Settings
+from mvrl.grading.encoder import DEFAULT_MODEL, WordEncoder
+from mvrl.grading.exam import Exam
+from mvrl.grading.text import parse, tidy
+
+MOHLER = "mohler/mohler.csv"
+GLOVE = "glove/glove.840B.300d.subset.txt.gz"
+ENTAILMENT_MODEL = "cross-encoder/nli-deberta-v3-xsmall"
+DRAWS = 10
+FOLDS = 5
+CANDIDATES = {
+    "unrelated_cosine": (0.1, 0.2, 0.3),
+    "given_weight": (0.05, 0.1, 0.3),
+    "function_weight": (0.05, 0.15, 0.4),
+    "echo_credit": (0.25, 0.5, 1.0),
+    "negated_credit": (0.25, 0.5, 1.0),
+    "consensus": (0.0, 0.3, 0.6),
+}
+SENTENCE_COSINE = """
+import sys, pandas, sentence_transformers
+rows = pandas.read_csv(sys.argv[1], keep_default_na=False)
+model = sentence_transformers.SentenceTransformer(sys.argv[2])
+model.similarity(model.encode(rows.answer.unique().tolist()), model.encode(rows.reference.unique().tolist()))
+"""
+
+
+class RememberingEncoder(WordEncoder):
+    def __init__(self):
+        super().__init__()
+        self.known = {}
+
+    def encode(self, texts):
+        texts = list(texts)
+        new = {text.string: text for text in texts if text.string not in self.known}
+        self.known.update(zip(new, super().encode(new.values())))
+        return (self.known[text.string] for text in texts)
+
+
+ENCODER = RememberingEncoder()
+
+
+def load_sets(data_dir):
+    options = {"dtype": {"qid": str}, "keep_default_na": False}
+    science = pd.read_csv(data_dir / "scientsbank/train.csv", **options)
+    science["score"] = 5.0 * (science.label == "correct")
+    return {"Mohler": pd.read_csv(data_dir / MOHLER, **options), "SciEntsBank": science}
+
+
+def default_grader(**settings):
+    grader = CoverageGrader()
+    grader.encoder, grader.settings = ENCODER, Settings(**settings)
+    return grader
+
+
+def exam_of(rows, grader):
+    return Exam(rows.question, rows.reference, rows.answer, grader)
+
+
+def report(name, rows, predictions, with_error=False):
+    """Print the mean over draws with a 95% bootstrap interval over questions. NaN marks rows left out of a draw."""
+    predictions = np.atleast_2d(predictions)
+    scored = ~np.isnan(predictions)
+    x, y = np.nan_to_num(predictions), rows.score.to_numpy() * scored
+    membership = pd.get_dummies(rows.qid).to_numpy(float)
+    count = membership.shape[1]
+    resamples = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), size=2000)
+    sums = np.array([scored, x, y, x * x, y * y, x * y]) @ membership @ np.vstack([np.ones(count), resamples]).T
+    _, x, y, xx, yy, xy = sums / sums[0]
+    measures = {"r": (xy - x * y) / np.sqrt((xx - x * x) * (yy - y * y)), "RMSE": np.sqrt(xx - 2 * xy + yy)}
+    for measure, values in list(measures.items())[: 1 + with_error]:
+        values = values.mean(axis=0)
+        low, high = np.percentile(values[1:], [2.5, 97.5])
+        print(f"{name:64} {measure} {values[0]:.3f} ({low:.2f} to {high:.2f})", flush=True)
+
+
+def random_grades(rows, count, seed):
+    given = rows.sample(frac=1, random_state=seed).groupby("qid").head(count).index
+    return rows.score.where(rows.index.isin(given)).to_numpy()
+
+
+def on_the_others(exam, grades):
+    return np.where(np.isnan(grades), exam.suggest(grades, review=0).suggested_grade, np.nan)
+
+
+def sentence_cosine(rows):
+    references, answers = (ENCODER.encode(map(parse, texts.map(tidy))) for texts in (rows.reference, rows.answer))
+    return [reference.meaning @ answer.meaning for reference, answer in zip(references, answers)]
+
+
+def agreement(sets, data_dir):
+    for name, rows in sets.items():
+        report(f"{name}, sentence cosine", rows, sentence_cosine(rows))
+        for label, grader in {"cca": CCAGrader(data_dir / GLOVE), "default": default_grader()}.items():
+            exam = exam_of(rows, grader)
+            unaided = exam.suggest()
+            report(f"{name}, {label}, similarity", rows, unaided.similarity)
+            report(f"{name}, {label}, suggested with no grades", rows, unaided.suggested_grade, with_error=True)
+            for count in (5, 10):
+                draws = [on_the_others(exam, random_grades(rows, count, seed)) for seed in range(DRAWS)]
+                report(f"{name}, {label}, {count} random grades a question", rows, draws, with_error=True)
+        marked = rows.score.where(unaided.review)
+        report(f"{name}, default, the {marked.count()} marked rows graded", rows, on_the_others(exam, marked), True)
+        draws = [on_the_others(exam, shuffled_within_questions(rows, unaided.review, seed)) for seed in range(DRAWS)]
+        report(f"{name}, default, as many random rows graded", rows, draws, with_error=True)
+
+
+def shuffled_within_questions(rows, marks, seed):
+    return rows.score.where(marks.groupby(rows.qid).transform(np.random.default_rng(seed).permutation))
+
+
+def held_out(sets, data_dir):
+    grid = list(product(*CANDIDATES.values()))
+    candidates = [dict(zip(CANDIDATES, grid[i])) for i in np.random.default_rng(0).choice(len(grid), 24, replace=False)]
+    scores = {
+        name: np.array([exam_of(rows, default_grader(**each)).suggest(review=0).similarity for each in candidates])
+        for name, rows in sets.items()
+    }
+    folds = {name: pd.factorize(rows.qid)[0] % FOLDS for name, rows in sets.items()}
+
+    def correlations(name, used):
+        return np.corrcoef(sets[name].score[used], scores[name][:, used])[0, 1:]
+
+    chosen = [sum(correlations(name, folds[name] != fold) for name in sets).argmax() for fold in range(FOLDS)]
+    for (name, rows), other in zip(sets.items(), reversed(sets)):
+        by_fold = scores[name][np.array(chosen)[folds[name]], np.arange(len(rows))]
+        report(f"{name}, constants chosen on other questions", rows, by_fold)
+        best = correlations(other, slice(None)).argmax()
+        report(f"{name}, constants chosen on {other}", rows, scores[name][best])
+        exam = exam_of(rows, default_grader(**candidates[best]))
+        for count in (5, 10):
+            draws = [on_the_others(exam, random_grades(rows, count, seed)) for seed in range(DRAWS)]
+            report(f"  and {count} random grades a question", rows, draws, with_error=True)
+        print(f"  {candidates[best]}; all candidates: {np.sort(correlations(name, slice(None))).round(3)}")
+    print(*(candidates[index] for index in chosen), sep="\n")
+
+
+def negate(reference):
+    """Put "not" after the first auxiliary verb, or None if there is none or the reference is negative already."""
+    negated, count = regex.subn(r"\b(is|are|was|were|will|would|can|should)\b", r"\1 not", reference, count=1)
+    return negated if count and not parse(tidy(reference)).is_negated.any() else None
+
+
+def made_up_answers(question, reference):
+    text = parse(tidy(reference))
+    words = [word for word, is_content in zip(text.words, text.is_content) if is_content]
+    return {
+        "empty": "",
+        "I do not know": "I do not know",
+        "the question": question,
+        "the question's words, reversed": " ".join(reversed(question.split())),
+        "one word of a long reference": max(words, key=len) if len(words) >= 6 else None,
+        "off the topic": "My cat likes to sleep in the garden all day.",
+        "the reference, negated": negate(reference),
+        "the reference's words, sorted": " ".join(sorted(words)),
+    }
+
+
+def gaming(sets, data_dir):
+    for name, rows in sets.items():
+        made_up = pd.DataFrame(
+            {"qid": row.qid, "question": row.question, "reference": row.reference, "answer": answer, "kind": kind}
+            for row in rows.drop_duplicates("qid").itertuples()
+            for kind, answer in made_up_answers(row.question, row.reference).items()
+            if answer is not None
+        )
+        real = rows.assign(kind=np.where(rows.score == 5, "real, with full marks", "real, other"))
+        mixed = pd.concat([real, made_up], ignore_index=True)
+        grades = np.concatenate([random_grades(rows, 5, seed=0), np.full(len(made_up), np.nan)])
+        for label, grader in {"cca": CCAGrader(data_dir / GLOVE), "default": default_grader()}.items():
+            result = exam_of(mixed, grader).suggest(grades)[np.isnan(grades)]
+            means = result[["similarity", "suggested_grade", "review"]].groupby(mixed.kind, sort=False).mean()
+            print(f"{name}, {label}, 5 grades a question\n{means.round(2)}", flush=True)
+
+
+def entailment(sets, data_dir):
+    from sentence_transformers import CrossEncoder
+
+    model = CrossEncoder(ENTAILMENT_MODEL)
+    for name, rows in sets.items():
+        sample = rows.assign(similarity=exam_of(rows, default_grader()).suggest().similarity).sample(
+            900, random_state=0
+        )
+        start = time.process_time()
+        pairs = list(zip(sample.answer.map(tidy), sample.reference))
+        contradiction = model.predict(pairs, apply_softmax=True)[:, model.config.label2id["contradiction"]]
+        print(f"{name}: {time.process_time() - start:.0f} s of CPU for {len(sample)} answers")
+        for penalty in (0, 0.25, 0.75):
+            report(
+                f"{name}, similarity less {penalty} of the contradiction",
+                sample,
+                sample.similarity * (1 - penalty * contradiction),
+            )
+
+
+def speed(sets, data_dir):
+    with tempfile.TemporaryDirectory() as folder:
+        grade = ["-m", "mvrl.grade", f"answers={data_dir / MOHLER}", f"output={folder}/graded.csv"]
+        commands = {
+            "default grader": grade,
+            "sentence cosine": ["-c", SENTENCE_COSINE, data_dir / MOHLER, DEFAULT_MODEL],
+            "cca grader": [*grade, "grader=cca", f"vectors={data_dir / GLOVE}"],
+        }
+        for name, arguments in commands.items():
+            start, used = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+            subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
+            cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - used
+            print(f"{name}: {time.perf_counter() - start:.0f} s, {cpu:.0f} s of CPU, load {os.getloadavg()[0]:.1f}")
+
+
+if __name__ == "__main__":
+    parts = {"agreement": agreement, "held-out": held_out, "gaming": gaming, "entailment": entailment, "speed": speed}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="+", choices=parts)
+    parser.add_argument(
+        "--data-dir", type=Path, default=os.environ.get("MVRL_DATA"), required="MVRL_DATA" not in os.environ
+    )
+    options = parser.parse_args()
+    for part in options.parts:
+        parts[part](load_sets(options.data_dir), options.data_dir)

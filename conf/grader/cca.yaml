@@ -1,0 +1,2 @@
+_target_: mvrl.grading.cca.CCAGrader
+vectors: ${vectors}

@@ -1,0 +1,2 @@
+_target_: mvrl.grading.coverage.CoverageGrader
+model: ${model}

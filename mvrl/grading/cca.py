@@ -1,0 +1,71 @@
+"""Algorithm 1 of Mehndiratta and Asawa: a reference and an answer as two views of one latent state."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from scipy.linalg import orth, svdvals
+
+from mvrl.data.scaling import unit_rows
+from mvrl.grading.question import Question, Scores
+from mvrl.grading.screening import Oddity
+from mvrl.grading.text import FUNCTION_WORDS, NUMBER_NAMES, Text
+from mvrl.grading.word_vectors import read_word_vectors
+
+_NAME_OF_NUMBER = {str(number): name for number, name in enumerate(NUMBER_NAMES)}
+_STOP_WORDS = FUNCTION_WORDS | {
+    *("not", "no", "nor", "all", "each", "any", "both", "some", "only", "same", "other", "own", "very", "just", "too"),
+    *("more", "most", "few", "up", "down", "out", "over", "under", "again", "once", "between", "through", "about"),
+    *("before", "after"),
+}
+
+
+class CCAGrader:
+    """Scores an answer by its mean canonical correlation with the reference.
+
+    The words of a text are the variables and the dimensions of their vectors are the samples, so the
+    correlations are the cosines of the principal angles between two spans. `vectors` is a GloVe or word2vec text file.
+    """
+
+    def __init__(self, vectors: str | Path | None) -> None:
+        self.vectors = vectors
+
+    def score(self, questions: Sequence[Question]) -> Iterator[Scores]:
+        if self.vectors is None:
+            raise ValueError("grader=cca needs vectors=FILE, a GloVe or word2vec text file.")
+        texts = (text for question in questions for text in (question.reference, *question.answers))
+        vectors = read_word_vectors(self.vectors, {word for text in texts for word in _spelled(text)})
+        if not vectors:
+            raise ValueError(f"{self.vectors} has no word of these answers. Give vectors in their language.")
+        rows = {word: row for row, word in enumerate(vectors, start=1)}
+        known = np.array(list(vectors.values()))
+        table = np.vstack([np.zeros(known.shape[1]), known - known.mean(axis=1, keepdims=True)])  # row 0: unknown
+        for question in questions:
+            yield _score(question, table, rows)
+
+
+def _score(question: Question, table: np.ndarray, rows: dict[str, int]) -> Scores:
+    def variables(text: Text) -> np.ndarray:
+        known = [word for word in dict.fromkeys(_spelled(text)) if word in rows]
+        # Stop words stay where nothing else would: "before" can be a whole answer.
+        return table[[rows[word] for word in [word for word in known if word not in _STOP_WORDS] or known]]
+
+    reference = question.reference
+    reference_span = orth(variables(reference).T)
+    reference_words = unit_rows(table[[rows.get(word, 0) for word in _spelled(reference)]])
+    similarity, coverage, meaning, oddities = [], [], [], []
+    for answer in question.answers:
+        words = variables(answer)
+        span = orth(words.T)
+        correlations = svdvals(reference_span.T @ span)
+        similarity.append(correlations.mean() if correlations.size else float(answer.words == reference.words))
+        explained = np.square(reference_words @ span).sum(axis=1)
+        coverage.append(np.maximum(explained, reference.occurs_in(answer)))
+        meaning.append(words.sum(axis=0))
+        oddities.append(None if len(words) or answer.words == reference.words else Oddity.UNKNOWN_WORDS)
+    share = np.clip(similarity, 0, 1)
+    return Scores(share, share, np.array(coverage), unit_rows(np.array(meaning)), oddities)
+
+
+def _spelled(text: Text) -> list[str]:
+    return [_NAME_OF_NUMBER.get(word, word.removesuffix("'s")) for word in text.words]

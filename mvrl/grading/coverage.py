@@ -1,0 +1,119 @@
+"""The default grader: how much of the reference an answer covers, word by word."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from mvrl.grading.encoder import DEFAULT_MODEL, Encoding, WordEncoder
+from mvrl.grading.question import Question, Scores
+from mvrl.grading.screening import NON_ANSWERS, Oddity
+from mvrl.grading.text import Text
+
+_SAME_WORD_COSINE = 0.9
+_USES_OF_A_WORD = 2
+_SMALL_CLASS = 3
+_OFF_TOPIC_COSINE = 0.1
+_VERDICTS = {"yes": 1, "true": 1, "agree": 1, "no": -1, "false": -1, "disagree": -1}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The constants that were chosen on data. benchmarks/grading.py chooses them again on held-out questions."""
+
+    unrelated_cosine: float = 0.2
+    given_weight: float = 0.1  # of a reference word that the question gives away
+    function_weight: float = 0.15
+    echo_credit: float = 0.5  # for a word of the question standing in for a new word of the reference
+    negated_credit: float = 0.5
+    consensus: float = 0.6
+
+
+class CoverageGrader:
+    """Matches each word of the reference with a word of the answer, by their vectors in context.
+
+    `model` is a sentence-transformers model's name or folder.
+    """
+
+    def __init__(self, model: str = DEFAULT_MODEL) -> None:
+        self.encoder = WordEncoder(model)
+        self.settings = Settings()
+
+    def score(self, questions: Sequence[Question]) -> Iterator[Scores]:
+        texts = (text for each in questions for text in (each.prompt, each.reference, *each.answers))
+        encodings = self.encoder.encode(texts)
+        for question in questions:
+            prompt, reference, weights = next(encodings), next(encodings), self._weights(question)
+            coverage, meaning, oddities = [], [], []
+            for answer, encoding in zip(question.answers, encodings):
+                credit = self._credit(question, answer, reference.words @ encoding.words.T)
+                coverage.append(_assign(credit, weights))
+                meaning.append(encoding.meaning)
+                is_familiar = (answer.occurs_in(question.reference) & answer.is_content).any()
+                oddities.append(None if is_familiar else _strangeness(encoding, prompt, reference))
+            similarity = self._similarity(question, weights, np.array(coverage), np.array(meaning))
+            share = similarity * (2 - similarity)  # a right answer in a student's own words never covers everything
+            yield Scores(similarity, share, np.array(coverage), np.array(meaning), oddities)
+
+    def _weights(self, question: Question) -> np.ndarray:
+        reference, counts = question.reference, Counter(question.reference.stems)
+        given = np.where(question.is_given, self.settings.given_weight, 1)
+        content = np.where(reference.is_content, 1, self.settings.function_weight)
+        return given * content / [counts[stem] for stem in reference.stems]
+
+    def _credit(self, question: Question, answer: Text, cosines: np.ndarray) -> np.ndarray:
+        """What each word of the answer (columns) would earn for each word of the reference (rows)."""
+        reference, floor = question.reference, self.settings.unrelated_cosine
+        same_stem = reference.stems[:, None] == answer.stems
+        cosines = np.where(same_stem, (1 + cosines) / 2, cosines)
+        credit = np.clip((cosines - floor) / (_SAME_WORD_COSINE - floor), 0, 1)
+        credit[np.outer(reference.is_number, answer.is_number) & ~same_stem] = 0
+        credit[np.outer(~question.is_given, answer.occurs_in(question.prompt))] *= self.settings.echo_credit
+        if reference.is_negated.any() != answer.is_negated.any():
+            credit[reference.is_negated[:, None] != answer.is_negated] *= self.settings.negated_credit
+        return credit
+
+    def _similarity(
+        self, question: Question, weights: np.ndarray, coverage: np.ndarray, meaning: np.ndarray
+    ) -> np.ndarray:
+        attempts = np.array([oddity not in NON_ANSWERS for oddity in question.oddities])
+        similarity = np.zeros(len(attempts))
+        if not attempts.any():
+            return similarity
+        coverage, meaning = coverage[attempts], meaning[attempts]
+        trust = (len(coverage) - 1) / (len(coverage) + _SMALL_CLASS)
+        # A word that all answers have, or none, tells little about who understood.
+        weights = weights * (trust * coverage.std(axis=0) + (1 - trust) * 0.2)
+        covered = coverage @ weights / weights.sum()
+        # Right answers resemble each other more than wrong ones do, also in words that the reference lacks.
+        typicality = meaning @ meaning.mean(axis=0)
+        doubt = 1 - covered**4  # an answer that covers everything needs no support from the class
+        similarity[attempts] = covered + self.settings.consensus * trust * doubt * (typicality - typicality.mean())
+        opposed = [
+            oddity is Oddity.NEGATES or _verdict(answer) * _verdict(question.reference) < 0
+            for answer, oddity in zip(question.answers, question.oddities)
+        ]
+        return np.clip(similarity * np.where(opposed, self.settings.negated_credit, 1), 0, 1)
+
+
+def _assign(credit: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each reference word's credit under the best matching. A lone word cannot stand in for a whole sentence."""
+    offers = np.tile(credit, _USES_OF_A_WORD)
+    rows, columns = linear_sum_assignment(offers * weights[:, None], maximize=True)
+    coverage = np.zeros(len(weights), dtype=np.float32)
+    coverage[rows] = offers[rows, columns]
+    return coverage
+
+
+def _strangeness(answer: Encoding, prompt: Encoding, reference: Encoding) -> Oddity | None:
+    if not answer.has_known_word:
+        return Oddity.UNKNOWN_WORDS
+    is_related = max(answer.meaning @ prompt.meaning, answer.meaning @ reference.meaning) > _OFF_TOPIC_COSINE
+    return None if is_related else Oddity.OFF_TOPIC
+
+
+def _verdict(text: Text) -> int:
+    """1 for a text that opens with a yes, -1 with a no, else 0."""
+    return _VERDICTS.get(text.words[0], 0) if text.words else 0
