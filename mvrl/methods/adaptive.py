@@ -1,5 +1,6 @@
 """Adaptive fusion: the method to use without knowing which view, or which kind of smoothing, suits the data."""
 
+import operator
 from typing import ClassVar
 
 import numpy as np
@@ -9,9 +10,9 @@ from mvrl.data.labels import Labels
 from mvrl.data.views import Views
 from mvrl.methods.base import EmbeddingMethod, blank_missing
 from mvrl.methods.fusion.alignment import view_weights
-from mvrl.methods.fusion.blend import Blend, probabilities, weighted_sum
-from mvrl.methods.fusion.diffusion import neighbour_weights
-from mvrl.methods.fusion.experts import NEIGHBOURS, Expert, Panel
+from mvrl.methods.fusion.blend import Blend, weighted_sum
+from mvrl.methods.fusion.calibration import Calibration
+from mvrl.methods.fusion.experts import Expert, Panel, bases
 from mvrl.methods.fusion.folds import Folds
 from mvrl.methods.fusion.method import LandmarkMethod
 from mvrl.methods.fusion.sample import Sample
@@ -58,7 +59,10 @@ class AdaptiveFusion(LandmarkMethod, EmbeddingMethod):
         self.class_shares_ = counts / counts.sum()
         logits, embeddings = np.hsplit(self._fitted_outputs(views, labels), [labels.n_classes])
         self.embeddings_ = blank_missing(np.hsplit(embeddings, len(views.matrices)), views)
-        return probabilities(logits)
+        return self.calibration_(logits)
+
+    def _predict_proba(self, views: Views) -> np.ndarray:
+        return self.calibration_(self._new_outputs(views)[:, : len(self.classes_)])
 
     def _embed(self, views: Views) -> list[np.ndarray]:
         return np.hsplit(self._new_outputs(views)[:, len(self.classes_) :], len(views.matrices))
@@ -66,8 +70,7 @@ class AdaptiveFusion(LandmarkMethod, EmbeddingMethod):
     def _learn(self, kernels: list[np.ndarray], sample: Sample, folds: Folds) -> np.ndarray:
         size = self._embedding_size(limit=sample.n_landmarks - 1)
         self.view_weights_ = self._weigh_views(kernels, sample.labels)
-        joint = self.kernels_.mix(kernels, sample.views.present, self.view_weights_)
-        panel = Panel(kernels, joint, self.view_weights_, folds)
+        panel = Panel(self.kernels_, kernels, sample.views.present, self.view_weights_, folds)
 
         last, blend = self._blend(panel.from_labels(), folds)
         first = last
@@ -77,13 +80,13 @@ class AdaptiveFusion(LandmarkMethod, EmbeddingMethod):
         self.share_correction_ = blend.correction
 
         logits = last.scores + blend.bias
+        self.calibration_ = Calibration.fit(folds.held_out(logits), folds.truth)
         self.projections_ = panel.projections(logits, size, self.random_state)
         return np.hstack([folds.model(logits), *map(np.matmul, kernels, self.projections_)])
 
     def _outputs(self, kernels: list[np.ndarray], present: np.ndarray) -> np.ndarray:
-        joint = self.kernels_.mix(kernels, present, self.view_weights_)
-        bases = [*kernels, joint, neighbour_weights(joint, NEIGHBOURS)]
-        logits = sum((basis @ coefficients for basis, coefficients in zip(bases, self.coefficients_)), self.bias_)
+        terms = map(operator.matmul, bases(self.kernels_, kernels, present, self.view_weights_), self.coefficients_)
+        logits = sum(terms, self.bias_)
         return np.hstack([logits, *map(np.matmul, kernels, self.projections_)])
 
     def _weigh_views(self, kernels: list[np.ndarray], labels: Labels) -> np.ndarray:

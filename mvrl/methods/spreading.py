@@ -10,7 +10,7 @@ from mvrl.methods.fusion.sample import Sample
 
 NEIGHBOURS = (10, 5, 30)  # the first of each wins where no row can be held out
 ALPHAS = (0.9, 0.5, 0.98)
-PRIOR_MASS = 1e-6  # a row that no label reaches gets the class shares
+PRIOR_WEIGHTS = (1.0, 0.5, 0.0)  # below 1, large classes lose the head start of having more labels
 
 
 class Spreading(LandmarkMethod):
@@ -24,23 +24,19 @@ class Spreading(LandmarkMethod):
         self.random_state = random_state
 
     def _learn(self, kernels: list[np.ndarray], sample: Sample, folds: Folds) -> np.ndarray:
-        joint, best = self.kernels_.mix(kernels, sample.views.present), -np.inf
+        nearness, best = self.kernels_.nearness(kernels, sample.views.present), -np.inf
         for k in NEIGHBOURS:
-            diffusion = Diffusion(joint, k)
+            diffusion = Diffusion(nearness, k)
             for alpha in ALPHAS:
-                field, mass = diffusion(folds.known(), alpha)
-                estimates = _normalised(folds.apart(mass), folds.model(folds.shares)).reshape(mass.shape)
-                if (merit := folds.merit(estimates)) > best:
-                    best, chosen = merit, estimates
-                    self.k_, self.alpha_, self.field_ = k, alpha, folds.model(field)
-        self.shares_, self.sharpness_ = folds.model(folds.shares), sharpness(chosen, folds)
-        return self.sharpness_ * folds.model(chosen)
+                field, excess = diffusion.spread(folds.known(), folds.shares.reshape(-1, folds.n_classes), alpha)
+                for weight in PRIOR_WEIGHTS:
+                    intercept = weight * folds.shares
+                    if (merit := folds.merit(excess + intercept)) > best:
+                        best, chosen = merit, (k, alpha, field, intercept, excess + intercept)
+        self.k_, self.alpha_, field, intercept, scores = chosen
+        factor = sharpness(scores, folds)
+        self.field_, self.intercept_ = factor * folds.model(field), factor * folds.model(intercept)
+        return factor * folds.model(scores)
 
     def _outputs(self, kernels: list[np.ndarray], present: np.ndarray) -> np.ndarray:
-        mass = neighbour_weights(self.kernels_.mix(kernels, present), self.k_) @ self.field_
-        return self.sharpness_ * _normalised(mass, self.shares_)
-
-
-def _normalised(mass: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    mass = np.maximum(mass, 0) + PRIOR_MASS * shares
-    return mass / mass.sum(axis=-1, keepdims=True)
+        return neighbour_weights(self.kernels_.nearness(kernels, present), self.k_) @ self.field_ + self.intercept_

@@ -26,7 +26,12 @@ class RidgeClassifier:
     def fit(cls, kernel: np.ndarray, folds: Folds) -> "RidgeClassifier":
         solutions, shares = folds.regress(lambda rows: KernelRidge(kernel, rows), RIDGES), folds.shares
         fits = [(solution, kernel @ solution) for solution in solutions]
-        options = [(solution, scores, weight * shares) for solution, scores in fits for weight in PRIOR_WEIGHTS]
+        options = [
+            (solution, scores, weight * shares - origin)
+            for solution, scores in fits
+            for origin in (scores[folds.labelled].mean(axis=0), 0)
+            for weight in PRIOR_WEIGHTS
+        ]
         merits = [folds.merit(scores + intercept) for _, scores, intercept in options]
         solution, scores, intercept = options[np.argmax(merits)]
         factor = sharpness(scores + intercept, folds)

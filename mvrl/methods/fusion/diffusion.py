@@ -7,35 +7,36 @@ from mvrl.data.views import blocks
 
 MIN_MARGIN = 1e-3
 MIN_DEGREE = 0.5
+PRIOR_MASS = 1e-6  # a row that no label reaches gets the prior
 
 
-def neighbour_weights(kernel: np.ndarray, k: int, fitted: bool = False) -> sp.csr_array:
+def neighbour_weights(nearness: np.ndarray, k: int, fitted: bool = False) -> sp.csr_array:
     """Weigh a row's k nearest landmarks by how much nearer they are than the next (Nie, Wang and Huang 2014).
 
-    The weights are continuous in the kernel, so neither ties nor rounding decide a prediction. With `fitted`, the first
-    rows are the landmarks, and none is its own neighbour.
+    The weights are continuous in the nearness, so neither ties nor rounding decide a prediction. With `fitted`, the
+    first rows are the landmarks, and none is its own neighbour.
     """
-    n_rows, n_landmarks = kernel.shape
+    n_rows, n_landmarks = nearness.shape
     kept = min(k + 1, n_landmarks - 1)
     nearest, margins = np.empty((n_rows, kept), np.int32), np.empty((n_rows, kept), np.float32)
     for rows in blocks(n_rows, 4 * n_landmarks):
-        similarity = kernel[rows].copy()
+        similarity = nearness[rows].copy()
         if fitted:
             np.fill_diagonal(similarity[:, rows.start :], -np.inf)
         nearest[rows] = np.argpartition(similarity, -kept, axis=1)[:, -kept:]
         margins[rows] = np.take_along_axis(similarity, nearest[rows], axis=1)
     margins -= margins.min(axis=1, keepdims=True)
     margins /= margins.sum(axis=1, keepdims=True) + MIN_MARGIN
-    return sp.csr_array((margins.ravel(), nearest.ravel(), np.arange(n_rows + 1) * kept), shape=kernel.shape)
+    return sp.csr_array((margins.ravel(), nearest.ravel(), np.arange(n_rows + 1) * kept), shape=nearness.shape)
 
 
 class Diffusion:
     """Label spreading (Zhou et al. 2004) over the symmetrised graph of fitted rows."""
 
-    def __init__(self, kernel: np.ndarray, k: int) -> None:
-        self.neighbours = neighbour_weights(kernel, k, fitted=True)
+    def __init__(self, nearness: np.ndarray, k: int) -> None:
+        self.neighbours = neighbour_weights(nearness, k, fitted=True)
         links = self.neighbours.copy()
-        links.resize(len(kernel), len(kernel))
+        links.resize(len(nearness), len(nearness))
         links = links + links.T
         scale = sp.diags_array(np.maximum(links.sum(axis=1), MIN_DEGREE) ** -0.5)
         self.adjacency = sp.csr_array(scale @ links @ scale)
@@ -49,3 +50,9 @@ class Diffusion:
             previous, field = field, previous + momentum * (alpha * (self.adjacency @ field) + sources - previous)
         at_landmarks = (1 - alpha) * field[: self.neighbours.shape[1]]
         return at_landmarks, self.neighbours @ at_landmarks
+
+    def spread(self, one_hot: np.ndarray, prior: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray]:
+        """Spread labels, and return as above the classes' shares of what arrives, less `prior` (folds x classes)."""
+        mass = np.maximum(self(one_hot, alpha)[0], 0).reshape(-1, *prior.shape) + PRIOR_MASS * prior
+        excess = (mass / mass.sum(axis=2, keepdims=True) - prior).reshape(len(mass), -1)
+        return excess, self.neighbours @ excess

@@ -1,26 +1,31 @@
 """The predictors that AdaptiveFusion blends."""
 
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
-from mvrl.methods.fusion.diffusion import Diffusion
+from mvrl.data.views import Matrix
+from mvrl.methods.fusion.diffusion import Diffusion, neighbour_weights
 from mvrl.methods.fusion.folds import Folds
+from mvrl.methods.fusion.kernels import Kernels
 from mvrl.methods.fusion.ridge import KernelRidge, LandmarkSmoother, LinearRidge, NystromSmoother
 
 NEIGHBOURS = 10
 LABEL_RIDGE = 0.1
 PSEUDO_LABEL_RIDGE = 1.0
 KERNEL_SHARE_OF_EMBEDDING = 0.25
-JOINT, GRAPH = -2, -1  # bases that follow the views' own kernels
+GRAPH_EXPONENTS = (1, 0, 4)  # of the view weights: as learned, all equal, and nearly the best view alone
+GRAPH_PRIORS = (1, 0.3, 0.3)
+JOINT = len(GRAPH_EXPONENTS)  # the bases are the graphs, then the joint kernel, then the views' own kernels
 
 
 class Expert(NamedTuple):
     """Scores of the fitted rows in every fold, and the model's coefficients for new rows.
 
-    A new row has a value for each landmark in each basis: its kernel in each view, its joint kernel, and its weights in
-    the graph. Every expert is linear in those, so `coefficients` is bases x landmarks x classes, and so is a blend's.
+    A new row has a value for each landmark in each basis: its weights in each graph, its joint kernel and its kernel in
+    each view. Every expert is linear in those, so `coefficients` is bases x landmarks x classes, and so is a blend's.
     """
 
     name: str
@@ -32,10 +37,13 @@ class Expert(NamedTuple):
 class Panel:
     """Holds the graph and the factorised kernels, and makes experts from labels or from pseudo-labels."""
 
-    def __init__(self, kernels: list[np.ndarray], joint: np.ndarray, weights: np.ndarray, folds: Folds) -> None:
-        self.joint, self.weights, self.folds = joint, weights, folds
-        self.diffusion = Diffusion(joint, NEIGHBOURS)
-        self.view_smoothers = [LandmarkSmoother(kernel, PSEUDO_LABEL_RIDGE) for kernel in kernels]
+    def __init__(
+        self, kernels: Kernels, values: list[np.ndarray], present: np.ndarray, weights: np.ndarray, folds: Folds
+    ) -> None:
+        self.weights, self.folds = weights, folds
+        self.graphs = [Diffusion(nearness, NEIGHBOURS) for nearness in _nearnesses(kernels, values, present, weights)]
+        self.joint = joint = kernels.mix(values, present, weights)
+        self.view_smoothers = [LandmarkSmoother(kernel, PSEUDO_LABEL_RIDGE) for kernel in values]
         smoother = LandmarkSmoother if len(joint) == joint.shape[1] else NystromSmoother
         self.joint_smoother = smoother(joint, PSEUDO_LABEL_RIDGE)
 
@@ -48,8 +56,10 @@ class Panel:
         return [
             self._expert("ridge", 1, JOINT, plain, joint @ plain),
             self._expert("spectral", 2, JOINT, spectral, spectral_scores),
-            self._expert("smoothed", 3, GRAPH, *self.diffusion(spectral_scores, 0.7)),
-            self._expert("spread", 1, GRAPH, *self.diffusion(folds.known(folds.shares) - folds.shares, 0.9)),
+            self._expert("smoothed", 3, 0, *self.graphs[0](spectral_scores, 0.7)),
+            *self._over_graphs(
+                "spread", lambda graph: graph.spread(folds.known(), folds.shares.reshape(-1, folds.n_classes), 0.98)
+            ),
         ]
 
     def from_pseudo_labels(self, logits: np.ndarray) -> list[Expert]:
@@ -57,9 +67,9 @@ class Panel:
         targets = self._pseudo_labels(logits)
         return [
             self._expert("joint", 3, JOINT, *self.joint_smoother(targets)),
-            self._expert("neighbours", 1, GRAPH, *self.diffusion(targets, 0.5)),
+            *self._over_graphs("neighbours", lambda graph: graph(targets, 0.5)),
             *(
-                self._expert("view", 2 * weight, v, *smoother(targets))
+                self._expert("view", 2 * weight, JOINT + 1 + v, *smoother(targets))
                 for v, (weight, smoother) in enumerate(zip(self.weights, self.view_smoothers))
             ),
         ]
@@ -79,7 +89,22 @@ class Panel:
         targets = self.folds.known(softmax(self.folds.apart(logits), axis=2).reshape(logits.shape))
         return targets - targets.mean(axis=0)
 
+    def _over_graphs(self, name: str, run: Callable[[Diffusion], tuple[np.ndarray, np.ndarray]]) -> list[Expert]:
+        return [self._expert(name, GRAPH_PRIORS[g], g, *run(graph)) for g, graph in enumerate(self.graphs)]
+
     def _expert(self, name: str, prior: float, basis: int, of_folds: np.ndarray, scores: np.ndarray) -> Expert:
-        coefficients = np.zeros((len(self.weights) + 2, len(of_folds), self.folds.n_classes), np.float32)
+        coefficients = np.zeros((JOINT + 1 + len(self.weights), len(of_folds), self.folds.n_classes), np.float32)
         coefficients[basis] = self.folds.model(of_folds)
         return Expert(name, prior, scores, coefficients)
+
+
+def bases(kernels: Kernels, values: list[np.ndarray], present: np.ndarray, weights: np.ndarray) -> list[Matrix]:
+    """What an expert's coefficients multiply, for new rows."""
+    graphs = [neighbour_weights(nearness, NEIGHBOURS) for nearness in _nearnesses(kernels, values, present, weights)]
+    return [*graphs, kernels.mix(values, present, weights), *values]
+
+
+def _nearnesses(
+    kernels: Kernels, values: list[np.ndarray], present: np.ndarray, weights: np.ndarray
+) -> Iterator[np.ndarray]:
+    return (kernels.nearness(values, present, weights**exponent) for exponent in GRAPH_EXPONENTS)

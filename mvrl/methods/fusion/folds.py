@@ -45,6 +45,10 @@ class Folds:
         return self.one_hot.shape[1]
 
     @property
+    def labelled(self) -> np.ndarray:
+        return np.flatnonzero(self.one_hot.any(axis=1))
+
+    @property
     def truth(self) -> np.ndarray:
         """The one-hot labels of the held-out rows."""
         return self.one_hot[self.held_rows]

@@ -107,18 +107,31 @@ class Kernels:
         """Cut `views` into parts whose kernels stay small."""
         return (views.take(rows) for rows in blocks(views.n_rows, len(self.of_view[0].present) * len(self.of_view)))
 
-    def mix(self, matrices: Sequence[np.ndarray], present: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    def mix(self, matrices: Sequence[np.ndarray], present: np.ndarray, weights: np.ndarray | float = 1) -> np.ndarray:
         """The weighted mean of the views' kernels, rescaled so that a row that lacks views keeps unit variance."""
+        parts = self._parts(weights)
+        joint = parts[0] * matrices[0]
+        for part, matrix in zip(parts[1:], matrices[1:]):
+            joint += part * matrix
+        return self._rescale(joint, present, parts)
+
+    def nearness(
+        self, matrices: Sequence[np.ndarray], present: np.ndarray, weights: np.ndarray | float = 1
+    ) -> np.ndarray:
+        """`mix` with the landmarks' means put back: centring would make a row's neighbours lean towards outliers."""
+        parts = self._parts(weights)
+        means = np.array([kernel.present * kernel.column_means / kernel.variance for kernel in self.of_view])
+        nearness = self._rescale((present * parts) @ means, present, parts)
+        nearness += self.mix(matrices, present, weights)
+        return nearness
+
+    def _parts(self, weights: np.ndarray | float) -> np.ndarray:
         # Rows are nearly orthogonal in a view such as text. Without the spread, other views would drown it.
-        weights = ((1 if weights is None else weights) / np.sqrt([kernel.spread for kernel in self.of_view])).astype(
-            "f"
-        )
-        of_landmarks = np.column_stack([kernel.present for kernel in self.of_view])
-        joint = weights[0] * matrices[0]
-        for weight, matrix in zip(weights[1:], matrices[1:]):
-            joint += weight * matrix
-        joint /= np.sqrt(present @ weights)[:, None]
-        joint /= np.sqrt(of_landmarks @ weights)
+        return (weights / np.sqrt([kernel.spread for kernel in self.of_view])).astype(np.float32)
+
+    def _rescale(self, joint: np.ndarray, present: np.ndarray, parts: np.ndarray) -> np.ndarray:
+        joint /= np.sqrt(present @ parts)[:, None]
+        joint /= np.sqrt(parts @ [kernel.present for kernel in self.of_view])
         return joint
 
 

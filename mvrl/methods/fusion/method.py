@@ -41,7 +41,7 @@ class LandmarkMethod(MultiViewMethod):
         return probabilities(self._fitted_outputs(views, labels))
 
     def _predict_proba(self, views: Views) -> np.ndarray:
-        return probabilities(self._new_outputs(views)[:, : len(self.classes_)])
+        return probabilities(self._new_outputs(views))
 
     def _fitted_outputs(self, views: Views, labels: Labels) -> np.ndarray:
         rng = np.random.default_rng(self.random_state)
