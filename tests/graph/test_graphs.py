@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from sklearn.metrics import pairwise_distances
+from sklearn.neighbors import kneighbors_graph
+
+from mvrl.data.views import Views
+from mvrl.graph import exact, neighbours
+from mvrl.graph.combined import CombinedGraph
+from mvrl.graph.knn import KNNGraph
+from mvrl.graph.neighbours import METRICS, NeighbourIndex
+from mvrl.graph.sampling import neighbourhood_batches, shuffled_batches, stratified_folds
+
+RNG = np.random.default_rng(0)
+VIEWS = Views([RNG.normal(size=(60, 5)), RNG.normal(size=(60, 3))], np.ones((60, 2), bool))
+tied_rows = arrays(np.float32, st.tuples(st.integers(8, 25), st.integers(1, 4)), elements=st.sampled_from([0, 0, 1, 2]))
+
+
+def search(matrix, metric, k, device="cpu"):
+    return NeighbourIndex.build(matrix, metric, np.ones(matrix.shape[0], bool), device).within(k, device)
+
+
+@given(tied_rows, st.sampled_from(METRICS), st.integers(1, 7), st.booleans())
+def test_each_row_gets_exactly_its_k_nearest_however_many_ties(matrix, metric, k, sparse):
+    edges = search(sp.csr_array(matrix) if sparse else matrix, metric, k)
+    eligible = np.flatnonzero(matrix.any(axis=1) | (not sparse))
+    distances = pairwise_distances(matrix.astype(float), metric=metric)
+    assert set(edges.rows) | set(edges.neighbours) <= set(eligible)
+    for row in eligible:
+        found, others = edges.neighbours[edges.rows == row], eligible[eligible != row]
+        assert len(set(found) - {row}) == len(found) == min(k, len(others))
+        np.testing.assert_allclose(np.sort(distances[row, found]), np.sort(distances[row, others])[:k], atol=1e-6)
+
+
+def test_duplicates_form_no_hubs():
+    assert np.bincount(search(np.ones((50, 3)), "euclidean", 3).neighbours).tolist() == [3] * 50
+
+
+@pytest.mark.parametrize(
+    "device",
+    ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))],
+)
+def test_every_way_to_multiply_finds_the_same_neighbours(device, monkeypatch):
+    matrix = sp.random_array((80, 30), density=0.5, rng=0, format="csr")
+    expected = search(matrix.toarray(), "cosine", 4).neighbours
+    np.testing.assert_array_equal(search(matrix, "cosine", 4, device).neighbours, expected)
+    monkeypatch.setattr(exact, "VERY_SPARSE", 1)
+    np.testing.assert_array_equal(search(matrix, "cosine", 4, device).neighbours, expected)
+
+
+@pytest.mark.parametrize("width", [10, 200])
+@pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
+def test_the_approximate_index_recalls_the_exact_neighbours(width, storage, monkeypatch):
+    matrix = storage((RNG.normal(size=(4000, 6)) @ RNG.normal(size=(6, width))).astype(np.float32))
+    truth = search(matrix, "cosine", 5)
+    monkeypatch.setattr(neighbours, "EXACT_ROWS", 100)
+    index = NeighbourIndex.build(matrix, "cosine", np.ones(4000, bool))
+    found = index.within(5)
+    assert index.lists
+    assert np.isin(found.rows * 4000 + found.neighbours, truth.rows * 4000 + truth.neighbours).mean() > 0.97
+    assert index.query(matrix[:9], np.ones(9, bool), 1).neighbours.tolist() == list(range(9))
+
+
+@pytest.mark.parametrize("lambda_f", [0, 0.5, 10])
+def test_the_combined_graph_is_the_weighted_sum_of_symmetric_graphs(lambda_f):
+    expected = np.zeros((60, 60))
+    for matrix, factor in zip(VIEWS.matrices, (1, lambda_f)):
+        distances = kneighbors_graph(matrix, 4, mode="distance", metric="cosine").toarray()
+        distances = np.maximum(distances, distances.T)
+        expected += factor * (distances > 0) * np.exp(-distances / 0.5**2)
+    np.fill_diagonal(expected, expected.max(axis=1))
+    (found,) = CombinedGraph.build(VIEWS, KNNGraph(4, "cosine", 0.5), lambda_f).adjacencies
+    found.data = np.exp(found.data + 1)
+    np.testing.assert_allclose(found.toarray(), expected / expected.max(axis=1, keepdims=True), atol=1e-6)
+
+
+def test_a_tiny_sigma_stays_finite_and_new_rows_only_listen():
+    graph = CombinedGraph.build(VIEWS, KNNGraph(3, "euclidean", 0.01))
+    (attached,) = graph.attach(VIEWS.take(slice(5)))
+    assert np.isfinite(attached.data).all()
+    assert (attached[:60, :60] != graph.adjacencies[0]).nnz == 0
+    np.testing.assert_array_equal(attached[:, 60:].toarray() != 0, np.eye(65)[:, 60:])
+
+
+@given(st.integers(2, 70), st.integers(0, 60), st.integers(0, 9))
+def test_batches_cover_the_rows_and_keep_true_neighbours(batch_size, n_labelled, seed):
+    rng, labelled = np.random.default_rng(seed), np.arange(60) < n_labelled
+    assert set(np.concatenate([s.rows for s in shuffled_batches(labelled, batch_size, rng)])) == set(range(60))
+    (adjacency,) = CombinedGraph.build(VIEWS, KNNGraph(2)).adjacencies
+    for rows, n_scored in neighbourhood_batches(labelled, [adjacency], batch_size, rng):
+        assert len(set(rows)) == len(rows)
+        assert adjacency[rows][:, rows][:n_scored].nnz == adjacency[rows[:n_scored]].nnz
+
+
+@given(arrays(int, st.integers(10, 200), elements=st.integers(-1, 3)))
+def test_folds_partition_the_rows_with_equal_class_shares(codes):
+    folds = stratified_folds(codes, np.random.default_rng(0))
+    assert sorted(np.concatenate(folds)) == list(range(len(codes)))
+    assert np.ptp([np.bincount(codes[fold] + 1, minlength=5) for fold in folds], axis=0).max() <= 1
