@@ -11,6 +11,7 @@ _EXPORTS = {
     "DCCAE": "mvrl.methods.dccae",
     "MDNN": "mvrl.methods.mdnn",
     "MvDGAT": "mvrl.methods.mvdgat",
+    "ProbabilisticCCA": "mvrl.methods.pcca",
     "AdaptiveFusion": "mvrl.methods.adaptive",
     "BestView": "mvrl.methods.best_view",
     "Concatenation": "mvrl.methods.concatenation",
