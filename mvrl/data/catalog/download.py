@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -36,6 +37,8 @@ def _download(source: Source, path: Path, reader: Callable[[Path], object]) -> N
             else:
                 _check_digest(source, partial)
     except Exception as error:
+        with suppress(OSError):
+            path.parent.rmdir()  # only if it is empty
         raise ValueError(
             f"Could not download {source.url} ({error}). Put the file at {path} by hand, or choose another data_dir."
         ) from error
