@@ -7,8 +7,11 @@ import numpy as np
 
 from mvrl.data.labels import UNLABELLED
 from mvrl.data.views import Matrix, present_rows
-from mvrl.evaluation.cross_validation import ENOUGH_ROWS, Difference, HeldOut, compare, cross_validate, make_folds
+from mvrl.evaluation.cross_validation import Difference, HeldOut, compare, cross_validate, make_folds
 from mvrl.methods.concatenation import Concatenation
+
+# Each view costs two cross-validations, and kernel ridge is cubic in the rows.
+MAX_ROWS = 800
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class ViewValue:
 
 def value_views(views: Sequence[Matrix], y: np.ndarray, n_folds: int, seed: int) -> list[ViewValue]:
     """Cross-validate kernel ridge on the labelled rows: unlike most methods it is quick and takes a single view."""
-    rows = np.sort(np.random.default_rng(seed).permutation(np.flatnonzero(y != UNLABELLED))[:ENOUGH_ROWS])
+    rows = np.sort(np.random.default_rng(seed).permutation(np.flatnonzero(y != UNLABELLED))[:MAX_ROWS])
     views, y = [view[rows] for view in views], y[rows]
     folds = make_folds(y, n_folds, seed)
     together = _score(views, y, folds, seed)

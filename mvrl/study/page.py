@@ -5,6 +5,7 @@ from matplotlib.figure import Figure
 
 from mvrl.data.views import present_rows
 from mvrl.evaluation.cross_validation import Difference, HeldOut
+from mvrl.evaluation.view_value import MAX_ROWS
 from mvrl.reporting.page import render_page
 from mvrl.reporting.table import MISSING, Cell, Table
 from mvrl.study.next_labels import SURE, most_doubtful, most_uncertain, spread_out
@@ -79,7 +80,7 @@ def _views(study: Study) -> Table:
         added = [_gain(value.added), Cell(_VIEW_OUTCOMES[outcomes[v]], style=outcomes[v])] if value.added else []
         rows[v] += [_accuracy(value.alone), *(added or [Cell(MISSING), Cell("untested", style="untested")])]
     note = (
-        "Kernel ridge on the labelled rows, scored on those that have the views in question. "
+        f"Kernel ridge on the labelled rows ({MAX_ROWS} at most), scored on those that have the views in question. "
         "A view can be good alone and add nothing, when the others say the same."
     )
     return Table("Each view alone, and added to the others", [*header, "alone", "points added", "verdict"], rows, note)
@@ -112,7 +113,7 @@ def _to_label(study: Study, joint: np.ndarray | None) -> Table | None:
     if not len(unlabelled):
         return None
     if not study.labelled.any():
-        spread = [] if joint is None else spread_out(joint, LISTED_ROWS)
+        spread = np.arange(0) if joint is None else spread_out(joint, LISTED_ROWS)
         return Table("Rows from all parts of the embedding", ["id"], [[Cell(ids[row])] for row in spread])
     probabilities, rows = study.model.probabilities_, []
     for row in most_uncertain(probabilities, unlabelled, LISTED_ROWS):

@@ -1,5 +1,7 @@
 """The confusion matrix and the map of the embedding."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -26,7 +28,9 @@ def confusion_plot(score: HeldOut, classes: list[str]) -> Figure:
     axes.grid(visible=False)
     step = -(-len(classes) // _NAMED_CLASSES)
     names = [shortened(name, 18) for name in classes[::step]]
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if max(map(len, names)) > 3 else {}
+    slant: dict[str, Any] = (
+        {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if max(map(len, names)) > 3 else {}
+    )
     axes.set_xticks(range(0, len(classes), step), names, **slant)
     axes.set_yticks(range(0, len(classes), step), names)
     if step == 1:
@@ -53,7 +57,9 @@ def map_plot(points: np.ndarray, codes: np.ndarray, given: np.ndarray, classes: 
     axes = figure.subplots()
     size = 14 if len(shown) > 200 else 36
     for rows, edge, alpha in ((~given[shown], "none", 0.55), (given[shown], INK, 1.0)):
-        axes.scatter(*places[rows].T, c=colours[rows], s=size, alpha=alpha, edgecolors=edge, linewidths=0.7)
+        axes.scatter(
+            places[rows, 0], places[rows, 1], c=colours[rows], s=size, alpha=alpha, edgecolors=edge, linewidths=0.7
+        )
     axes.set_axis_off()
     if classes:
         keys = [(shortened(name, 24), colour, "none") for name, colour in zip(classes, PALETTE)]

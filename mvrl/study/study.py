@@ -49,6 +49,10 @@ def run_study(data: MultiViewData, name: str, method: MultiViewMethod, n_folds: 
     """Nothing is chosen by the cross-validation, so its accuracy is a fair estimate for the model that is returned."""
     check_count("folds", n_folds, minimum=2)
     check_count("seed", seed, minimum=0)
+    if len(data.classes) == 1:
+        raise ValueError(f"Every label is {data.classes[0]!r}. Label some rows of another class too.")
+    if not data.classes and len(data.views) == 1:
+        raise ValueError("There are no labels and one view, so nothing can be learned. Add labels or a second view.")
     for view_name, view in zip(data.view_names, data.views):
         if present_rows(view).sum() < 2:
             raise ValueError(f"Fewer than two rows have the view {view_name!r}. Leave it out with dataset.views.")
@@ -84,4 +88,4 @@ def _describe_inputs(model: MultiViewMethod, data: MultiViewData) -> None:
     if len(model.classes_):
         model.classes_ = np.array(data.classes)[model.classes_]
         model.transduction_ = np.array(data.classes)[model.transduction_]
-    vars(model)["encoders_"] = [vars(encoder) for encoder in data.encoders]
+    model.encoders_ = [vars(encoder) for encoder in data.encoders]

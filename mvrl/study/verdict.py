@@ -21,7 +21,7 @@ class Finding:
 
 def points(share: float) -> str:
     """A share as a percentage that does not round to all or nothing unless it is."""
-    return f"{share:.0%}" if 0.005 < share < 0.995 or share in (0, 1) else f"{np.clip(share, 0.001, 0.999):.1%}"
+    return f"{share:.0%}" if share in (0, 1) else f"{np.clip(share, 0.001, 0.999):.1%}"
 
 
 def judged(differences: list[Difference]) -> list[str]:

@@ -19,7 +19,7 @@ def headlines(n_labels, name="adaptive", **n_right):
 @pytest.mark.parametrize(
     ("arguments", "said", "unsaid"),
     [
-        ({"adaptive": 90, "best_view": 70}, "about 90% (95% interval 83% to 94%). Combining the views helped", "guess"),
+        ({"adaptive": 90, "best_view": 70}, "90.0% (95% interval 82.6% to 94.5%). Combining the views helped", "guess"),
         ({"adaptive": 90, "best_view": 70, "spreading": 88}, "not shown to be better or worse", "beats"),
         ({"adaptive": 90, "best_view": 70, "spreading": 75}, "beats the simple baselines", "not shown"),
         ({"adaptive": 90, "best_view": 88}, "made no difference", "helped"),
@@ -43,7 +43,7 @@ def test_too_few_labels_promise_nothing(n_labels, scores):
 
 
 def test_nearly_all_is_not_rounded_to_all():
-    assert [points(share) for share in (0.9996, 0.996, 0.95, 1)] == ["99.9%", "99.6%", "95%", "100%"]
+    assert [points(share) for share in (0.9996, 0.996, 0.95, 1)] == ["99.9%", "99.6%", "95.0%", "100%"]
 
 
 def test_rows_to_label_are_uncertain_and_come_from_different_boundaries():

@@ -117,7 +117,7 @@ def _add_text_column(encoder: ViewEncoder, name: str, cells: list[str]) -> None:
     repeats = 2 * len(values) <= len(cells) or (len(values) <= 10 and len(values) < len(cells))
     if repeats and length <= 4 and len(values) <= (MAX_CATEGORIES if length < 2 else 50):
         encoder.categories[name] = values
-    elif (length >= 2 or repeats) and any(re.search(r"[^\W\d]", value) for value in values):
+    elif (length >= 2 or repeats) and any(re.search(rf"[^\W\d]{{2}}|[{_UNSPACED}]", value) for value in values):
         counter = _word_counter(max_features=MAX_WORDS)
         encoder.idf[name] = TfidfTransformer().fit(counter.fit_transform(cells)).idf_
         encoder.words[name] = counter.get_feature_names_out().tolist()

@@ -58,6 +58,8 @@ def _identifies(block: Block, cells: list[str], others: list[list[str]]) -> bool
     if 10 * len(values) < 9 * len(cells):  # a few repeats are a mistake to report; many are categories
         return False
     matches = any(2 * len(values.intersection(theirs)) > min(len(values), len(theirs)) for theirs in others)
+    if matches and any(block.columns[0] in theirs for theirs in others):
+        raise ValueError(f"{block.source} starts with the example {block.columns[0]!r}. Add a header: id, then names.")
     return matches and (id_like or are_names)
 
 

@@ -91,7 +91,9 @@ def _join_by_position(blocks: list[Block]) -> tuple[int, list[np.ndarray]]:
                 raise ValueError(f"The files' empty rows may be stray, or examples that lack a view. {_CAN_JOIN}")
             return n_rows, places
     counts = ", ".join(f"{block.source} has {block.n_rows:,}" for block in blocks[:8])
-    raise ValueError(f"Without ids, rows join by position, but their numbers differ: {counts}. {_CAN_JOIN}")
+    headless = [block.source for block in blocks if isinstance(block.content, Table) and "column 1" in block.columns]
+    hint = f" The first row of {headless[0]} was read as data, not as names." if headless else ""
+    raise ValueError(f"Without ids, rows join by position, but their numbers differ: {counts}.{hint} {_CAN_JOIN}")
 
 
 def _offsets(block: Block) -> np.ndarray:

@@ -19,7 +19,7 @@ from mvrl.data.reading.masks import blank_rows
 from mvrl.data.reading.names import counted, folded, listed, match_names
 from mvrl.data.reading.sources import find_files, is_named, load_files
 from mvrl.data.reading.summary import describe
-from mvrl.data.reading.tables import Table
+from mvrl.data.reading.tables import WORKBOOK_SUFFIXES, Table
 from mvrl.data.reading.variables import interpret_known
 
 
@@ -46,6 +46,7 @@ def read_new_rows(path: str | Path, encoders: list[ViewEncoder]) -> MultiViewDat
         else:
             data.views.append(blank_rows(sp.csr_array((len(ids), len(encoder.origins))), np.ones(len(ids), bool)))
             data.notes.append(f"The view {encoder.name!r} is missing. Predictions come from the other views.")
+    data.notes = list(dict.fromkeys(data.notes))  # views that are cut from one table repeat its notes
     drop_empty_rows(data)
     print(f"Read {path}\n{describe(data)}")
     return data
@@ -59,11 +60,9 @@ def _load(path: Path, encoders: list[ViewEncoder]) -> Contents:
     if len(wanted) == 1 and not named and wanted[0].suffix.lower() in ARRAY_SUFFIXES[1:]:
         contents = interpret_known(wanted[0], load_arrays(wanted[0]), {e.name: len(e.inputs) for e in encoders})
     else:
-        # A view that no file is named after may be a sheet, or some columns of a table.
-        tables = [
-            file for file in files if file.suffix.lower() not in ARRAY_SUFFIXES and not is_named(file, ["labels"])
-        ]
-        wanted = wanted if len(named) == len(names) else list(dict.fromkeys(wanted + tables))
+        # A view that no file is named after may be a sheet.
+        workbooks = [file for file in files if file.suffix.lower() in WORKBOOK_SUFFIXES and file not in wanted]
+        wanted = wanted if len(named) == len(names) else wanted + workbooks
         contents = load_files(wanted)
     if unused := [file.name for file in files if file not in wanted]:
         notes.append(f"Left out {listed(unused)}, which the model does not use.")

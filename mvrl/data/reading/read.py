@@ -49,14 +49,18 @@ def read_data(
     drop_empty_rows(data)
     _forget_unused_classes(data)
     if not data.classes:
-        data.notes.append("No row has a label. Add labels.csv, or say where the labels are with `labels`.")
+        likely = [name for encoder in data.encoders for name in encoder.categories]
+        such_as = f", such as {listed(likely)}" if likely else ""
+        data.notes.append(f"No row has a label. Add labels.csv, or name their column with `labels`{such_as}.")
     joined = "id" if any(block.ids for block in blocks) else "position"
     print(f"Read {path}, joining rows by {joined}{f', with labels from {origin}' if origin else ''}\n{describe(data)}")
     return data
 
 
 def _label_option(labels: object) -> str | bool | None:
-    return None if labels is None or labels is True else False if labels is False else str(labels)
+    if labels is None or labels is True:
+        return None
+    return False if str(labels).lower() == "false" else str(labels)
 
 
 def _view_option(views: ViewOption | str | None) -> ViewOption | None:

@@ -17,13 +17,13 @@ from mvrl.data.reading.limits import MAX_TEXT_BYTES, MAX_WORKBOOK_BYTES, opening
 _SEPARATORS = "\t;,|"
 _SAMPLE_CHARACTERS = 2_000_000
 _SAMPLE_ROWS = 100
-_END = "\0end of file"
+_END = "\0end-of-file"
 
 
 def read_text(path: Path) -> tuple[bytes, str]:
     """A delimited text file as UTF-8, and its separator."""
     require_at_most(path.stat().st_size, MAX_TEXT_BYTES, "bytes", str(path))
-    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    text = UnicodeDammit(path.read_bytes() or b"\n", user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     if text.count("\0", 0, 100) > 5:
         raise ValueError(f"{path} is not a text file. Save it as 'CSV UTF-8'.")
     csv.field_size_limit(max(csv.field_size_limit(), len(text) + len(_END)))
@@ -38,6 +38,8 @@ def _find_separator(sample: str) -> str:
     """The separator that cuts the most rows into one same number of cells."""
     if re.fullmatch(r"[^,\r\n]+(?:[\r\n]+-?\d+(?:,\d+)?)+\s*", sample[:2000].rstrip(",-")):
         return ";"  # one column with decimal commas
+    if re.fullmatch(r"[-+.\deE\r\n ]+", sample[:2000]) and re.search(r"\d +[-\d]", sample[:2000]):
+        return " "  # as numpy.savetxt writes
 
     def agreeing_rows(separator: str) -> int:
         rows = islice(

@@ -70,11 +70,11 @@ def _array_block(file: Path, holds_labels: bool) -> Block:
             "If it is a whole data set, give the file itself as the path."
         )
     (array,) = arrays.values()
-    if not holds_labels:
-        return Block.of_matrix(file.stem, str(file), array)
-    if (names := label_names(array)) is None:
+    if holds_labels and (names := label_names(array)) is not None:
+        return label_block(file.stem, str(file), names)
+    if holds_labels and not is_named(file, LABEL_NAMES[2:]):  # y.npy may be the second view
         raise ValueError(f"{file} does not hold labels: whole numbers, names or a one-hot matrix.")
-    return label_block(file.stem, str(file), names)
+    return Block.of_matrix(file.stem, str(file), array)
 
 
 def _sheet_blocks(file: Path, notes: list[str]) -> list[Block]:

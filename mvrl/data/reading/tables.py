@@ -99,8 +99,22 @@ def from_frame(source: str, frame: pd.DataFrame) -> Table:
         unnamed = frame.index.names == [None]
         frame = frame.reset_index(names="" if unnamed else None, allow_duplicates=True)
     names = name_columns([str(name) for name in frame.columns])
-    columns = {name: _stored_column(column) for name, (_, column) in zip(names, frame.items(), strict=True)}
+    columns: dict[str, pa.Array | np.ndarray] = {}
+    for name, (_, column) in zip(names, frame.items(), strict=True):
+        columns |= _vector_columns(source, name, column) or {name: _stored_column(column)}
     return Table(source, columns, np.arange(1, len(frame) + 1), range(1, len(frame) + 1))
+
+
+def _vector_columns(source: str, name: str, column: pd.Series) -> dict[str, np.ndarray]:
+    """A column for each entry, if the cells are lists of numbers, as embeddings are in Parquet files."""
+    vectors = column.dropna().tolist() if column.dtype == object else []
+    if not vectors or not isinstance(vectors[0], np.ndarray) or vectors[0].dtype.kind not in "iuf":
+        return {}
+    if len(lengths := set(map(len, vectors))) > 1:
+        raise ValueError(f"{source}, column {name!r} has lists of {min(lengths)} to {max(lengths)} numbers. Pad them.")
+    entries = np.full((len(vectors[0]), len(column)), np.nan)
+    entries[:, column.notna()] = np.transpose(vectors)
+    return {f"{name}.{position + 1}": values for position, values in enumerate(entries)}
 
 
 def _stored_column(column: pd.Series) -> pa.Array | np.ndarray:
@@ -142,7 +156,12 @@ def _tabulate(source: str, records: Iterator[list[str]], text: bytes = b"", sepa
         header = [f"column {position + 1}" for position in range(len(header))]
 
     body = None
-    if text and len(top) == _TOP_ROWS and not any("\n" in cell for row in top[:start] for cell in row):
+    if (
+        text
+        and separator != " "
+        and len(top) == _TOP_ROWS
+        and not any("\n" in cell for row in top[:start] for cell in row)
+    ):
         body = collect_regular(source, text, separator, start + 1, len(header))
     cells, rows, last_row = body or collect(source, chain(top[start:], records), start + 1, len(header))
     used = [index for index, name in enumerate(header) if name.strip() or not is_blank(cells[index]).all()]

@@ -27,6 +27,14 @@ def interpret(path: Path, arrays: Arrays, labels: str | bool | None, views: list
     if not pool:
         raise ValueError(f"{path} holds no view. Its variables are {listed(list(arrays))}.")
     n_rows = _count_examples(path, [arrays[name] for name in pool], candidates, labels)
+    lengths = {length for name in pool for length in arrays[name].shape}
+    if labels is None and candidates and all(len(names) not in lengths for names in candidates.values()):
+        name, names = max(candidates.items(), key=lambda pair: len(pair[1]))
+        if 2 * len(names) > n_rows:
+            raise ValueError(
+                f"In {path}, {name!r} looks like labels, but has {len(names)} entries for {n_rows} examples. "
+                "Correct it, or give labels=false."
+            )
     candidates = _distinct({name: names for name, names in candidates.items() if len(names) == n_rows}, arrays)
     if len(candidates) > 1 and labels is None:
         raise ValueError(f"In {path} any of {listed(list(candidates))} could be the labels. Name one with `labels`.")

@@ -110,6 +110,13 @@ def test_arrays_follow_the_order_of_the_tables(folder):
     assert data.views[2].sum(axis=1).tolist() == [2, 3, 4, 1]
 
 
+def test_a_parquet_column_of_vectors_is_a_column_for_each_entry(folder):
+    path = folder(proteins_csv=PROTEINS, labels_csv=LABELS)
+    vectors = {"id": ["p10", "007", "NA", "p2"], "embedding": [[1, 2], [3, 4], [5, 6], [7, 8]]}
+    pd.DataFrame(vectors).to_parquet(path / "genes.parquet")
+    assert_is_the_study(read_data(path))
+
+
 def test_a_row_with_no_view_is_left_out_and_named(folder):
     data = read_data(folder(genes_csv=GENES, labels_csv=LABELS + "ghost,rare\n"))
     assert (data.empty_ids, data.classes, len(data.ids)) == (["ghost"], ["007", "NA"], 4)
@@ -138,6 +145,8 @@ def test_a_row_with_no_view_is_left_out_and_named(folder):
         ({"a_csv": GENES}, {"views": {"x": "p*"}}, "No column"),
         ({"a_csv": GENES}, {"views": {"x": "g*", "y": "g2"}}, "matches both views"),
         ({"labels_csv": LABELS}, {}, "holds no view"),
+        ({"a_csv": GENES, "labels_csv": "p2,x\np10,y\nNA,x\n"}, {}, "starts with the example 'p2'"),
+        ({"a_csv": PLAIN, "labels_csv": "0\n1\n0\n1\n0\n"}, {}, r"first row of .*labels\.csv was read as data"),
         ({"a_pkl": ""}, {}, "holds no data file"),
     ],
 )

@@ -70,6 +70,7 @@ def test_workbook_and_parquet(table, tmp_path):
     ("text", "columns", "n_rows"),
     [
         ("0.5,0.2\n0.1,0.7\n", ["column 1", "column 2"], 2),
+        ("5e-1  -2e-1\n1e-1 7e-1\n", ["column 1", "column 2"], 2),
         ("0,1,2,0\n5,6,7,1\n", ["0", "1", "2", "0 (2)"], 1),
         ("400,410,420,430,440,450,460,470\n1,3,2,4,5,6,7,8\n", [str(n) for n in range(400, 480, 10)], 1),
         ('"a"\t"b"\n"p1"\t1\t2\n"p2"\t3\t4\n', ["", "a", "b"], 2),

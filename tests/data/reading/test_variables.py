@@ -95,6 +95,20 @@ def test_npz_with_unlabelled_rows_and_ids(tmp_path, y, expected):
     assert (data.view_names, data.ids, data.y.tolist()) == (["text", "image"], ids, expected * 4)
 
 
+@pytest.mark.parametrize(
+    ("variables", "message"),
+    [
+        ({"X": cell(VIEWS[:2]), "q": Y[:-1]}, "11 entries for 12 examples"),
+        ({"X": cell([VIEWS[0], VIEWS[1][:-1]]), "q": Y}, "X.2 is 11 x 20"),
+        ({"X": cell([VIEWS[0], VIEWS[1] * np.inf]), "q": Y}, "'X.2', row 1, column 1 is infinite"),
+    ],
+)
+def test_variables_that_do_not_fit_together(tmp_path, variables, message):
+    savemat(tmp_path / "a.mat", variables)
+    with pytest.raises(ValueError, match=message):
+        read_data(tmp_path / "a.mat")
+
+
 class Trap:
     def __init__(self, path):
         self.path = path
