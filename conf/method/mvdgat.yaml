@@ -11,8 +11,8 @@ layer: sparse  # or PyG's gat, gatv2, gcn
 dropout: 0.3
 lambda_lda: 1.0
 lambda_correlation: 10.0
-lda_ridge: 0.01
-ridge: 0.0001
+lda_ridge: 1.0e-4
+ridge: 1.0e-6
 learning_rate: 0.005
 schedule: joint  # or sequential, as the paper prints it
 max_epochs: 200
@@ -27,6 +27,6 @@ search:
   graph.metric: [euclidean, cosine]
   graph.sigma: [0.01, 0.1, 1.0]
   method.n_components: [5, 10, 20, 50, 100]
-  method.lambda_f: [0.1, 1.0, 10.0, 100.0]
+  method.lambda_f: [1.0, 10.0, 100.0]
   method.lambda_correlation: [0.1, 1.0, 10.0]
   method.patience: [5, 20]

@@ -10,7 +10,7 @@ from sklearn.exceptions import NotFittedError
 from mvrl.checks import NotApplicable, check_choice
 from mvrl.data.labels import Labels, check_labels
 from mvrl.data.scaling import SCALES, Scaler, scale_views
-from mvrl.data.views import Views, check_views, present_rows
+from mvrl.data.views import Matrix, Views, check_views, present_rows
 from mvrl.methods.persistence import save
 from mvrl.storable import storable
 
@@ -47,7 +47,7 @@ class MultiViewMethod(BaseEstimator):
         for name in self._learned():
             delattr(self, name)
         self.columns_ = [_column_names(view) for view in views]
-        self.scalers_ = [Scaler.fit(matrix, self.scale) for matrix in matrices]
+        self.scalers_ = [self._fit_scaler(matrix) for matrix in matrices]
         scaled = scale_views(matrices, self.scalers_)
         del matrices
         probabilities = self._fit(scaled, labels)
@@ -87,6 +87,9 @@ class MultiViewMethod(BaseEstimator):
 
     def _predict_proba(self, views: Views) -> np.ndarray:
         raise NotImplementedError
+
+    def _fit_scaler(self, matrix: Matrix) -> Scaler:
+        return Scaler.fit(matrix, self.scale)
 
     def _learned(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name.endswith("_")}

@@ -1,6 +1,7 @@
 """The multi-view discriminative graph attention network."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -8,7 +9,8 @@ import scipy.sparse as sp
 
 from mvrl.checks import check_choice, check_count, check_number
 from mvrl.data.labels import Labels, check_labels
-from mvrl.data.views import Views
+from mvrl.data.scaling import Scaler
+from mvrl.data.views import Matrix, Views
 from mvrl.graph.combined import CombinedGraph
 from mvrl.graph.knn import KNNGraph
 from mvrl.graph.sampling import N_FOLDS, neighbourhood_batches, stratified_folds
@@ -47,8 +49,8 @@ class MvDGAT(DiscriminantMethod):
         dropout: float = 0.3,
         lambda_lda: float = 1.0,
         lambda_correlation: float = 10.0,
-        lda_ridge: float = 1e-2,
-        ridge: float = 1e-4,
+        lda_ridge: float = 1e-4,
+        ridge: float = 1e-6,
         learning_rate: float = 5e-3,
         schedule: str = "joint",
         max_epochs: int = 200,
@@ -114,6 +116,13 @@ class MvDGAT(DiscriminantMethod):
     @property
     def _knn(self) -> KNNGraph:
         return self.graph or KNNGraph()
+
+    def _fit_scaler(self, matrix: Matrix) -> Scaler:
+        """Standardised rows are shrunk to about unit length. Longer ones saturate the attention and the softmax."""
+        scaler = super()._fit_scaler(matrix)
+        if scaler.unit_rows or self.scale == "none":
+            return scaler
+        return replace(scaler, factor=scaler.factor / np.sqrt(matrix.shape[1]))
 
     def _module_class(self) -> type["MultiViewModule"]:
         from mvrl.nn.modules import MvDGATModule

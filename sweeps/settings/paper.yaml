@@ -1,0 +1,2 @@
+- {dataset: noisy_mnist, method: mvdgat, fixed: {method.hidden: 256}}
+- {dataset: noisy_mnist, method: mdnn, fixed: {method.hidden: 256}}
