@@ -35,7 +35,7 @@ class Expert(NamedTuple):
 
 
 class Panel:
-    """Holds the graph and the factorised kernels, and makes experts from labels or from pseudo-labels."""
+    """Holds the graphs and the factorised kernels, and makes experts from labels or from pseudo-labels."""
 
     def __init__(
         self, kernels: Kernels, values: list[np.ndarray], present: np.ndarray, weights: np.ndarray, folds: Folds
@@ -43,9 +43,10 @@ class Panel:
         self.weights, self.folds = weights, folds
         self.graphs = [Diffusion(nearness, NEIGHBOURS) for nearness in _nearnesses(kernels, values, present, weights)]
         self.joint = joint = kernels.mix(values, present, weights)
-        self.view_smoothers = [LandmarkSmoother(kernel, PSEUDO_LABEL_RIDGE) for kernel in values]
+        self.joint_smoother = LandmarkSmoother(joint, PSEUDO_LABEL_RIDGE)
+        # Rows beyond the landmarks pay off in each view's own regression, but add little to the joint one.
         smoother = LandmarkSmoother if len(joint) == joint.shape[1] else NystromSmoother
-        self.joint_smoother = smoother(joint, PSEUDO_LABEL_RIDGE)
+        self.view_smoothers = [smoother(kernel, PSEUDO_LABEL_RIDGE) for kernel in values]
 
     def from_labels(self) -> list[Expert]:
         joint, folds = self.joint, self.folds
@@ -75,15 +76,14 @@ class Panel:
         ]
 
     def projections(self, logits: np.ndarray, size: int, random_state: int | None) -> list[np.ndarray]:
-        """Regress, in each view, on the landmarks' principal axes under the classes and the joint kernel together."""
+        """Regress, in each view, on the rows' principal axes under the classes and the joint kernel together."""
         from sklearn.utils.extmath import randomized_svd
 
-        n_landmarks = self.joint.shape[1]
-        classes = self.folds.model(self._pseudo_labels(logits))[:n_landmarks]
-        gram = classes @ classes.T
-        gram += KERNEL_SHARE_OF_EMBEDDING * gram.diagonal().mean() * self.joint[:n_landmarks]
+        classes = self.folds.model(self._pseudo_labels(logits))
+        gram = classes @ classes[: self.joint.shape[1]].T
+        gram += KERNEL_SHARE_OF_EMBEDDING * gram.diagonal().mean() * self.joint
         axes, variances, _ = randomized_svd(gram, size, n_iter=2, random_state=random_state)
-        return [smoother.coefficients(axes * np.sqrt(variances)) for smoother in self.view_smoothers]
+        return [smoother(axes * np.sqrt(variances))[0] for smoother in self.view_smoothers]
 
     def _pseudo_labels(self, logits: np.ndarray) -> np.ndarray:
         targets = self.folds.known(softmax(self.folds.apart(logits), axis=2).reshape(logits.shape))

@@ -50,12 +50,9 @@ class LandmarkSmoother:
         self.inverse_root = _inverse_root(kernel[: kernel.shape[1]], ridge)
         self.inverse_diagonal = np.einsum("ij,ij->j", self.inverse_root, self.inverse_root)
 
-    def coefficients(self, targets: np.ndarray) -> np.ndarray:
-        return self.inverse_root.T @ (self.inverse_root @ targets[: len(self.inverse_root)])
-
     def __call__(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The coefficients, and every row's prediction with its own target left out."""
-        coefficients = self.coefficients(targets)
+        coefficients = self.inverse_root.T @ (self.inverse_root @ targets[: len(self.inverse_root)])
         of_landmarks = targets[: len(coefficients)] - coefficients / self.inverse_diagonal[:, None]
         return coefficients, np.vstack([of_landmarks, self.kernel[len(coefficients) :] @ coefficients])
 

@@ -31,7 +31,7 @@ class Sample:
         rows = np.arange(views.n_rows) if views.n_rows <= MAX_LANDMARKS else _by_priority(views, labels, rng)[:MAX_ROWS]
         n_landmarks, n_views = min(len(rows), MAX_LANDMARKS), len(views.matrices)
         require_memory(
-            4 * (len(rows) + n_landmarks) * (n_landmarks * (n_views + 3) + 12 * labels.n_classes * (n_views + 6)),
+            4 * (len(rows) + n_landmarks) * (n_landmarks * (2 * n_views + 2) + 12 * labels.n_classes * (n_views + 6)),
             f"Learning {labels.n_classes} classes from {n_views} views",
             "Join related views, or merge rare classes.",
         )

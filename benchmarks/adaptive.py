@@ -1,0 +1,180 @@
+"""AdaptiveFusion against the baselines, under other conditions, and with its parts taken out.
+
+    python benchmarks/adaptive.py [STUDY ...]
+
+Runs the trials that docs/results/adaptive.csv lacks, then prints the tables of docs/adaptive.md.
+Splits and seeds are those of `python -m mvrl.run -m sweeps=benchmark`.
+"""
+
+import argparse
+import time
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from mvrl import AdaptiveFusion, BestView, Concatenation, Spreading, load_dataset
+from mvrl.cli import bundled
+from mvrl.data.splits import split_rows
+from mvrl.sharing import SharedWork
+from mvrl.spreadsheet import write_csv
+
+RESULTS = Path(__file__).parents[1] / "docs" / "results" / "adaptive.csv"
+SWEEP = yaml.safe_load((bundled("sweeps") / "benchmark.yaml").read_text())["hydra"]["sweeper"]["params"]
+DATASETS = SWEEP["dataset"].split(",")
+KEY = ["study", "dataset", "method", "seed"]
+NOISE_FEATURES = 100
+CALIBRATION_BINS = 15
+
+
+class NoSelfTraining(AdaptiveFusion):
+    self_training_rounds = 0
+
+
+class EqualViewWeights(AdaptiveFusion):
+    def _weigh_views(self, kernels, labels):
+        return np.full(len(kernels), 1 / len(kernels))
+
+
+class NoGraph(AdaptiveFusion):
+    def _blend(self, experts, folds):
+        return super()._blend([e for e in experts if e.name not in ("smoothed", "spread", "neighbours")], folds)
+
+
+class NoValidation(AdaptiveFusion):
+    def fit(self, views, y, validation):
+        return super().fit(views, np.where(validation, -1, y))
+
+
+def with_noise_view(views):
+    return [*views, np.random.default_rng(0).normal(size=(views[0].shape[0], NOISE_FEATURES))]
+
+
+def with_missing_views(views):
+    """Half the rows each lack half their views."""
+    rng, views = np.random.default_rng(0), [view.copy() for view in views]
+    for row in rng.permutation(len(views[0]))[::2]:
+        for v in rng.permutation(len(views))[::2]:
+            views[v][row] = np.nan
+    return views
+
+
+ADAPTIVE = {"adaptive": AdaptiveFusion}
+BASELINES = {"best_view": BestView, "concatenation": Concatenation, "spreading": Spreading}
+ABLATIONS = {
+    "no self-training": NoSelfTraining,
+    "equal view weights": EqualViewWeights,
+    "no graph": NoGraph,
+    "match_class_shares=false": partial(AdaptiveFusion, match_class_shares=False),
+    "no validation labels": NoValidation,
+}
+
+
+class Study(NamedTuple):
+    methods: dict
+    label_ratio: float = 0.1
+    n_seeds: int = 3
+    datasets: list = DATASETS
+    change: object = list
+
+
+STUDIES = {
+    "10%": Study(ADAPTIVE | BASELINES, n_seeds=10),
+    "2%": Study(ADAPTIVE | BASELINES, label_ratio=0.02),
+    "30%": Study(ADAPTIVE | BASELINES, label_ratio=0.3),
+    "noise": Study(ADAPTIVE, change=with_noise_view),
+    "missing": Study(ADAPTIVE, datasets=["handwritten"], change=with_missing_views),
+    "ablation": Study(ABLATIONS),
+    "noisy_mnist": Study(ADAPTIVE, n_seeds=1, datasets=["noisy_mnist"]),
+}
+
+
+def calibration_error(confidence, correct):
+    bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+    return np.abs(np.bincount(bins, confidence - correct)).sum() / len(bins)
+
+
+def score(model, views, y, label_ratio, seed):
+    split = split_rows(y, label_ratio, seed)
+    wall, cpu = time.perf_counter(), time.process_time()
+    model.fit(views, *split.visible(y))
+    seconds = {"seconds": round(time.perf_counter() - wall, 1), "cpu_seconds": round(time.process_time() - cpu, 1)}
+    correct = (model.transduction_ == y)[split.test]
+    error = calibration_error(model.probabilities_[split.test].max(axis=1), correct)
+    return {"fused_accuracy": round(correct.mean(), 4), "calibration_error": round(error, 4), **seconds}
+
+
+def run(name, results):
+    study = STUDIES[name]
+    for dataset in study.datasets:
+        done = set(map(tuple, results[KEY].to_numpy()))
+        keys = [(name, dataset, method, seed) for seed, method in product(range(study.n_seeds), study.methods)]
+        if not (keys := [key for key in keys if key not in done]):
+            continue
+        data, rows = load_dataset(dataset), []
+        views = study.change(data.views)
+        with SharedWork(2**30).active():  # only a data set's first trial pays for its kernels
+            for key in keys:
+                *_, method, seed = key
+                scores = score(study.methods[method](random_state=seed), views, data.y, study.label_ratio, seed)
+                rows.append(dict(zip(KEY, key)) | scores)
+        results = pd.DataFrame(results.to_dict("records") + rows)
+        write_csv(results, RESULTS)
+    return results
+
+
+def means(results, study, column="fused_accuracy", n_seeds=10):
+    rows = results[(results.study == study) & (results.seed < n_seeds)]
+    return rows.pivot_table(column, "dataset", "method", sort=False)
+
+
+def show(frame):
+    print("|", " | ".join(["", *frame.columns]).strip(), "|\n|" + " --- |" * (len(frame.columns) + 1))
+    for name, row in frame.iterrows():
+        print("|", " | ".join([name, *(f"{value:.3f}" for value in row)]), "|")
+    print()
+
+
+def against_baselines(results, study):
+    table = means(results, study)
+    return table[[*BASELINES, "adaptive"]].assign(lead=table.adaptive - table[list(BASELINES)].max(axis=1))
+
+
+def show_tables(results):
+    main = against_baselines(results, "10%").assign(ECE=means(results, "10%", "calibration_error").adaptive)
+    show(pd.concat([main, main.mean().to_frame("mean").T]))
+
+    ratios = {study: against_baselines(results, study) for study in ("2%", "10%", "30%")}
+    summary = {
+        study: {
+            "best baseline": (t.adaptive - t.lead).mean(),
+            "adaptive": t.adaptive.mean(),
+            "least lead": t.lead.min(),
+        }
+        for study, t in ratios.items()
+    }
+    show(pd.DataFrame(summary).T)
+
+    whole = means(results, "10%", n_seeds=3).adaptive
+    changes = means(results, "ablation").assign(**{s: means(results, s).adaptive for s in ("noise", "missing")})
+    changes = changes.sub(whole, axis=0)
+    show(pd.DataFrame({"mean change": changes.mean(), "worst change": changes.min()}))
+    print("Worst on:", changes.idxmin().to_dict())
+
+    timed = results[(results.method == "adaptive") & results.study.isin(["10%", "noisy_mnist"]) & (results.seed == 0)]
+    print(timed.drop(columns=KEY[2:]).to_string(index=False))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("studies", nargs="*", help=f"all by default: {' '.join(STUDIES)}".replace("%", "%%"))
+    chosen = parser.parse_args().studies
+    results = pd.read_csv(RESULTS) if RESULTS.exists() else pd.DataFrame(columns=KEY)
+    for name in chosen or STUDIES:
+        results = run(name, results)
+    if set(results.study) == set(STUDIES):
+        show_tables(results)
