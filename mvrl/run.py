@@ -47,7 +47,8 @@ def _conclude(finished: "Finished") -> None:
     from mvrl.reporting.summary import comparison_table, console_table
 
     trials = as_frame(finished.records)
-    if finished.n_launched and finished.logger["enabled"] and (trials["status"] == "ok").any():
+    # One trial has nothing to be compared with, and under a W&B agent a second run would take the first one's id.
+    if finished.n_launched and finished.logger["enabled"] and (trials["status"] == "ok").sum() > 1:
         from mvrl.reporting.plots import summary_figures
 
         Tracker(finished.logger, finished.results).log_sweep(comparison_table(trials), summary_figures(trials))

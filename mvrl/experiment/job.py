@@ -1,4 +1,4 @@
-"""A launched job. It runs its trials in a worker process, so that a crash or the kernel's OOM killer costs one trial."""
+"""A launched job. It runs its trials in a worker process, so that a crash or the OOM killer costs one trial."""
 
 import json
 import os

@@ -39,7 +39,7 @@ class InvertedLists:
         return cls(projection, clusters.centroids)
 
     def search(self, points: Matrix, queries: Matrix | None, k: int) -> tuple[np.ndarray, np.ndarray]:
-        """Each query's `k` nearest points and squared distances to them. With no queries, each point's nearest others."""
+        """Each query's `k` nearest points and their squared distances. With no queries, each point's nearest others."""
         among_points = queries is None
         queries = points if queries is None else queries
         wanted = min(points.shape[0], (k if self.projection is None else SHORTLIST * k) + among_points)

@@ -133,7 +133,7 @@ class MvDGAT(DiscriminantMethod):
         return (*super()._module_settings(), "heads", "layer")
 
     def _bytes_needed(self, views: Views) -> float:
-        """Adds the edges, and one layer of inference on all rows. PyG's layers need dense input and a message an edge."""
+        """Adds the edges and a layer of inference on all rows. PyG's layers need dense input and a message an edge."""
         n_edges = 2 * views.n_rows * len(views.matrices) * min(self._knn.k, views.n_rows)
         needed = super()._bytes_needed(views) + n_edges * (64 + 8 * self.heads) + 16 * views.n_rows * self.hidden
         return needed + (self.layer != "sparse") * (4 * views.n_rows * max(views.widths) + 8 * n_edges * self.hidden)

@@ -80,5 +80,7 @@ class RepresentationMethod(EmbeddingMethod):
         if limit < 1:
             raise NotApplicable("A view is the same in every row, so nothing correlates with it. Leave it out.")
         if self.n_components is not None and self.n_components > limit:
-            raise ValueError(f"n_components={self.n_components} is more than this data allows. Set it to {limit} or less.")
+            raise ValueError(
+                f"n_components={self.n_components} is more than this data allows. Set it to {limit} or less."
+            )
         return self.n_components or min(DEFAULT_COMPONENTS, limit)

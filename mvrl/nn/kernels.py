@@ -65,7 +65,7 @@ def attend(
 ) -> None:
     """Edge scores, softmax, dropout and aggregation in one pass over each row's edges.
 
-    `features` is rows x heads x width. `scores[i, 0]` and `scores[i, 1]` are row i's scores as a source and as a target.
+    `features` is rows x heads x width. `scores[i, 0]` and `scores[i, 1]` are row i's scores as source and as target.
     """
     real = out.dtype.type
     heads, width, scale = uint64(out.shape[1]), uint64(out.shape[2]), real(1 / (1 - rate))

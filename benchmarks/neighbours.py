@@ -1,0 +1,33 @@
+"""Recall of the approximate neighbour index on all of MNIST, against an exact search for 1,000 of its rows.
+
+python benchmarks/neighbours.py
+"""
+
+import numpy as np
+
+import mvrl
+from mvrl.data.scaling import Scaler
+from mvrl.graph.exact import exact_search
+from mvrl.graph.neighbours import NeighbourIndex
+
+K, N_CHECKED = 7, 1_000
+
+
+def main():
+    data = mvrl.load_dataset("noisy_mnist")
+    present = np.ones(len(data.y), bool)
+    rows = np.random.default_rng(0).choice(len(present), N_CHECKED, replace=False)
+    for name, view in zip(data.view_names, data.views):
+        index = NeighbourIndex.build(Scaler.fit(view, "auto").transform(view, present), "cosine", present)
+        # Each row finds itself too, which must not count.
+        found = index.lists.search(index.points, index.points[rows], K + 1)[0][:, 1:]
+        truth = exact_search(index.points, index.points[rows], K + 1, True, "cpu")[0][:, 1:]
+        recall = (found[:, :, None] == truth[:, None]).any(axis=2).mean()
+        same_class = [(data.y[neighbours] == data.y[rows, None]).mean() for neighbours in (found, truth)]
+        print(
+            f"{name}: recall {recall:.3f}; neighbours of the row's class {same_class[0]:.3f}, exact {same_class[1]:.3f}"
+        )
+
+
+if __name__ == "__main__":
+    main()

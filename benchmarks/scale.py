@@ -1,0 +1,68 @@
+"""Time, peak memory and accuracy as the data grows. Each fit runs in a process of its own.
+
+python benchmarks/scale.py rows [--methods cca mvdgat] [--sizes 70000 700000]   two dense views, 1% labelled
+python benchmarks/scale.py words                                                20,000 rows by 100,000 words
+"""
+
+import argparse
+import multiprocessing
+import resource
+import time
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+import scipy.sparse as sp
+from hydra.utils import get_class
+from omegaconf import OmegaConf
+
+from mvrl.cli import bundled
+from mvrl.experiment.trial import warm_up
+
+N_CLASSES, N_FEATURES, N_WORDS, WORDS_PER_ROW = 10, 64, 100_000, 60
+METHODS = {path.stem: OmegaConf.load(path)._target_ for path in sorted(bundled("conf").glob("method/*.yaml"))}
+
+
+def rows(truth, rng):
+    centres = rng.standard_normal((N_CLASSES, N_FEATURES), np.float32)
+    return centres[truth] + rng.standard_normal((len(truth), N_FEATURES), np.float32)
+
+
+def words(truth, rng):
+    """Zipf-distributed words. Half of a row's follow an order that its class alone has."""
+    ranks = (N_WORDS ** rng.random((len(truth), WORDS_PER_ROW))).astype(int)
+    ranks[:, ::2] = (ranks[:, ::2] + (truth[:, None] + 1) * (N_WORDS // (N_CLASSES + 1))) % N_WORDS
+    cells = (np.repeat(np.arange(len(truth)), WORDS_PER_ROW), ranks.ravel())
+    return sp.csr_array((np.ones(ranks.size, np.float32), cells), shape=(len(truth), N_WORDS))
+
+
+def measure(name, generate, n_rows):
+    rng = np.random.default_rng(0)
+    truth = rng.integers(N_CLASSES, size=n_rows)
+    views, y = [generate(truth, rng) for _ in range(2)], np.where(np.arange(n_rows) < n_rows // 100, truth, -1)
+    model = get_class(METHODS[name])()
+    warm_up(type(model))
+    if "max_epochs" in model.get_params():
+        model.set_params(max_epochs=2)
+    wall, cpu = time.perf_counter(), time.process_time()
+    model.fit(views, y)
+    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    return f"{name},{n_rows},{wall:.2f},{cpu:.2f},{peak:.2f},{(model.transduction_ == truth)[y < 0].mean():.3f}"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", choices=["rows", "words"])
+    parser.add_argument("--methods", nargs="+", default=list(METHODS), choices=METHODS)
+    parser.add_argument("--sizes", nargs="+", type=int)
+    args = parser.parse_args()
+    generate, sizes = (rows, [70_000, 700_000]) if args.data == "rows" else (words, [20_000])
+    print("method,rows,seconds,cpu_seconds,peak_gb,accuracy")
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+        for name in args.methods:
+            for n_rows in args.sizes or sizes:
+                print(pool.submit(measure, name, generate, n_rows).result(), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,142 @@
+"""The real command, in real processes."""
+
+import os
+import resource
+import shutil
+import signal
+import time
+
+import pandas as pd
+import psutil
+import pytest
+
+import mvrl
+from mvrl.experiment.store import load_sample
+
+SCORES = ["key", "accuracy", "fused_accuracy", "purity", "nmi"]
+JOBLIB = ("hydra/launcher=joblib", "hydra.launcher.n_jobs=2")
+
+
+def wait_until(condition, seconds):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_only_new_work_runs_and_idle_axes_repeat_nothing(sweeps):
+    grid = ("method=moody,kcca", "graph.k=3,7", "method.kernel=linear", "method.sigma=1,2", "results=my results (1)")
+    assert "4 trials: 0 finished" in sweeps.run(*grid, "seed=0,1")
+    assert "6 trials: 4 finished" in sweeps.run(*grid, "seed=range(3)", "method.ridge=1")
+    assert "2 trials: 0 finished" in sweeps.run(*grid, "method.ridge=5")
+    trials = mvrl.load_results(folder := sweeps.folder / "my results (1)")
+    assert len(sweeps.fits()) == 4
+    assert "graph.k" not in trials
+    assert sorted(trials.groupby("config_id").size()) == [1, 1, 3, 3]
+    assert trials["fused_accuracy"].between(0.8, 0.95).all()
+    assert [load_sample(folder, key) is not None for key in trials["key"]] == list(trials["seed"] == 0)
+
+
+def test_failures_are_stored_listed_and_tried_again(sweeps):
+    grid = ("method=moody", "method.mood=raises,killed,unsuited,calm")
+    output = sweeps.run(*grid, status=1)
+    trials = mvrl.load_results(sweeps.results).set_index("method.mood")
+    assert trials["status"].to_dict() == {"raises": "failed", "killed": "failed", "unsuited": "skipped", "calm": "ok"}
+    assert all(cause in output.partition("Failed:")[2] for cause in ("RuntimeError: out of sorts", "SIGKILL"))
+    assert trials.loc["unsuited", "error"] == "not on digits"
+    (sweeps.folder / "calm").touch()
+    assert "2 to run" in sweeps.run(*grid)
+    assert sorted(mvrl.load_results(sweeps.results)["status"]) == ["ok", "ok", "ok", "skipped"]
+
+
+@pytest.mark.parametrize("launcher", [(), JOBLIB], ids=["basic", "joblib"])
+def test_signals_leave_no_workers_and_the_resumed_sweep_is_whole(sweeps, launcher):
+    grid = ("method=moody", "method.mood=calm,stuck", "seed=0,1", *launcher)
+    for number, send in [(signal.SIGINT, os.killpg), (signal.SIGTERM, os.kill), (signal.SIGKILL, os.kill)]:
+        (sweeps.folder / "fits").unlink(missing_ok=True)
+        sweep = sweeps.start(*grid)
+        wait_until(lambda: any(fit[1] == "stuck" for fit in sweeps.fits()), 200)
+        family = psutil.Process(sweep.pid).children(recursive=True)
+        send(sweep.pid, number)
+        assert sweep.wait(timeout=20) != 0
+        wait_until(lambda family=family: not any(map(alive, family)), 20)
+        assert "Traceback" not in sweep.communicate()[0]
+        assert set(mvrl.load_results(sweeps.results)["status"]) == {"ok"}
+    (sweeps.folder / "calm").touch()
+    sweeps.run(*grid)
+    scores = mvrl.load_results(sweeps.results).groupby("seed")[SCORES[1:]]
+    assert scores.size().tolist() == [2, 2]
+    assert (scores.nunique() == 1).all(axis=None)  # a mood changes no score, so resumed trials match unbroken ones
+
+
+def test_a_full_disk_stops_the_sweep_and_loses_nothing(sweeps):
+    def little_room():  # enough for a record, and not for the first seed's sample
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+    sweeps.run("method=cca", "seed=1")
+    assert "Cannot store results" in sweeps.run("method=cca", "seed=0,1", status=1, limit=little_room)
+    assert mvrl.load_results(sweeps.results)["seed"].tolist() == [1]
+    assert "1 to run" in sweeps.run("method=cca", "seed=0,1")
+
+
+def test_shards_merge_by_copying_into_the_whole_sweep(sweeps):
+    grid = ("method=cca", "seed=range(6)", "label_ratio=0.05,0.1")
+    sweeps.run(*grid, "results=whole")
+    for shard in (1, 2):
+        sweeps.run(*grid, f"shard={shard}/2", f"results={shard}")
+        shutil.copytree(sweeps.folder / str(shard), sweeps.results, dirs_exist_ok=True)
+    first, second, merged, whole = (mvrl.load_results(sweeps.folder / name) for name in ("1", "2", "results", "whole"))
+    assert len(first) + len(second) == 12
+    pd.testing.assert_frame_equal(merged[SCORES], whole[SCORES])
+
+
+def test_tuning_happens_once_for_all_workers_and_its_choice_can_be_reused(sweeps):
+    sweeps.run("method=moody", "tune=true", "seed=1,2", *JOBLIB, CUDA_VISIBLE_DEVICES="4,5")
+    assert sorted(fit[2] for fit in sweeps.fits() if fit[3] == "0") == ["0.1", "1.0", "1000.0"]
+    assert {fit[4] for fit in sweeps.fits()} == {"4", "5"}
+    sweeps.run("method=moody", "seed=1,2", "settings=results/tuned.yaml", "results=reused")
+    tuned, reused = mvrl.load_results(sweeps.results), mvrl.load_results(sweeps.folder / "reused")
+    assert set(tuned["tune"]) == set(reused["tune"]) == {"first"}
+    assert tuned["method.ridge"].nunique() == 1
+    pd.testing.assert_frame_equal(tuned[["method.ridge", *SCORES[1:]]], reused[["method.ridge", *SCORES[1:]]])
+
+
+def test_tune_each_chooses_inside_every_trial(sweeps):
+    sweeps.run("method=moody", "tune=each", "seed=1,2")
+    assert [fit[3] for fit in sweeps.fits()] == ["1"] * 4 + ["2"] * 4
+    assert set(mvrl.load_results(sweeps.results)["tune"]) == {"each"}
+
+
+def test_the_command_line_replaces_an_axis_of_a_named_sweep(sweeps):
+    sweeps.run("sweeps=quickstart", "method=cca", "seed=7")
+    assert mvrl.load_results(sweeps.results)[["dataset", "method", "seed"]].to_numpy().tolist() == [
+        ["digits", "cca", 7]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("mistake", "advice"),
+    [
+        ("method.hiden=4", "Did you mean method.hidden?"),
+        ("label_ration=0.1,0.2", "Did you mean label_ratio?"),
+        ("graph.kk=3", "graph.kk"),
+        ("method=mvdgta", "mvdgat"),
+        ("graph.metric=manhattan", "must be one of cosine, euclidean"),
+        ("label_ratio=10", "below 1"),
+        ("shard=3/2", "I from 1 to N"),
+        ("dataset=files", "Give dataset.path="),
+        ("seed=range(10000000)", "1,000,000 trials"),
+    ],
+)
+def test_a_mistake_gets_a_short_message_before_any_work(sweeps, mistake, advice):
+    output = sweeps.run(mistake, status=1)
+    assert advice in output
+    assert len(output.splitlines()) < 30
+    assert not (sweeps.results / "trials").exists()

@@ -1,0 +1,93 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import yaml
+
+import mvrl
+from mvrl.cli import bundled
+from mvrl.experiment.packing import local_environments
+from mvrl.experiment.planning import data_id
+from mvrl.experiment.spec import SEED, Trial, Tuning
+from mvrl.experiment.trial import run_trial, split_of
+from mvrl.experiment.tuning import candidates
+from mvrl.experiment.worker import Worker
+from mvrl.sharing import SharedWork, shared
+
+DATA = mvrl.load_dataset("digits")
+DATA = replace(DATA, views=[view[:400] for view in DATA.views], y=DATA.y[:400])
+DEEP = {"max_epochs": 4, "hidden": 16, "random_state": SEED}
+
+
+def trial(target, seed=0, **settings):
+    method = {"name": target, "_target_": f"mvrl.{target}"} | settings
+    return Trial({"name": "digits"}, method, {"validation_ratio": 0.1}, 0.1, seed, "digits")
+
+
+def without_time(record):
+    return {name: value for name, value in record["scores"].items() if name != "seconds"}
+
+
+@pytest.mark.parametrize(
+    "spec", [trial("MvDGAT", **DEEP), trial("MDNN", **DEEP), trial("AdaptiveFusion")], ids=["gat", "mdnn", "adaptive"]
+)
+def test_scrambled_test_labels_change_no_prediction_and_no_choice(spec, monkeypatch, tmp_path):
+    split, scrambled = split_of(spec, DATA.y), DATA.y.copy()
+    scrambled[split.test] = np.random.default_rng(0).permutation(DATA.y[split.test])
+    monkeypatch.setattr("mvrl.experiment.trial.split_of", lambda *_: split)  # stratifying reads every label
+    method, outcomes, seen = type(spec.estimator()), [], []
+    fit = method.fit
+    monkeypatch.setattr(method, "fit", lambda model, *given: seen.append(fit(model, *given).probabilities_) or model)
+    monkeypatch.setattr("mvrl.experiment.trial.warm_up", lambda _: None)
+    for name, y in [("true", DATA.y), ("scrambled", scrambled)]:
+        worker = Worker(tmp_path / name, {"enabled": False}, 0)
+        worker.loaded["digits"] = replace(DATA, y=y)
+        outcomes.append(worker.outcome(replace(spec, tuning=Tuning("each", {"method.n_components": [2, 9]}, 2))).record)
+    np.testing.assert_array_equal(seen[:3], seen[3:])
+    assert len(seen) == 6
+    assert outcomes[0]["settings"] == outcomes[1]["settings"]
+    assert outcomes[0]["scores"]["fused_accuracy"] > 0.3 > outcomes[1]["scores"]["fused_accuracy"]
+
+
+@pytest.mark.parametrize("target", ["DCCA", "MvDGAT"])
+def test_a_seed_repeats_its_result_with_or_without_shared_work(target):
+    work = SharedWork(10**8)
+    run_trial(replace(trial(target, **DEEP), label_ratio=0.2), DATA, {}, work)
+    assert work.seconds_saved == 0
+    reused, fresh = (run_trial(trial(target, **DEEP), DATA, {}, w).record for w in (work, SharedWork(0)))
+    assert reused["scores"]["seconds"] > work.seconds_saved > 0
+    assert without_time(reused) == without_time(fresh)
+    assert without_time(fresh) != without_time(run_trial(trial(target, seed=1, **DEEP), DATA, {}, work).record)
+
+
+def test_shared_work_stays_within_its_memory():
+    with (work := SharedWork(20_000)).active():
+        for number in range(9):
+            shared(number, lambda: np.zeros(1000))
+    assert len(work.entries) == 2
+
+
+def test_identity_follows_content_and_used_settings():
+    base, moved = trial("KCCA"), {"name": "digits", "data_dir": "elsewhere"}
+    same = [trial("KCCA", degree=5), trial("KCCA", ridge=1), replace(base, dataset=moved, keep_sample=True)]
+    other = [trial("KCCA", sigma=2), trial("KCCA", seed=1), replace(base, data_id="x"), replace(base, label_ratio=0.2)]
+    assert {spec.key for spec in same} == {base.key}
+    assert len({spec.key for spec in [base, *other]}) == 5
+    edited = [DATA.views[0], DATA.views[1] + (np.arange(400) == 7)[:, None]]
+    assert len({data_id(DATA.views, DATA.y), data_id(edited, DATA.y), data_id(DATA.views, DATA.y[::-1])}) == 3
+
+
+@pytest.mark.parametrize(("name", "expected"), [("cca", 9), ("kcca", 24), ("mdnn", 24), ("mvdgat", 24)])
+def test_every_large_space_gets_the_same_budget_of_distinct_candidates(name, expected):
+    config = yaml.safe_load((bundled("conf") / "method" / f"{name}.yaml").read_text())
+    base = trial(
+        config["_target_"].rpartition(".")[2], **{"graph": {"_target_": "mvrl.KNNGraph"}} if name == "mvdgat" else {}
+    )
+    points = candidates(base, Tuning("each", config["search"], 24))
+    assert len({str(base.record("ok", point)["settings"]) for point in points}) == len(points) == expected
+
+
+def test_local_jobs_share_cores_and_gpus(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    shares = [(job["MKL_NUM_THREADS"], job["CUDA_VISIBLE_DEVICES"]) for job in local_environments(3, 8, ["0", "1"])]
+    assert shares == [("2", "0"), ("2", "1"), ("2", "0")]
