@@ -21,7 +21,7 @@ variant: null  # one of `variants`: named changes of settings, for ablations
 variants: {}
 tune: false  # true: choose on the first trial's validation rows, then keep; each: choose inside every trial
 tuning:
-  budget: 24  # candidates a method; a larger search space is sampled
+  budget: 32  # candidates a method; Optuna's TPE picks them from a larger search space
   seed: 0  # the first trial, for tune=true
   label_ratio: null  # tune=true chooses at this ratio for all ratios; null: at each ratio anew
 cache_gb: 2  # memory that each worker may fill with graphs and label-free fits

@@ -1,7 +1,6 @@
 """From a grid of configs to the distinct trials that it asks for."""
 
 import re
-from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import replace
 from functools import cache
@@ -85,8 +84,7 @@ def _template(config: DictConfig, point: Config, entries: list[Config], label_ra
     variant = {} if name is None else dict(config.variants[name])
     tune = point.get("tune", config.tune)
     check_choice("tune", tune, (False, True, "each"))
-    names = (point.get(f"{group}.name", config[group].name) for group in ("dataset", "method"))
-    fixed, tuned = settings_for(entries, *names, label_ratio)  # type: ignore[call-arg, arg-type]
+    fixed, tuned = settings_for(entries, config.dataset.name, config.method.name, label_ratio)
     pinned = fixed | {key: value for key, value in variant.items() if has_key(config, key)} | point
     tuned = {} if tune else {key: value for key, value in tuned.items() if key not in pinned}
     if unknown := [key for key in fixed | tuned if not has_key(config, key)]:
@@ -122,15 +120,11 @@ def _plain(node: DictConfig) -> Any:
 
 def _refuse_if_all_invalid(trials: list[Trial]) -> None:
     """A setting that is wrong in every trial is a typing mistake. If it is wrong in only some, those trials fail."""
-    errors: dict[str, ValueError] = {}
-    valid = set()
+    errors = []
     for trial in trials:
-        if (name := trial.method["name"]) not in valid:
-            try:
-                trial.estimator().check_settings()
-                valid.add(name)
-            except ValueError as error:
-                errors.setdefault(name, error)
-    if not valid:
-        name, error = next(iter(errors.items()))
-        raise ValueError(f"{name}: {error}")
+        try:
+            trial.estimator().check_settings()
+            return
+        except ValueError as error:
+            errors.append(f"{trial.method['name']}: {error}")
+    raise ValueError(errors[0])

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cache, cached_property
 from importlib.metadata import version
@@ -11,6 +11,7 @@ from typing import Any
 from mvrl.experiment.building import Config, build_method, used_settings, with_settings
 from mvrl.experiment.store import Record
 
+SEED = "<seed>"  # stands in a method's config for the trial's seed, so that one config serves all seeds
 PACKAGES = ("mvrl", "numpy", "scipy", "scikit-learn", "torch", "torch-geometric", "pytorch-lightning")
 
 
@@ -42,7 +43,7 @@ class Trial:
 
     @classmethod
     def from_plain(cls, values: dict[str, Any]) -> "Trial":
-        return cls(**values | {"tuning": values["tuning"] and Tuning(**values["tuning"])})
+        return replace(cls(**values), tuning=values["tuning"] and Tuning(**values["tuning"]))
 
     def estimator(self, settings: Config | None = None) -> Any:
         config = with_settings(self.method, settings or {})
@@ -85,10 +86,6 @@ class Trial:
             "versions": _versions(),
             "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         } | details
-
-
-# Stands in a method's config for the trial's seed, so that one config serves all seeds.
-SEED = "<seed>"
 
 
 def digest(value: Any) -> str:

@@ -35,7 +35,7 @@ class Worker:
         settings: Config = {}
         try:
             data = self._data(trial)
-            warm_up(type(trial.estimator()))
+            warm_up(trial.estimator().__class__)
             if trial.tuning:
                 base = tuning_trial(trial, trial.tuning)
                 split = split_of(base, data.y)

@@ -1,15 +1,24 @@
 """Numba kernels for the CPU. Each output row has one writer, so results do not depend on the number of threads."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numba
 import numpy as np
 import torch
-from numba import prange, uint32, uint64
-from numpy import ndarray as Array
+from numba import prange
 
 NEGATIVE_SLOPE = 0.2
 
+Array = np.ndarray
+# Unsigned indexes spare Numba its check for negative ones, which would keep the inner loops from vectorising.
+uint32: Any = np.uint32
+uint64: Any = np.uint64
+
 # Reordering sums lets them vectorise. Full fastmath would also assume away the NaN that reveals divergence.
-_kernel = numba.njit(parallel=True, cache=True, fastmath={"reassoc", "contract", "arcp"}, error_model="numpy")
+_kernel: Callable[..., Any] = numba.njit(
+    parallel=True, cache=True, fastmath={"reassoc", "contract", "arcp"}, error_model="numpy"
+)
 
 
 def follow_torch_threads() -> None:

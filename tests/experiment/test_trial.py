@@ -8,9 +8,9 @@ import mvrl
 from mvrl.cli import bundled
 from mvrl.experiment.packing import local_environments
 from mvrl.experiment.planning import data_id
+from mvrl.experiment.search import search
 from mvrl.experiment.spec import SEED, Trial, Tuning
 from mvrl.experiment.trial import run_trial, split_of
-from mvrl.experiment.tuning import candidates
 from mvrl.experiment.worker import Worker
 from mvrl.sharing import SharedWork, shared
 
@@ -77,14 +77,28 @@ def test_identity_follows_content_and_used_settings():
     assert len({data_id(DATA.views, DATA.y), data_id(edited, DATA.y), data_id(DATA.views, DATA.y[::-1])}) == 3
 
 
+def searched(name, merit=lambda point: 0.5):
+    config = yaml.safe_load((bundled("conf") / "method" / f"{name}.yaml").read_text())
+    graph = {"graph": {"_target_": "mvrl.KNNGraph"}} if name == "mvdgat" else {}
+    base = trial(config["_target_"].rpartition(".")[2], **graph)
+    scored = search(base, Tuning("each", config["search"], 24), lambda points: [(merit(p), 0) for p in points])
+    return base, [point for point, _ in scored]
+
+
 @pytest.mark.parametrize(("name", "expected"), [("cca", 9), ("kcca", 24), ("mdnn", 24), ("mvdgat", 24)])
 def test_every_large_space_gets_the_same_budget_of_distinct_candidates(name, expected):
-    config = yaml.safe_load((bundled("conf") / "method" / f"{name}.yaml").read_text())
-    base = trial(
-        config["_target_"].rpartition(".")[2], **{"graph": {"_target_": "mvrl.KNNGraph"}} if name == "mvdgat" else {}
-    )
-    points = candidates(base, Tuning("each", config["search"], 24))
+    base, points = searched(name)
     assert len({str(base.record("ok", point)["settings"]) for point in points}) == len(points) == expected
+
+
+def test_the_search_starts_from_the_configured_settings_repeats_and_follows_the_merits():
+    def merit(point):
+        return (point["graph.sigma"] == 0.1) + (point["graph.metric"] == "euclidean")
+
+    _, points = searched("mvdgat", merit)
+    assert points == searched("mvdgat", merit)[1]
+    assert (points[0]["graph.k"], points[0]["graph.metric"], points[0]["graph.sigma"]) == (7, "cosine", 1)
+    assert sum(merit(point) == 2 for point in points[-12:]) >= 6  # two by chance
 
 
 def test_local_jobs_share_cores_and_gpus(monkeypatch):
