@@ -6,7 +6,7 @@ import mvrl
 from mvrl.evaluation.cross_validation import cross_validate, make_folds
 
 DATASETS = ("3sources", "msrc_v1", "bbcsport")
-N_LABELS, N_DRAWS, N_FOLDS = 40, 15, 5
+N_LABELS, N_DRAWS, N_FOLDS = 40, 20, 5
 
 
 def draw(data, seed):

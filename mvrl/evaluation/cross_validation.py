@@ -9,9 +9,10 @@ from sklearn.base import clone
 
 from mvrl.data.labels import UNLABELLED
 from mvrl.data.views import Matrix
+from mvrl.evaluation.significance import ALPHA
 from mvrl.methods.base import MultiViewMethod
 
-# This many held-out rows give the accuracy to about two points, so further folds would only cost time.
+# This many held-out rows give the accuracy to about three points, so further folds would only cost time.
 ENOUGH_ROWS = 2_000
 
 
@@ -34,9 +35,14 @@ class HeldOut:
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Wilson's 95% interval, which stays sensible with few rows and with no error at all."""
-        low, high = stats.binomtest(int(self.correct.sum()), len(self.rows)).proportion_ci(method="wilson")
-        return float(low), float(high)
+        """Wilson's 95% interval, which stays sensible with no error at all, for half as many rows.
+
+        Folds share their training rows, which about doubles the variance (Nadeau and Bengio 2003).
+        """
+        share, pull = self.accuracy, stats.norm.isf(ALPHA / 2) ** 2 / (len(self.rows) / 2)
+        centre, margin = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+        low, high = np.round(np.array([centre - margin, centre + margin]) / (1 + pull), 12)
+        return float(abs(low)), float(high)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from mvrl.evaluation.significance import ALPHA, holm, verdict
 from mvrl.study.study import MIN_LABELS, Study
 
 FEW_LABELS = 20
-WIDE_INTERVAL = 0.35
+WIDE_INTERVAL = 0.4
 
 
 @dataclass(frozen=True)

@@ -40,9 +40,10 @@ def test_a_held_out_label_never_reaches_the_method():
     assert not cross_validate(Parrot(), views, y, make_folds(y, 5, seed=0)).predicted.any()
 
 
-def test_the_interval_is_wilsons():
+def test_the_interval_is_wilsons_for_half_the_rows():
     # Newcombe (1998), Table II
-    assert held_out([1] * 81 + [0] * 182).interval == pytest.approx((0.2553, 0.3662), abs=1e-4)
+    assert held_out([1] * 2 * 81 + [0] * 2 * 182).interval == pytest.approx((0.2553, 0.3662), abs=1e-4)
+    assert (held_out([0] * 7).interval[0], held_out([1] * 7).interval[1]) == (0, 1)
 
 
 def test_methods_are_compared_on_the_rows_that_both_predicted():

@@ -19,7 +19,7 @@ def headlines(n_labels, name="adaptive", **n_right):
 @pytest.mark.parametrize(
     ("arguments", "said", "unsaid"),
     [
-        ({"adaptive": 90, "best_view": 70}, "90.0% (95% interval 82.6% to 94.5%). Combining the views helped", "guess"),
+        ({"adaptive": 90, "best_view": 70}, "90.0% (95% interval 78.6% to 95.7%). Combining the views helped", "guess"),
         ({"adaptive": 90, "best_view": 70, "spreading": 88}, "not shown to be better or worse", "beats"),
         ({"adaptive": 90, "best_view": 70, "spreading": 75}, "beats the simple baselines", "not shown"),
         ({"adaptive": 90, "best_view": 88}, "made no difference", "helped"),
