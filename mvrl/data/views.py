@@ -85,14 +85,13 @@ def check_views(views: Any, dtype: type, widths: Sequence[int] | None = None) ->
 def present_rows(matrix: Matrix) -> np.ndarray:
     """Marks the rows that have this view: all but those of NaN. In a sparse matrix only stored values count."""
     if isinstance(matrix, np.ndarray):
-        return ~np.isnan(matrix).all(axis=1)
+        return np.asarray(~np.isnan(matrix).all(axis=1))
     n_nan = np.diff(np.concatenate([[0], np.cumsum(np.isnan(matrix.data))])[matrix.indptr])
     return (n_nan == 0) | (n_nan < np.diff(matrix.indptr))
 
 
 def _absent(n_rows: int, width: int, dtype: type) -> sp.csr_array:
-    stored = (np.full(n_rows, np.nan, dtype), np.zeros(n_rows, int), np.arange(n_rows + 1))
-    return sp.csr_array(stored, shape=(n_rows, width))
+    return sp.csr_array((np.full(n_rows, np.nan, dtype), np.zeros(n_rows, int), np.arange(n_rows + 1)), (n_rows, width))
 
 
 def _check_matrix(view: Any, name: str, dtype: type) -> Matrix:

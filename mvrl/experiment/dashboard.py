@@ -1,5 +1,7 @@
 """A W&B workspace that compares a project's trials, with each configuration's seeds aggregated."""
 
+from typing import Any
+
 import wandb_workspaces.reports.v2 as wr
 import wandb_workspaces.workspaces as ws
 
@@ -12,7 +14,12 @@ def comparison_workspace(entity: str, project: str, name: str, dataset: str | No
     filters = [ws.Metric("JobType") == "trial"]
     if dataset is not None:
         filters.append(ws.Config("dataset") == dataset)
-    sections = {"Scores": _scores(), "Labels and time": _costs(), "Settings": _settings(), "Training": _training()}
+    sections: dict[str, list[Any]] = {
+        "Scores": _scores(),
+        "Labels and time": _costs(),
+        "Settings": _settings(),
+        "Training": _training(),
+    }
     return ws.Workspace(
         entity=entity,
         project=project,
@@ -52,7 +59,7 @@ def _costs() -> list[wr.ScatterPlot]:
 def _settings() -> list[wr.ParallelCoordinatesPlot | wr.ParameterImportancePlot]:
     """People choose settings from these panels, so they show validation scores only."""
     score = "validation_fused_accuracy"
-    axes = [*map(wr.Config, ("method", "graph_k", "graph_metric", "graph_sigma")), wr.SummaryMetric(score)]
+    axes: list[Any] = [*map(wr.Config, ("method", "graph_k", "graph_metric", "graph_sigma")), wr.SummaryMetric(score)]
     columns = [wr.ParallelCoordinatesPlotColumn(metric=axis) for axis in axes]
     return [
         wr.ParallelCoordinatesPlot(title="Graph settings against validation accuracy", columns=columns),

@@ -1,6 +1,7 @@
 """Approximate neighbour search: Faiss shortlists rows in a reduced space, and true distances rank them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +37,7 @@ class InvertedLists:
         sample = _reduce(points[order[: 40 * n_lists]], projection)
         clusters = faiss.Kmeans(sample.shape[1], n_lists, niter=8, seed=0, min_points_per_centroid=1)
         clusters.train(sample)
-        return cls(projection, clusters.centroids)
+        return cls(projection, np.asarray(clusters.centroids))
 
     def search(self, points: Matrix, queries: Matrix | None, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Each query's `k` nearest points and their squared distances. With no queries, each point's nearest others."""
@@ -60,7 +61,7 @@ class InvertedLists:
         n_lists, width = self.centroids.shape
         quantiser = faiss.IndexFlatL2(width)
         quantiser.add(self.centroids)
-        index = faiss.IndexIVFFlat(quantiser, width, n_lists)
+        index: Any = faiss.IndexIVFFlat(quantiser, width, n_lists)  # its stubs describe the C++ signatures
         index.add(_reduce(points, self.projection))
         index.nprobe = min(PROBES, n_lists)
         reduced = _reduce(queries, self.projection)

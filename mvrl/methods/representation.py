@@ -53,7 +53,7 @@ class RepresentationMethod(EmbeddingMethod):
             learn(labels)
         else:
             inputs = (type(self).__module__, type(self).__name__, self.get_params(), views)
-            vars(self).update(shared(inputs, lambda: learn(check_labels(None, None, views.n_rows))))
+            self.__dict__.update(shared(inputs, lambda: learn(check_labels(None, None, views.n_rows))))
         if not labels.n_classes:
             return None
         self.classifier_ = FusedClassifier.fit(self.embeddings_, labels)
