@@ -1,11 +1,15 @@
 """The paper's measure of an embedding: a one-versus-one linear SVM."""
 
+import warnings
+
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
 
 from mvrl.data.splits import Split
 
 STRENGTHS = (0.1, 1, 0.01, 10, 0.001)  # the first of equally good values wins, and the middle of the grid is the safest
+MAX_STEPS = 1_000_000  # rounding can keep libsvm circling for ever among duplicate rows and far outliers
 
 
 def probe_predictions(embedding: np.ndarray, visible_y: np.ndarray, split: Split) -> np.ndarray:
@@ -21,7 +25,10 @@ def probe_predictions(embedding: np.ndarray, visible_y: np.ndarray, split: Split
         return predictions
     known = embedding[embedded].astype(float)
     features = (embedding - known.mean(axis=0)) / np.where(known.std(axis=0) > 0, known.std(axis=0), 1)
-    models = (SVC(kernel="linear", C=strength).fit(features[train], visible_y[train]) for strength in STRENGTHS)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        models = [
+            SVC(kernel="linear", C=c, max_iter=MAX_STEPS).fit(features[train], visible_y[train]) for c in STRENGTHS
+        ]
     best = max(models, key=lambda model: (_vote(model, features[validation]) == visible_y[validation]).sum())
     predictions[embedded] = _vote(best, features[embedded])
     return predictions
