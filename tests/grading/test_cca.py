@@ -42,7 +42,7 @@ def test_word2vec_header_gzip_capitals_and_entries_with_spaces(tmp_path):
         ("v.txt", b"cat nan 2\n", "line 1"),
         ("v.bin", b"1 2\ncat \x00\x9f\x92\x96\x01\x02\x03\xff\n", "text format"),
         ("v.txt", b"", "no word vectors"),
-        ("v.gz", gzip.compress(b"cat 1 2\n" * 9)[:-9], "cut short"),
+        ("v.gz", gzip.compress(b"cat 1 2\n" * 9, mtime=0)[:-9], "cut short"),
     ],
 )
 def test_a_bad_vector_file_is_explained(tmp_path, name, content, message):
