@@ -113,6 +113,9 @@
   method: mvdgat
   tuned: {graph.k: 9, graph.metric: cosine, graph.sigma: 1.0, method.lambda_correlation: 10.0, method.lambda_f: 10.0, method.n_components: 20,
     method.patience: 20}
+# Chosen on Ads rows outside our sample, by benchmarks/ads_attention.py.
+- {dataset: ads12, method: mvdgat, fixed: {method.weighted: false}}
+- {dataset: ads23, method: mvdgat, fixed: {method.weighted: false}}
 # Set by hand, not searched.
 - {dataset: noisy_mnist, method: mdnn, fixed: {method.hidden: 256}}
 - {dataset: noisy_mnist, method: mvdgat, fixed: {method.hidden: 256}}

@@ -16,7 +16,7 @@ N_ADS, N_OTHERS = 138, 845  # the MvDGAT paper's 983 rows have these class sizes
 
 def load_ads(view_names: tuple[str, str], data_dir: Path) -> MultiViewData:
     """Two of the three views, on a fixed sample of the 3,279 rows."""
-    cells = read_file(data_dir, "ads/ad-dataset.zip", _read_cells)
+    cells = read_file(data_dir, "ads/ad-dataset.zip", read_cells)
     is_other = cells[:, -1] != b"ad."
     random = np.random.RandomState(0)
     ads = random.choice(np.flatnonzero(~is_other), N_ADS, replace=False)
@@ -26,6 +26,6 @@ def load_ads(view_names: tuple[str, str], data_dir: Path) -> MultiViewData:
     return assemble(views, is_other[rows], ["ad", "non-ad"], rows)
 
 
-def _read_cells(path: Path) -> np.ndarray:
+def read_cells(path: Path) -> np.ndarray:
     with zipfile.ZipFile(path) as archive, archive.open("ad.data") as table:
         return np.loadtxt(table, dtype="S8", delimiter=",")
