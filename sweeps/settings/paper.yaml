@@ -35,8 +35,7 @@
   tuned: {method.lambda_correlation: 0.1, method.n_components: 5, method.patience: 5}
 - dataset: ads12
   method: mvdgat
-  tuned: {graph.k: 7, graph.metric: euclidean, graph.sigma: 0.1, method.lambda_correlation: 0.1, method.lambda_f: 1.0, method.n_components: 100,
-    method.patience: 20}
+  tuned: {graph.k: 3, graph.metric: euclidean, method.lambda_correlation: 0.1, method.n_components: 20, method.patience: 20}
 - dataset: ads13
   method: cca
   tuned: {method.n_components: 15, method.ridge: 1.0}
@@ -73,8 +72,7 @@
   tuned: {method.lambda_correlation: 1.0, method.n_components: 100, method.patience: 20}
 - dataset: ads23
   method: mvdgat
-  tuned: {graph.k: 9, graph.metric: euclidean, graph.sigma: 0.1, method.lambda_correlation: 0.1, method.lambda_f: 10.0, method.n_components: 10,
-    method.patience: 20}
+  tuned: {graph.k: 9, graph.metric: euclidean, method.lambda_correlation: 1.0, method.n_components: 5, method.patience: 20}
 - dataset: fox
   method: cca
   tuned: {method.n_components: 10, method.ridge: 10.0}
