@@ -1,5 +1,7 @@
 """`python -m mvrl.run`: run a sweep of trials and print the comparison."""
 
+import atexit
+import gc
 import os
 import shlex
 import sys
@@ -61,6 +63,9 @@ def _conclude(finished: "Finished") -> None:
 
 
 def main() -> None:
+    # Collecting garbage during imports and at exit is a third of the wait for a config error. Trials run elsewhere.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for path in bundled("sweeps").glob("*.yaml"):
         ConfigStore.instance().store(path.stem, OmegaConf.load(path), group="sweeps", package="_global_")
     flags = [argument for argument in sys.argv[1:] if argument in ("-m", "--multirun")]
