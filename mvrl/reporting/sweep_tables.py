@@ -33,7 +33,10 @@ def tally_table(verdicts: pd.DataFrame) -> Table:
         ]
         for name, margin in margins.items()
     ]
-    note = "Counts of data sets and label ratios. The difference is in fused accuracy, from the best baseline of each."
+    note = (
+        "Counts of data sets and label ratios. The difference is in fused accuracy, from the best baseline of each."
+        " With few seeds even a large difference counts as a tie, since it could be chance."
+    )
     return Table("Against the best baseline", ["Method", *map(str.capitalize, kinds), "Mean difference"], rows, note)
 
 
