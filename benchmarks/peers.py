@@ -23,6 +23,12 @@ from mvrl.nn.batch import Batch
 COMPONENTS, HIDDEN, RIDGE, ENOUGH_SECONDS = 10, 128, 1.0, 3
 
 
+def solver_only(estimator):
+    """cca-zoo's `fit` ends with feature importances, which ours lacks and which take minutes for a kernel model."""
+    estimator._fit_maps_and_importances = lambda views: None
+    return estimator
+
+
 def load(name, dtype=np.float64, **options):
     """Scaled once for all. The peers take no sparse input, so they get dense copies, made before the clock starts."""
     matrices = check_views(mvrl.load_dataset(name, **options).views, dtype)
@@ -63,7 +69,7 @@ def ridge_cca(name, **options):
     views, arrays = load(name, **options)
     ours = mvrl.CCA(COMPONENTS, RIDGE, scale="none")
     strengths = [shrinkage(x.var(axis=0, ddof=1).sum(), x.shape[1]) for x in arrays]
-    peer = cca_zoo.linear.RidgeCCA(COMPONENTS, shrinkage=strengths)
+    peer = solver_only(cca_zoo.linear.RidgeCCA(COMPONENTS, shrinkage=strengths))
     compare(
         "CCA", name, "cca-zoo", lambda: ours.fit_transform(views.matrices), lambda: peer.fit(arrays).transform(arrays)
     )
@@ -83,7 +89,7 @@ def kernel_cca(name):
     grams = [kernel(x, x) for kernel, x in zip(ours.kernels_, arrays)]
     strengths = [shrinkage((k.trace() - k.mean() * len(k)) / (len(k) - 1), x.shape[1]) for k, x in zip(grams, arrays)]
     gammas = [1 / (2 * kernel.scale) for kernel in ours.kernels_]
-    peer = cca_zoo.nonparametric.KCCA(COMPONENTS, shrinkage=strengths, kernel="rbf", gamma=gammas)
+    peer = solver_only(cca_zoo.nonparametric.KCCA(COMPONENTS, shrinkage=strengths, kernel="rbf", gamma=gammas))
     compare(
         "KCCA", name, "cca-zoo", lambda: ours.fit_transform(views.matrices), lambda: peer.fit(arrays).transform(arrays)
     )
