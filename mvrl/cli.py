@@ -1,5 +1,6 @@
 """What the commands share: finding the configs, reading arguments and reporting errors."""
 
+import io
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -32,6 +33,8 @@ def quote_path(argument: str) -> str:
 @contextmanager
 def plain_errors() -> Iterator[None]:
     """Turn an error in the user's input into its message alone and a non-zero exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal cannot show is no error
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         yield
     except (ValueError, OSError, HydraException, OmegaConfBaseException) as error:
