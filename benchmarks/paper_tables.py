@@ -1,6 +1,6 @@
 """Regenerate the tables of docs/paper.md and docs/ablation.md from the per-trial scores in docs/results/.
 
-python benchmarks/paper_tables.py [--paper RESULTS] [--ablation RESULTS]   a folder first replaces that CSV
+python benchmarks/paper_tables.py [--paper RESULTS] [--ablation RESULTS]   a folder's trials first replace theirs in that CSV
 """
 
 import argparse
@@ -22,7 +22,11 @@ def export(results, name):
     trials = mvrl.load_results(results)
     if trials.duplicated(TRIAL).any() or (trials["status"] != "ok").any():
         raise SystemExit(f"{results} holds failed trials, or several settings for one cell.")
-    trials[TRIAL + SCORES].to_csv(DOCS / "results" / f"{name}.csv", index=False, float_format="%.4g")
+    path, trials = DOCS / "results" / f"{name}.csv", trials[TRIAL + SCORES].fillna({"variant": ""})
+    if path.exists():
+        kept = pd.read_csv(path, converters={"variant": str})
+        trials = pd.concat([kept, trials]).drop_duplicates(TRIAL, keep="last")
+    trials.sort_values(TRIAL).to_csv(path, index=False, float_format="%.4g")
 
 
 def markdown(header, rows):
