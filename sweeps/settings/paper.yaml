@@ -111,6 +111,22 @@
   method: mvdgat
   tuned: {graph.k: 9, graph.metric: cosine, graph.sigma: 1.0, method.lambda_correlation: 10.0, method.lambda_f: 10.0, method.n_components: 20,
     method.patience: 20}
+- dataset: noisy_mnist
+  method: cca
+  tuned: {method.n_components: 15, method.ridge: 10.0}
+- dataset: noisy_mnist
+  method: kcca
+  tuned: {method.kernel: rbf, method.n_components: 10, method.ridge: 1.0, method.sigma: 1.0}
+- dataset: noisy_mnist
+  method: dcca
+  tuned: {method.hidden: 128, method.n_components: 10}
+- dataset: noisy_mnist
+  method: dccae
+  tuned: {method.hidden: 128, method.n_components: 15}
+- dataset: noisy_mnist
+  method: mdnn
+  tuned: {method.lambda_correlation: 10.0, method.n_components: 10, method.patience: 20}
+# On NoisyMNIST, tuning chose MvDGAT's defaults.
 # Chosen on Ads rows outside our sample, by benchmarks/ads_attention.py.
 - {dataset: ads12, method: mvdgat, fixed: {method.weighted: false}}
 - {dataset: ads23, method: mvdgat, fixed: {method.weighted: false}}
