@@ -38,9 +38,11 @@ class NeighbourIndex:
     lists: InvertedLists | None
 
     @classmethod
-    def build(cls, matrix: Matrix, metric: str, present: np.ndarray, device: str = "cpu") -> "NeighbourIndex":
+    def build(
+        cls, matrix: Matrix, metric: str, present: np.ndarray, device: str = "cpu", exact_rows: int | None = None
+    ) -> "NeighbourIndex":
         members, points = _searchable(matrix, metric, present)
-        if len(members) <= EXACT_ROWS or device != "cpu":
+        if len(members) <= (exact_rows or EXACT_ROWS) or device != "cpu":
             return cls(points, members, metric, None)
         return cls(points, members, metric, shared(("lists", points), lambda: InvertedLists.train(points)))
 

@@ -1,6 +1,7 @@
 """Adaptive fusion: the method to use without knowing which view, or which kind of smoothing, suits the data."""
 
 import operator
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -16,6 +17,7 @@ from mvrl.methods.fusion.experts import Expert, Panel, bases
 from mvrl.methods.fusion.folds import Folds
 from mvrl.methods.fusion.method import LandmarkMethod
 from mvrl.methods.fusion.sample import Sample
+from mvrl.methods.fusion.votes import Votes
 from mvrl.methods.representation import DEFAULT_COMPONENTS
 
 
@@ -36,6 +38,8 @@ class AdaptiveFusion(LandmarkMethod, EmbeddingMethod):
     """
 
     self_training_rounds: ClassVar[int] = 3
+
+    votes_: Sequence[Votes] = ()  # none where every row is a landmark
 
     def __init__(
         self,
@@ -76,6 +80,8 @@ class AdaptiveFusion(LandmarkMethod, EmbeddingMethod):
         first = last
         for _ in range(self.self_training_rounds):
             last, blend = self._blend([first, *panel.from_pseudo_labels(last.scores + blend.bias)], folds)
+        if sample.views.n_rows > sample.n_landmarks:
+            last, blend = self._add_votes(last, panel.pseudo_labels(last.scores + blend.bias), sample, folds)
         self.coefficients_, self.bias_ = last.coefficients, folds.model(blend.bias)
         self.share_correction_ = blend.correction
 
@@ -83,6 +89,19 @@ class AdaptiveFusion(LandmarkMethod, EmbeddingMethod):
         self.calibration_ = Calibration.fit(folds.held_out(logits), folds.truth)
         self.projections_ = panel.projections(logits, size, self.random_state)
         return np.hstack([folds.model(logits), *map(np.matmul, kernels, self.projections_)])
+
+    def _add_votes(self, last: Expert, targets: np.ndarray, sample: Sample, folds: Folds) -> tuple[Expert, Blend]:
+        votes, scores = zip(*(Votes.fit(sample, v, targets) for v in range(len(self.view_weights_))))
+        voters = [Expert("votes", w, s, 0 * last.coefficients) for w, s in zip(self.view_weights_, scores)]
+        last, blend = self._blend([last, *voters], folds)
+        self.votes_ = [Votes(v.index, w * folds.model(v.targets)) for v, w in zip(votes, blend.weights[1:, 0])]
+        return last, blend
+
+    def _new_outputs(self, views: Views) -> np.ndarray:
+        outputs = super()._new_outputs(views)
+        for votes, matrix, present in zip(self.votes_, views.matrices, views.present.T):
+            outputs[:, : len(self.bias_)] += votes(matrix, present)
+        return outputs
 
     def _outputs(self, kernels: list[np.ndarray], present: np.ndarray) -> np.ndarray:
         terms = map(operator.matmul, bases(self.kernels_, kernels, present, self.view_weights_), self.coefficients_)

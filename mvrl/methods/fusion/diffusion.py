@@ -10,24 +10,28 @@ MIN_DEGREE = 0.5
 PRIOR_MASS = 1e-6  # a row that no label reaches gets the prior
 
 
-def neighbour_weights(nearness: np.ndarray, k: int, fitted: bool = False) -> sp.csr_array:
-    """Weigh a row's k nearest landmarks by how much nearer they are than the next (Nie, Wang and Huang 2014).
+def margin_weights(nearness: np.ndarray) -> np.ndarray:
+    """Weigh a row's neighbours by how much nearer they are than the farthest of them (Nie, Wang and Huang 2014).
 
-    The weights are continuous in the nearness, so neither ties nor rounding decide a prediction. With `fitted`, the
-    first rows are the landmarks, and none is its own neighbour.
+    The weights are continuous in the nearness, so neither ties nor rounding decide a prediction.
     """
+    margins = nearness - nearness.min(axis=1, keepdims=True)
+    return margins / (margins.sum(axis=1, keepdims=True) + MIN_MARGIN)
+
+
+def neighbour_weights(nearness: np.ndarray, k: int, fitted: bool = False) -> sp.csr_array:
+    """Link each row to its k nearest landmarks. With `fitted`, those are the first rows, and none links to itself."""
     n_rows, n_landmarks = nearness.shape
     kept = min(k + 1, n_landmarks - 1)
-    nearest, margins = np.empty((n_rows, kept), np.int32), np.empty((n_rows, kept), np.float32)
+    nearest, closest = np.empty((n_rows, kept), np.int32), np.empty((n_rows, kept), np.float32)
     for rows in blocks(n_rows, 4 * n_landmarks):
         similarity = nearness[rows].copy()
         if fitted:
             np.fill_diagonal(similarity[:, rows.start :], -np.inf)
         nearest[rows] = np.argpartition(similarity, -kept, axis=1)[:, -kept:]
-        margins[rows] = np.take_along_axis(similarity, nearest[rows], axis=1)
-    margins -= margins.min(axis=1, keepdims=True)
-    margins /= margins.sum(axis=1, keepdims=True) + MIN_MARGIN
-    return sp.csr_array((margins.ravel(), nearest.ravel(), np.arange(n_rows + 1) * kept), shape=nearness.shape)
+        closest[rows] = np.take_along_axis(similarity, nearest[rows], axis=1)
+    weights = margin_weights(closest)
+    return sp.csr_array((weights.ravel(), nearest.ravel(), np.arange(n_rows + 1) * kept), shape=nearness.shape)
 
 
 class Diffusion:

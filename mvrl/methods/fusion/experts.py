@@ -65,7 +65,7 @@ class Panel:
 
     def from_pseudo_labels(self, logits: np.ndarray) -> list[Expert]:
         """No expert sees a row's own pseudo-label when it scores that row, so none merely repeats it."""
-        targets = self._pseudo_labels(logits)
+        targets = self.pseudo_labels(logits)
         return [
             self._expert("joint", 3, JOINT, *self.joint_smoother(targets)),
             *self._over_graphs("neighbours", lambda graph: graph(targets, 0.5)),
@@ -79,13 +79,13 @@ class Panel:
         """Regress, in each view, on the rows' principal axes under the classes and the joint kernel together."""
         from sklearn.utils.extmath import randomized_svd
 
-        classes = self.folds.model(self._pseudo_labels(logits))
+        classes = self.folds.model(self.pseudo_labels(logits))
         gram = classes @ classes[: self.joint.shape[1]].T
         gram += KERNEL_SHARE_OF_EMBEDDING * gram.diagonal().mean() * self.joint
         axes, variances, _ = randomized_svd(gram, size, n_iter=2, random_state=random_state)
         return [smoother(axes * np.sqrt(variances))[0] for smoother in self.view_smoothers]
 
-    def _pseudo_labels(self, logits: np.ndarray) -> np.ndarray:
+    def pseudo_labels(self, logits: np.ndarray) -> np.ndarray:
         targets = self.folds.known(softmax(self.folds.apart(logits), axis=2).reshape(logits.shape))
         return targets - targets.mean(axis=0)
 

@@ -8,7 +8,7 @@ from scipy.linalg import hadamard
 from sklearn.datasets import make_moons
 from sklearn.neighbors import KNeighborsClassifier
 
-from mvrl import AdaptiveFusion, BestView, Concatenation, Spreading, load_dataset
+from mvrl import AdaptiveFusion, BestView, Concatenation, Spreading, load, load_dataset
 from mvrl.data.splits import split_rows
 from mvrl.methods.fusion import sample
 
@@ -62,6 +62,27 @@ def test_large_data_goes_through_a_bounded_sample(method, monkeypatch):
     assert [kernel.landmarks.shape[0] for kernel in model.kernels_.of_view] == [80] * 3
     as_new = np.isclose(model.predict_proba(views), model.probabilities_, atol=1e-4).all(axis=1)
     assert as_new.sum() >= 900 - 250
+
+
+def test_sampled_neighbours_resolve_what_landmarks_cannot(monkeypatch, tmp_path):
+    monkeypatch.setattr(sample, "MAX_LANDMARKS", 30)
+    points = np.random.default_rng(0).random((3000, 2))
+    chessboard = (points * 6).astype(int).sum(axis=1) % 2
+    views = [points[:2000], points[:2000] * 2]
+    model = AdaptiveFusion().fit(views, first_labels(chessboard[:2000], 750))
+    unseen = [points[2000:], None]
+    assert (model.predict(unseen) == chessboard[2000:]).mean() > 0.8
+    model.save(tmp_path / "model")
+    np.testing.assert_array_equal(load(tmp_path / "model").predict_proba(unseen), model.predict_proba(unseen))
+    model.votes_ = ()
+    assert (model.predict(unseen) == chessboard[2000:]).mean() < 0.7
+
+
+def test_votes_do_not_leak_a_held_out_rows_own_label(monkeypatch):
+    monkeypatch.setattr(sample, "MAX_LANDMARKS", 50)
+    truth = np.random.default_rng(0).integers(2, size=1000)
+    model = AdaptiveFusion().fit(blobs(truth, [0, 0]), first_labels(truth, 300))
+    assert model.predict_proba(blobs(truth, [0, 0], seed=1)).max(axis=1).mean() < 0.6
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -145,3 +166,15 @@ def test_adaptive_leads_the_baselines_on_real_data(name, data_dir):
     fits = [method().fit(data.views, *split.visible(data.y)) for method in METHODS]
     *baselines, adaptive = ((fit.transduction_ == data.y)[split.test].mean() for fit in fits)
     assert adaptive > max(baselines)
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_votes_cope_with_constant_empty_and_rare_views(sparse, monkeypatch):
+    monkeypatch.setattr(sample, "MAX_LANDMARKS", 40)
+    monkeypatch.setattr(sample, "RESERVED_PER_VIEW", 5)
+    good, rare = blobs(TRUTH, [6, 6])
+    rare[2:] = np.nan
+    flat = np.zeros((300, 200)) if sparse else np.ones((300, 200))
+    model = AdaptiveFusion().fit([good, rare, flat], first_labels(TRUTH, 15))
+    assert accuracy(model) > 0.95
+    assert (model.predict([good, None, flat]) == TRUTH).mean() > 0.95
