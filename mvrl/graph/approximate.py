@@ -42,9 +42,9 @@ class InvertedLists:
     def search(self, points: Matrix, queries: Matrix | None, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Each query's `k` nearest points and their squared distances. With no queries, each point's nearest others."""
         among_points = queries is None
-        queries = points if queries is None else queries
         wanted = min(points.shape[0], (k if self.projection is None else SHORTLIST * k) + among_points)
         candidates = self._shortlist(points, queries, wanted)
+        queries = points if queries is None else queries
         found, squared = np.empty((len(candidates), k), int), np.empty((len(candidates), k))
         for rows in blocks(len(candidates), 4 * (points.size // points.shape[0])):
             block = queries[rows]
@@ -55,17 +55,21 @@ class InvertedLists:
             found[rows], squared[rows] = (np.take_along_axis(values, best, 1) for values in (candidates[rows], gaps))
         return found, squared
 
-    def _shortlist(self, points: Matrix, queries: Matrix, wanted: int) -> np.ndarray:
+    def _shortlist(self, points: Matrix, queries: Matrix | None, wanted: int) -> np.ndarray:
         import faiss
+        from faiss.contrib.ivf_tools import add_preassigned
 
         n_lists, width = self.centroids.shape
         quantiser = faiss.IndexFlatL2(width)
         quantiser.add(self.centroids)
         index: Any = faiss.IndexIVFFlat(quantiser, width, n_lists)  # its stubs describe the C++ signatures
-        index.add(_reduce(points, self.projection))
         index.nprobe = min(PROBES, n_lists)
-        reduced = _reduce(queries, self.projection)
+        reduced = _reduce(points if queries is None else queries, self.projection)
         gaps, probed = quantiser.search(reduced, index.nprobe)
+        if queries is None:  # a point belongs in the first list that it probes, so one search of the centroids serves
+            add_preassigned(index, reduced, probed[:, 0].copy())
+        else:
+            index.add(_reduce(points, self.projection))
         order = probed[:, 0].argsort()  # queries that scan the same lists run together, while those are in the cache
         candidates = np.empty((len(reduced), wanted), int)
         candidates[order] = index.search_preassigned(reduced[order], wanted, probed[order], gaps[order])[1]
