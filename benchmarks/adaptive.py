@@ -7,6 +7,7 @@ Splits and seeds are those of `python -m mvrl.run -m sweeps=benchmark`.
 """
 
 import argparse
+import resource
 import time
 from functools import partial
 from itertools import product
@@ -89,7 +90,7 @@ STUDIES = {
     "noise": Study(ADAPTIVE, change=with_noise_view),
     "missing": Study(ADAPTIVE, datasets=["handwritten"], change=with_missing_views),
     "ablation": Study(ABLATIONS),
-    "noisy_mnist": Study(ADAPTIVE, n_seeds=1, datasets=["noisy_mnist"]),
+    "noisy_mnist": Study(ADAPTIVE, datasets=["noisy_mnist"]),
 }
 
 
@@ -124,6 +125,8 @@ def run(name, results):
                 rows.append(dict(zip(KEY, key)) | scores)
         results = pd.DataFrame(results.to_dict("records") + rows)
         write_csv(results, RESULTS)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+        print(f"{name}, {dataset}: peak memory so far {peak:.1f} GB")
     return results
 
 

@@ -1,6 +1,8 @@
 """Regenerate the tables of docs/paper.md and docs/ablation.md from the per-trial scores in docs/results/.
 
-python benchmarks/paper_tables.py [--paper RESULTS] [--ablation RESULTS]   a folder's trials first replace theirs in that CSV
+python benchmarks/paper_tables.py [--paper RESULTS] [--ablation RESULTS]
+
+The trials of a given result folder first replace their rows in that CSV.
 """
 
 import argparse
