@@ -1,5 +1,6 @@
 """Scaling that is fitted with a model and saved with it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,9 +40,10 @@ class Scaler:
             counts = _holds_counts(values_of(matrix))
             scale = ("tfidf" if counts else "unit") if sparse else "standard"
             log = counts and (sparse or _is_heavy_tailed(values_of(matrix)))
-        mean, deviation = _moments(np.log1p(matrix) if log else matrix)
-        zeros, factor = np.zeros(width), np.ones(width)
+        squashed = np.log1p(matrix) if log else matrix
+        mean, zeros, factor = _column_means(squashed), np.zeros(width), np.ones(width)
         if scale == "standard":
+            mean, deviation = _moments(squashed, mean)
             factor = 1 / np.where(deviation > np.abs(mean) * 4 * np.finfo(matrix.dtype).eps, deviation, np.inf)
         elif scale == "tfidf":
             factor = np.log((1 + n_rows) / (1 + (matrix > 0).sum(axis=0))) + 1
@@ -57,7 +59,9 @@ class Scaler:
             scaled = np.empty(matrix.shape, matrix.dtype)
             for rows in blocks(*matrix.shape):
                 block = self._squash(dense(matrix[rows]))
-                scaled[rows] = (np.where(np.isnan(block), self.fill, block) - self.offset) * self.factor
+                if (unknown := np.isnan(block)).any():
+                    block = np.where(unknown, self.fill, block)
+                np.multiply(block - self.offset, self.factor, out=scaled[rows])
             scaled[~present] = 0
         return unit_rows(scaled) if self.unit_rows else scaled
 
@@ -98,15 +102,33 @@ def _is_heavy_tailed(values: np.ndarray) -> bool:
     return bool(positive.size and positive.max() > HEAVY_TAIL * np.median(positive))
 
 
-def _moments(matrix: Matrix) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's mean and standard deviation over its known cells."""
+def _column_means(matrix: Matrix) -> np.ndarray:
+    """Over each column's known cells."""
     n_rows, width = matrix.shape
     if not isinstance(matrix, np.ndarray):
-        values = np.nan_to_num(matrix.data).astype(float)
-        mean, square = (np.bincount(matrix.indices, values**power, width) / n_rows for power in (1, 2))
+        return np.bincount(matrix.indices, np.nan_to_num(matrix.data), width) / n_rows
+    return _mean_of_known(matrix[rows] for rows in blocks(n_rows, width))
+
+
+def _moments(matrix: Matrix, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean, refined so that a constant column's is exact, and its standard deviation."""
+    n_rows, width = matrix.shape
+    if not isinstance(matrix, np.ndarray):
+        square = np.bincount(matrix.indices, np.nan_to_num(matrix.data).astype(float) ** 2, width) / n_rows
         return mean, np.sqrt(np.maximum(square - mean**2, 0))
     parts = [matrix[rows] for rows in blocks(n_rows, width)]
-    known = np.maximum(sum((~np.isnan(part)).sum(axis=0) for part in parts), 1)
-    mean = sum(np.nansum(part, axis=0, dtype=float) for part in parts) / known
-    mean += sum(np.nansum(part - mean, axis=0) for part in parts) / known  # makes a constant column's mean exact
-    return mean, np.sqrt(sum(np.nansum((part - mean) ** 2, axis=0) for part in parts) / known)
+    mean = mean + _mean_of_known(part - mean for part in parts)
+    return mean, np.sqrt(_mean_of_known((part - mean) ** 2 for part in parts))
+
+
+def _mean_of_known(parts: Iterable[np.ndarray]) -> np.ndarray:
+    """Column means over blocks of rows, leaving out NaN."""
+    totals, counts = [], []
+    for part in parts:
+        total, count = part.sum(axis=0, dtype=float), np.full(part.shape[1], len(part))
+        if (holed := np.isnan(total)).any():
+            total[holed] = np.nansum(part[:, holed], axis=0, dtype=float)
+            count[holed] -= np.isnan(part[:, holed]).sum(axis=0)
+        totals.append(total)
+        counts.append(count)
+    return np.sum(totals, axis=0) / np.maximum(np.sum(counts, axis=0), 1)

@@ -85,7 +85,9 @@ def check_views(views: Any, dtype: type, widths: Sequence[int] | None = None) ->
 def present_rows(matrix: Matrix) -> np.ndarray:
     """Marks the rows that have this view: all but those of NaN. In a sparse matrix only stored values count."""
     if isinstance(matrix, np.ndarray):
-        return np.asarray(~np.isnan(matrix).all(axis=1))
+        present = ~np.isnan(matrix[:, 0])
+        present[~present] = ~np.isnan(matrix[~present]).all(axis=1)
+        return present
     n_nan = np.diff(np.concatenate([[0], np.cumsum(np.isnan(matrix.data))])[matrix.indptr])
     return (n_nan == 0) | (n_nan < np.diff(matrix.indptr))
 

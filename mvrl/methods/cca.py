@@ -67,8 +67,8 @@ def _reduce(matrix: Matrix) -> _Reduced:
     if width <= min(n_rows, EXACT_SIZE):
         return _Reduced(matrix, lambda projection: projection.weights)
     if n_rows <= EXACT_SIZE:  # the solution lies in the span of the rows
-        span = KernelMap.fit(Kernel(), matrix)
-        return _Reduced(span(matrix), lambda projection: span.landmarks.T @ span.on_kernel_values(projection).weights)
+        span, features = KernelMap.fit_transform(Kernel(), matrix)
+        return _Reduced(features, lambda projection: span.landmarks.T @ span.on_kernel_values(projection).weights)
     from sklearn.utils.extmath import randomized_svd
 
     basis = randomized_svd(matrix, PRINCIPAL_DIRECTIONS, n_iter=2, random_state=0)[2].T

@@ -48,6 +48,17 @@ class KernelMap:
         independent, factor = pivoted_cholesky(kernel(candidates, candidates))
         return cls(kernel, candidates[independent], factor)
 
+    @classmethod
+    def fit_transform(cls, kernel: Kernel, rows: Matrix) -> tuple["KernelMap", np.ndarray]:
+        """The exact map of these rows, and their features. A landmark's features are its row of the factor."""
+        independent, factor = pivoted_cholesky(kernel(rows, rows))
+        kernel_map = cls(kernel, rows[independent], factor)
+        features = np.empty((rows.shape[0], len(independent)))
+        features[independent] = factor
+        others = np.setdiff1d(np.arange(len(features)), independent)
+        features[others] = kernel_map(rows[others])
+        return kernel_map, features
+
     def __call__(self, rows: Matrix) -> np.ndarray:
         values = self.kernel(rows, self.landmarks)
         return la.solve_triangular(self.factor, values.T, lower=True, overwrite_b=True, check_finite=False).T
