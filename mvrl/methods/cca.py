@@ -12,6 +12,7 @@ from mvrl.memory import require_memory
 from mvrl.methods.canonical import Moments, Projection, canonical_projections, oriented
 from mvrl.methods.kernel_map import EXACT_SIZE, Kernel, KernelMap
 from mvrl.methods.representation import RepresentationMethod
+from mvrl.threads import threads_for
 
 PRINCIPAL_DIRECTIONS = 400
 
@@ -45,11 +46,15 @@ class CCA(RepresentationMethod):
     def _learn(self, views: Views, labels: Labels) -> None:
         size = sum(min(*matrix.shape, EXACT_SIZE) for matrix in views.matrices)
         require_memory(32 * size**2, f"CCA on {len(views.matrices)} views", "Use fewer views or features.")
+        with threads_for(views.n_rows * sum(views.widths) ** 2):
+            self.projections_ = self._solve(views)
+
+    def _solve(self, views: Views) -> list[Projection]:
         reduced = [_reduce(matrix) for matrix in views.matrices]
         moments = Moments.of_matrices([view.features for view in reduced])
         penalties = [self.ridge * moments.variance(v) / width for v, width in enumerate(views.widths)]
         projections = canonical_projections(moments, self._components(min(moments.rank, views.n_rows - 1)), penalties)
-        self.projections_ = oriented([Projection(view.lift(p), p.offset) for view, p in zip(reduced, projections)])
+        return oriented([Projection(view.lift(p), p.offset) for view, p in zip(reduced, projections)])
 
     def _embed(self, views: Views) -> list[np.ndarray]:
         return [projection(matrix) for projection, matrix in zip(self.projections_, views.matrices)]
