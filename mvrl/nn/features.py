@@ -13,6 +13,8 @@ from mvrl.data.views import Matrix
 from mvrl.nn import kernels
 from mvrl.nn.dropout import dropout
 
+DENSE_PRODUCT_DENSITY = 0.15  # above it, filling a dense copy and multiplying that is faster
+
 
 @dataclass(frozen=True)
 class SparseRows:
@@ -24,7 +26,13 @@ class SparseRows:
     width: int
     _transposed: list[np.ndarray] = field(default_factory=list)
 
+    @property
+    def n_rows(self) -> int:
+        return len(self.pointers) - 1
+
     def __matmul__(self, weight: Tensor) -> Tensor:
+        if weight.is_cpu and len(self.values) > DENSE_PRODUCT_DENSITY * self.n_rows * self.width:
+            return self.to_dense() @ weight
         if weight.is_cpu:
             return _SparseProduct.apply(weight, self)
         return F.embedding_bag(
@@ -32,15 +40,19 @@ class SparseRows:
         )
 
     def to_dense(self) -> Tensor:
-        n_rows = len(self.pointers) - 1
+        out = self.values.new_empty(self.n_rows, self.width)
+        if out.is_cpu:
+            kernels.follow_torch_threads()
+            kernels.densify(self.pointers.numpy(), self.columns.numpy(), self.values.numpy(), out.numpy())
+            return out
         rows = torch.repeat_interleave(self.pointers.diff(), output_size=len(self.values))
-        return self.values.new_zeros(n_rows, self.width).index_put_((rows, self.columns), self.values)
+        return out.zero_().index_put_((rows, self.columns), self.values)
 
     def transposed(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The pointers, columns and values of the transpose."""
         if not self._transposed:
             positions = (np.arange(len(self.values)), self.columns.numpy(), self.pointers.numpy())
-            by_column = sp.csr_array(positions, shape=(len(self.pointers) - 1, self.width)).tocsc()
+            by_column = sp.csr_array(positions, shape=(self.n_rows, self.width)).tocsc()
             self._transposed.extend([by_column.indptr.astype(int), by_column.indices.astype(int), by_column.data])
         pointers, columns, order = self._transposed
         return pointers, columns, self.values.numpy().take(order)

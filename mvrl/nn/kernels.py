@@ -78,6 +78,14 @@ def sparse_product(pointers: Array, columns: Array, values: Array, dense: Array,
 
 
 @_kernel
+def densify(pointers: Array, columns: Array, values: Array, out: Array) -> None:
+    for i in prange(len(out)):
+        out[i] = 0
+        for e in range(uint64(pointers[i]), uint64(pointers[i + 1])):
+            out[i, uint64(columns[e])] = values[e]
+
+
+@_kernel
 def attend(
     pointers: Array,
     sources: Array,

@@ -14,7 +14,7 @@ from mvrl.nn.graph_encoder import GraphEncoder
 
 N = 40
 ADJACENCY = -sp.csr_array(3 * sp.random_array((N, N), density=0.15, rng=0) + sp.eye_array(N), dtype=np.float32)
-INPUTS = sp.random_array((N, 9), density=0.4, rng=1, format="csr", dtype=np.float32)
+INPUTS = sp.random_array((N, 9), density=0.14, rng=1, format="csr", dtype=np.float32)
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
