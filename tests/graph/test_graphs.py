@@ -65,6 +65,15 @@ def test_the_approximate_index_recalls_the_exact_neighbours(width, storage, monk
     assert index.query(matrix[:9], np.ones(9, bool), 1).neighbours.tolist() == list(range(9))
 
 
+@pytest.mark.parametrize(("spread", "offset"), [(1e-9, 0), (1e9, 0), (1, 1e4)])
+def test_the_approximate_index_works_in_any_units(spread, offset, monkeypatch):
+    matrix = (np.random.default_rng(0).normal(size=(2000, 4)) * spread + offset).astype(np.float32)
+    truth = search(matrix, "euclidean", 5)
+    monkeypatch.setattr(neighbours, "EXACT_ROWS", 100)
+    found = NeighbourIndex.build(matrix, "euclidean", np.ones(2000, bool)).within(5)
+    assert np.isin(found.rows * 2000 + found.neighbours, truth.rows * 2000 + truth.neighbours).mean() > 0.97
+
+
 @pytest.mark.parametrize("lambda_f", [0, 0.5, 10])
 def test_the_combined_graph_is_the_weighted_sum_of_symmetric_graphs(lambda_f):
     expected = np.zeros((60, 60))
