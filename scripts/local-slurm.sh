@@ -9,6 +9,7 @@ set -euo pipefail
 
 folder=/var/lib/mvrl-slurm
 export SLURM_CONF=$folder/slurm.conf
+PATH=$PATH:/usr/sbin  # the daemons live there
 
 install_slurm() {
     if ! hash slurmctld slurmd munged sbatch 2>/dev/null; then
