@@ -5,11 +5,11 @@ python benchmarks/scale.py words > docs/results/scale_words.csv
 python benchmarks/scale_curve.py
 """
 
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -19,9 +19,8 @@ def draw(seconds):
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes, sizes = figure.subplots(), seconds.columns
     slowest_first = seconds.sort_values(sizes[-1], ascending=False)
-    colours = [*colormaps["tab10"].colors, *colormaps["Dark2"].colors[::-1]]
-    for (method, times), colour, marker in zip(slowest_first.iterrows(), colours, "osD^v<>PX*h"):
-        axes.loglog(sizes, times, marker=marker, color=colour, label=method)
+    for (method, times), marker in zip(slowest_first.iterrows(), cycle("osD^v<>PX*h")):
+        axes.loglog(sizes, times, marker=marker, label=method)
     axes.loglog(sizes, np.array(sizes) / sizes[0] * seconds.min(axis=None) / 2, "k:", label="linear growth")
     axes.set(xlabel="rows", ylabel="seconds to fit")
     axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
