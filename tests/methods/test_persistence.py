@@ -21,12 +21,19 @@ def folder(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "stored", sorted(STORED.glob("models-v*/*/")), ids=lambda path: f"{path.parent.name}/{path.name}"
+    "stored", sorted(STORED.glob("models-v1*/*/")), ids=lambda path: f"{path.parent.name}/{path.name}"
 )
 def test_every_stored_model_predicts_what_it_did_when_saved(stored):
     expected = json.loads((stored.parent / "expected.json").read_text())
     found = mvrl.load(stored).predict_proba(expected["views"])
     np.testing.assert_allclose(found, expected["probabilities"][stored.name], atol=1e-4)
+
+
+@pytest.mark.parametrize("stored", sorted(STORED.glob("models-v2/*/")), ids=lambda path: path.name)
+def test_a_model_of_format_2_predicts_each_row_as_it_did_alone(stored):
+    expected = json.loads((stored.parent / "expected.json").read_text())
+    found = mvrl.load(stored).outputs(expected["views"])
+    np.testing.assert_allclose(found, expected["outputs"][stored.name], atol=1e-4)
 
 
 def test_a_stored_result_folder_opens_whole():
