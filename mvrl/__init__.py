@@ -1,14 +1,11 @@
 """Multi-view representation learning with few labels."""
 
-import sys
 from importlib import import_module
 from typing import Any
 
-from mvrl.core.aliases import Aliases
 from mvrl.core.threads import set_thread_defaults
 
 set_thread_defaults()
-sys.meta_path.insert(0, Aliases())
 
 # Resolved on first use, so that a command does not pay for libraries that it never needs.
 _EXPORTS = {
