@@ -22,7 +22,7 @@ from scores import record, show
 
 from mvrl import AdaptiveFusion, load_dataset
 from mvrl.core.bundled import bundled
-from mvrl.core.sharing import SharedWork
+from mvrl.core.cache import SharedWork
 from mvrl.data.splits import split_rows
 from mvrl.methods import baselines
 from mvrl.methods.fusion.self_training import SelfTraining
@@ -46,7 +46,7 @@ class WithoutGraph(SelfTraining):
 
 class NoGraph(AdaptiveFusion):
     def _self_trained(self, panel):
-        with patch("mvrl.methods.adaptive.SelfTraining", WithoutGraph):
+        with patch("mvrl.methods.adaptive.estimator.SelfTraining", WithoutGraph):
             return super()._self_trained(panel)
 
 

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 import mvrl
+from mvrl.core.cache import SharedWork
 from mvrl.core.checks import InputWarning
-from mvrl.core.sharing import SharedWork
 from mvrl.data.labels import hidden
 from mvrl.data.splits import draw_rows
 from mvrl.evaluation.assessment import estimate

@@ -11,11 +11,11 @@ import pandas as pd
 from sklearn.datasets import load_breast_cancer
 
 import mvrl
-from mvrl.core.sharing import SharedWork
+from mvrl.core.cache import SharedWork
 from mvrl.evaluation.assessment import estimate
 from mvrl.evaluation.cross_validation import make_folds
 from mvrl.evaluation.next_labels import most_uncertain
-from mvrl.reporting.study_tables import LISTED_ROWS
+from mvrl.reporting.study.tables import LISTED_ROWS
 
 N_RUNS, N_FOLDS = 20, 5
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 import mvrl
-from mvrl.reporting.published import METHODS, published_figures
+from mvrl.reporting.sweep.published import METHODS, published_figures
 
 DOCS = Path(__file__).parents[1] / "docs"
 DATASETS = ["course", "ads12", "ads13", "ads23", "fox", "cnn", "noisy_mnist"]

@@ -18,8 +18,8 @@ import pandas as pd
 from scores import record, show
 
 from mvrl import AdaptiveFusion
+from mvrl.core.cache import SharedWork
 from mvrl.core.checks import InputWarning
-from mvrl.core.sharing import SharedWork
 from mvrl.data.labels import hidden, is_known
 from mvrl.methods.baselines import BASELINES
 from mvrl.methods.fusion.sample import one_sample

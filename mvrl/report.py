@@ -16,7 +16,7 @@ def report(config: DictConfig) -> None:
     from mvrl.core.checks import check_choice
     from mvrl.experiment.predictions import load_row_scores
     from mvrl.experiment.store import load_results, load_sample
-    from mvrl.reporting.sweep_report import write_report
+    from mvrl.reporting.sweep.report import write_report
 
     formats = (
         list(config.figures) if isinstance(config.figures, ListConfig) else [config.figures] * bool(config.figures)

@@ -47,12 +47,12 @@ def sweep(
 def _conclude(finished: "Finished") -> None:
     from mvrl.experiment.store import as_frame
     from mvrl.experiment.tracking import Tracker
-    from mvrl.reporting.summary import comparison_table, console_table
+    from mvrl.reporting.sweep.summary import comparison_table, console_table
 
     trials = as_frame(finished.records)
     # One trial has nothing to be compared with, and under a W&B agent a second run would take the first one's id.
     if finished.n_launched and finished.logger["enabled"] and (trials["status"] == "ok").sum() > 1:
-        from mvrl.reporting.plots import summary_figures
+        from mvrl.reporting.sweep.plots import summary_figures
 
         Tracker(finished.logger, finished.results).log_sweep(comparison_table(trials), summary_figures(trials))
     print(f"\n{console_table(trials)}\n")

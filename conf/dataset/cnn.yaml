@@ -1,4 +1,4 @@
 # Image and text of CNN news articles (Qian and Zhai 2014).
 name: cnn
-_target_: mvrl.io.catalog.load_dataset
+_target_: mvrl.load_dataset
 data_dir: ${data_dir}

@@ -1,4 +1,4 @@
 # Web pages and the links to them (Blum and Mitchell 1998, CMU WebKB).
 name: course
-_target_: mvrl.io.catalog.load_dataset
+_target_: mvrl.load_dataset
 data_dir: ${data_dir}

@@ -1,5 +1,5 @@
 name: files
-_target_: mvrl.io.reading.read.read_data
+_target_: mvrl.read_data
 path: ???  # a folder with a table for each view, a workbook, one table, or one .npz, .mat or .h5mu file
 labels: null  # the file, sheet, variable or column of labels, where that is not plain; false for none
 views: null  # [genes,proteins] to choose views, or {genes:g_*,proteins:p_*} to cut one table by its columns

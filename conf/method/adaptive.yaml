@@ -1,6 +1,6 @@
 # Learns how far to trust each view and the graph, then self-trains. See docs/adaptive.md.
 name: adaptive
-_target_: mvrl.methods.adaptive.AdaptiveFusion
+_target_: mvrl.AdaptiveFusion
 n_components: null  # 10, or as many as the data allows
 match_class_shares: true  # assumes that the labelled rows are a random sample of all rows
 scale: auto

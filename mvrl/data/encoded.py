@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from mvrl.core.cache import fingerprint
 from mvrl.core.matrices import Matrix
 from mvrl.core.names import match_names
-from mvrl.core.sharing import fingerprint
 from mvrl.data.encoding import ViewEncoder
 
 

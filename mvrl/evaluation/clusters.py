@@ -11,7 +11,7 @@ from mvrl.evaluation.importance import associate_views, feature_importance, feat
 from mvrl.evaluation.one_cloud import beats_one_cloud
 from mvrl.evaluation.repeats import look_repeated
 from mvrl.evaluation.shared import shared_components
-from mvrl.methods.spectral import SpectralFusion
+from mvrl.methods.adaptive.spectral import SpectralFusion
 from mvrl.tasks.task import Contrast
 
 MARKERS = 4

@@ -11,7 +11,7 @@ from mvrl.data.presence import present_rows
 from mvrl.data.scaling import Scaler
 from mvrl.data.views import check_views
 from mvrl.evaluation.importance import sample_rows
-from mvrl.methods.spectral import SpectralFusion
+from mvrl.methods.adaptive.spectral import SpectralFusion
 
 CLOUD_ROWS = 300
 MIN_CLOUD_ROWS = 10

@@ -14,7 +14,7 @@ from mvrl.data.shuffles import Shuffles
 from mvrl.data.splits import draw_rows
 from mvrl.evaluation.importance import feature_names, sample_rows
 from mvrl.linalg.correlations import TIE, unit_about_mean
-from mvrl.methods.cca import CCA
+from mvrl.methods.cca.linear import CCA
 
 MAX_VIEWS = 10
 MAX_ROWS = 1_500

@@ -6,7 +6,7 @@ from typing import Any
 
 from hydra.utils import get_object
 
-from mvrl.core.sharing import fingerprint
+from mvrl.core.cache import fingerprint
 from mvrl.data.groups import group_numbers
 from mvrl.data.multiview import MultiViewData
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from mvrl.core.cache import SharedWork
 from mvrl.core.checks import NotApplicable
-from mvrl.core.sharing import SharedWork
 from mvrl.evaluation.measures import column
 from mvrl.evaluation.probe import probe_predictions
 from mvrl.experiment.problem import Problem

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mvrl.core.cache import fingerprint
 from mvrl.core.checks import InputWarning
-from mvrl.core.sharing import fingerprint
 from mvrl.data.damage import with_missing_views, with_noisy_views
 from mvrl.data.groups import group_numbers
 from mvrl.data.leaks import without_label_copies

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from sklearn.decomposition import TruncatedSVD
 
+from mvrl.core.cache import SharedWork
 from mvrl.core.checks import NotApplicable
 from mvrl.core.matrices import dense
-from mvrl.core.sharing import SharedWork
 from mvrl.data.groups import group_numbers
 from mvrl.data.multiview import MultiViewData
 from mvrl.data.presence import present_rows

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 from filelock import FileLock, Timeout
 
+from mvrl.core.cache import SharedWork
 from mvrl.core.checks import NotApplicable
-from mvrl.core.sharing import SharedWork
 from mvrl.evaluation.measures import MEASURES, headline
 from mvrl.experiment.building import Config, with_settings
 from mvrl.experiment.fitting import fit_visible

@@ -9,8 +9,8 @@ import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from mvrl.core.cache import SharedWork
 from mvrl.core.epochs import on_epoch
-from mvrl.core.sharing import SharedWork
 from mvrl.experiment.building import Config, data_id, load_for_trials
 from mvrl.experiment.fitting import require_task, warm_up
 from mvrl.experiment.problem import problem_of

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from mvrl.core.cache import shared
 from mvrl.core.matrices import Matrix, squared_lengths, unit_rows
-from mvrl.core.sharing import shared
 from mvrl.core.storable import storable
 from mvrl.graph.approximate import InvertedLists
 

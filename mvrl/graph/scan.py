@@ -11,7 +11,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from mvrl.core.compiled import compiled, prefetch, uint64
-from mvrl.core.lanes import LANES, add_squared_gap, below, load, store, zeros
+from mvrl.core.simd import LANES, add_squared_gap, below, load, store, zeros
 from mvrl.core.threads import n_threads
 
 TILE = 128  # points that are compared at once: with 64 features they fill the processor's first cache

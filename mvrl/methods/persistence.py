@@ -13,7 +13,7 @@ from safetensors.numpy import load_file, save_file
 
 import mvrl.methods
 from mvrl.core.atomic import atomic_folder, strangers
-from mvrl.core.sharing import fingerprint
+from mvrl.core.cache import fingerprint
 from mvrl.core.storable import flatten, rebuild, unknown_classes
 from mvrl.methods.migrations import FORMAT_VERSION, upgrade_from
 

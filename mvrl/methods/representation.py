@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from mvrl.core.cache import shared
 from mvrl.core.checks import NotApplicable, check_count
-from mvrl.core.sharing import shared
 from mvrl.data.labels import Labels
 from mvrl.data.views import Views
 from mvrl.methods.base import EmbeddingMethod, blank_missing

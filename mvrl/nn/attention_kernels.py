@@ -4,7 +4,7 @@ import numpy as np
 from numba import prange
 
 from mvrl.core.compiled import compiled, uint64
-from mvrl.core.lanes import LANES, add_scaled, dot, load, store, zeros
+from mvrl.core.simd import LANES, add_scaled, dot, load, store, zeros
 from mvrl.nn.kernels import NEGATIVE_SLOPE, Array, prefetch_next
 
 LEAST_WEIGHT = 1e-13  # smaller ones become zero: they lead to subnormal numbers, on which arithmetic is very slow

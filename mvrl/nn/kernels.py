@@ -6,7 +6,7 @@ import torch
 from numba import prange
 
 from mvrl.core.compiled import compiled, prefetch, uint32, uint64
-from mvrl.core.lanes import LANES, add_scaled, load, store, zeros
+from mvrl.core.simd import LANES, add_scaled, load, store, zeros
 
 NEGATIVE_SLOPE = 0.2
 CACHED_CELLS = 2**18

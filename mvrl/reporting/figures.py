@@ -5,6 +5,7 @@ import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import matplotlib as mpl
@@ -17,6 +18,16 @@ PALETTE = (
     *("#2563c9", "#d9480f", "#0b9268", "#9c36b5", "#d99a00", "#0aa2c0"),
     *("#d6336c", "#74a816", "#8a5a2b", "#5f3dc4", "#f08c8c", "#134e4a"),
 )
+
+
+@dataclass(frozen=True)
+class Plot:
+    """A figure with its caption. ``key`` is a name for it that is safe in a file name or a W&B panel."""
+
+    key: str
+    title: str
+    note: str
+    figure: Figure
 
 
 @contextmanager

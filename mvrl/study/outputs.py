@@ -10,8 +10,7 @@ from mvrl.core.atomic import atomic_folder, recover, strangers
 from mvrl.io.spreadsheet import write_csv
 from mvrl.methods import persistence
 from mvrl.methods.base import MultiViewMethod
-from mvrl.reporting.figures import save_figure
-from mvrl.reporting.plots import Plot
+from mvrl.reporting.figures import Plot, save_figure
 
 TABLES = ("predictions", "embeddings", "scores", "held_out", "features", "clusters", "to_label")
 FIGURES = ("confusion", "predicted", "survival", "features", "map")

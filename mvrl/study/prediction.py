@@ -16,8 +16,8 @@ from mvrl.data.multiview import MultiViewData
 from mvrl.evaluation.scored import Scored
 from mvrl.evaluation.shift import find_shifts, recentred
 from mvrl.io.reading.targets import plain_label
+from mvrl.methods.adaptive.spectral import SpectralFusion
 from mvrl.methods.base import MultiViewMethod
-from mvrl.methods.spectral import SpectralFusion
 from mvrl.study.notes import warnings_as_notes
 from mvrl.study.tables import cohort_table, prediction_table, with_ids
 from mvrl.tasks import task_named

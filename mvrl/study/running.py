@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from mvrl.core.cache import SharedWork
 from mvrl.core.checks import check_count
-from mvrl.core.sharing import SharedWork
 from mvrl.data.multiview import MultiViewData
 from mvrl.evaluation.assessment import Assessment, assess
 from mvrl.evaluation.clusters import Clustering
 from mvrl.evaluation.importance import feature_importance
+from mvrl.methods.adaptive.spectral import SpectralFusion
 from mvrl.methods.base import MultiViewMethod, fit_with
 from mvrl.methods.fusion.sample import one_sample
 from mvrl.methods.registry import method_named, name_of
 from mvrl.methods.robust import RobustMethod, WildCellWarning
-from mvrl.methods.spectral import SpectralFusion
 from mvrl.study.notes import warnings_as_notes
 from mvrl.study.preparation import prepare
 from mvrl.study.study import Study

@@ -4,10 +4,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from mvrl.reporting import explanations
-from mvrl.reporting import study_tables as tables
-from mvrl.reporting.plots import Plot
-from mvrl.reporting.study_plots import HELD_OUT_PLOTS, MIN_MAP_ROWS, joint_embedding, map_plot
+from mvrl.reporting.figures import Plot
+from mvrl.reporting.study import explanations, tables
+from mvrl.reporting.study.plots import HELD_OUT_PLOTS, MIN_MAP_ROWS, joint_embedding, map_plot
 from mvrl.reporting.table import Table
 
 if TYPE_CHECKING:

@@ -15,11 +15,11 @@ from mvrl.evaluation.assessment import Assessment
 from mvrl.evaluation.clusters import Clustering
 from mvrl.evaluation.next_labels import most_uncertain
 from mvrl.methods.base import MultiViewMethod
-from mvrl.reporting.explanations import cluster_findings, feature_finding
+from mvrl.reporting.figures import Plot
 from mvrl.reporting.page import render_page
-from mvrl.reporting.plots import Plot
-from mvrl.reporting.study_tables import LISTED_ROWS
-from mvrl.reporting.verdict import Finding, findings
+from mvrl.reporting.study.explanations import cluster_findings, feature_finding
+from mvrl.reporting.study.tables import LISTED_ROWS
+from mvrl.reporting.study.verdict import Finding, findings
 from mvrl.study import tables
 from mvrl.study.outputs import TABLES, write_folder
 from mvrl.study.sections import Section, sections_of

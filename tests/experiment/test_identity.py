@@ -11,7 +11,7 @@ import pytest
 import mvrl
 from mvrl.experiment import source
 from mvrl.experiment.spec import Trial
-from mvrl.reporting.summary import Summary, comparison_table
+from mvrl.reporting.sweep.summary import Summary, comparison_table
 
 STORED = Path(__file__).parents[1] / "fixtures"
 RELEASED = ("dataset=files", f"dataset.path={STORED / 'release-1/study'}", "label_ratio=0.5")

@@ -8,7 +8,7 @@ from sklearn import metrics
 import mvrl
 from mvrl.experiment.building import load_for_trials
 from mvrl.experiment.problem import problem_of
-from mvrl.reporting.summary import console_table
+from mvrl.reporting.sweep.summary import console_table
 
 
 @pytest.fixture

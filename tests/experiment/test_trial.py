@@ -7,7 +7,7 @@ from omegaconf import OmegaConf
 
 import mvrl
 from mvrl.core.bundled import bundled
-from mvrl.core.sharing import SharedWork, shared
+from mvrl.core.cache import SharedWork, shared
 from mvrl.experiment.building import data_id
 from mvrl.experiment.fitting import warm_up
 from mvrl.experiment.packing import local_environments, pack_jobs

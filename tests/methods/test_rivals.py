@@ -9,9 +9,9 @@ from torch.distributions import Dirichlet, Normal, kl_divergence
 import mvrl
 from mvrl.data.splits import split_rows
 from mvrl.methods.contract.subject import VIEWS, Y
-from mvrl.methods.contrastive import info_nce
-from mvrl.methods.mvae import product_of_experts
-from mvrl.methods.tmc import combine, divergence_from_uniform
+from mvrl.methods.neural.contrastive import info_nce
+from mvrl.methods.neural.mvae import product_of_experts
+from mvrl.methods.neural.tmc import combine, divergence_from_uniform
 
 RNG = np.random.default_rng(0)
 

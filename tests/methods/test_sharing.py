@@ -1,6 +1,6 @@
 import numpy as np
 
-from mvrl.core.sharing import SharedWork
+from mvrl.core.cache import SharedWork
 from mvrl.methods.representation import RepresentationMethod
 
 

@@ -9,7 +9,7 @@ from pytorch_lightning import LightningModule, Trainer
 from torch import nn
 
 import mvrl
-from mvrl.core.sharing import SharedWork
+from mvrl.core.cache import SharedWork
 from mvrl.core.storable import flatten, rebuild
 from mvrl.methods.contract.subject import VIEWS, Y
 from mvrl.methods.representation import RepresentationMethod

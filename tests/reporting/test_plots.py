@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from sklearn.metrics import silhouette_score
 
-from mvrl.reporting.embedding_plots import embedding_plots
-from mvrl.reporting.plots import summary_figures
-from mvrl.reporting.summary import Summary
+from mvrl.reporting.sweep.embedding_plots import embedding_plots
+from mvrl.reporting.sweep.plots import summary_figures
+from mvrl.reporting.sweep.summary import Summary
 
 
 def test_a_sensitivity_plot_chooses_the_other_settings_on_validation(make_trials):

@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
-from mvrl.reporting.published import departures, published_figures, published_tables
-from mvrl.reporting.summary import Summary
+from mvrl.reporting.sweep.published import departures, published_figures, published_tables
+from mvrl.reporting.sweep.summary import Summary
 
 AS_PRINTED = {"method.weighted": False, "method.schedule": "sequential", "method.patience": 5.0}
 

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mvrl.reporting.summary import Summary, comparison_table, console_table
+from mvrl.reporting.sweep.summary import Summary, comparison_table, console_table
 
 
 def sweep(*parts):
@@ -83,5 +83,7 @@ def test_a_long_sweep_prints_each_methods_choice(make_trials):
 
 
 def test_the_console_table_loads_no_plotting_or_statistics():
-    script = "import sys, mvrl.reporting.summary; sys.exit(bool({'matplotlib', 'scipy.stats'} & set(sys.modules)))"
+    script = (
+        "import sys, mvrl.reporting.sweep.summary; sys.exit(bool({'matplotlib', 'scipy.stats'} & set(sys.modules)))"
+    )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

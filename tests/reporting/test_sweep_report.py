@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mvrl.reporting.sweep_report import write_report
+from mvrl.reporting.sweep.report import write_report
 from mvrl.reporting.table import Cell, Table, to_latex, to_markdown
 
 AWKWARD = r"=<b>a</b> & 100% $x^ \input{y} #1_|~"

@@ -5,8 +5,8 @@ from mvrl import MultiViewData
 from mvrl.evaluation.assessment import Assessment
 from mvrl.evaluation.next_labels import most_doubtful, most_uncertain
 from mvrl.evaluation.scored import Scored
-from mvrl.reporting.verdict import findings
-from mvrl.reporting.wording import points
+from mvrl.reporting.study.verdict import findings
+from mvrl.reporting.study.wording import points
 from mvrl.tasks import task_named
 
 CLASSES = task_named("classification")

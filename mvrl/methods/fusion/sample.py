@@ -9,8 +9,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from mvrl.core.cache import fingerprint, shared
 from mvrl.core.memory import require_memory
-from mvrl.core.sharing import fingerprint, shared
 from mvrl.data.labels import Labels
 from mvrl.data.views import Views
 from mvrl.graph.diffusion import Diffusion

@@ -73,7 +73,7 @@ def test_checksums_match_the_files(data_dir):
 @pytest.mark.parametrize("name", LOADERS)
 def test_each_set_has_a_config(name):
     config = yaml.safe_load((bundled("conf") / "dataset" / f"{name}.yaml").read_text())
-    assert (config["name"], config["_target_"]) == (name, "mvrl.io.catalog.load_dataset")
+    assert (config["name"], config["_target_"]) == (name, "mvrl.load_dataset")
 
 
 def test_digits_are_halves_of_the_images():

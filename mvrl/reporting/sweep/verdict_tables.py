@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from mvrl.methods.baselines import BASELINES
-from mvrl.reporting.naming import label_phrase
-from mvrl.reporting.summary import PROBLEM, Summary, by_interest, metric_title
+from mvrl.reporting.sweep.naming import label_phrase
+from mvrl.reporting.sweep.summary import PROBLEM, Summary, by_interest, metric_title
 from mvrl.reporting.table import MISSING, Cell, Table, decimal
 
 BEST_BASELINE = "the best baseline"

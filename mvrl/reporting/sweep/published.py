@@ -4,8 +4,8 @@ from importlib.resources import files
 
 import pandas as pd
 
-from mvrl.reporting.naming import label_counts_and_share, setting_text
-from mvrl.reporting.summary import Summary, mean_and_spread, trial_counts
+from mvrl.reporting.sweep.naming import label_counts_and_share, setting_text
+from mvrl.reporting.sweep.summary import Summary, mean_and_spread, trial_counts
 from mvrl.reporting.table import Cell, Table, decimal
 
 METHODS = ("cca", "kcca", "dcca", "dccae", "mdnn", "mvdgat")
@@ -27,7 +27,7 @@ ONCE = "* The paper gives one purity and NMI for an unsupervised method, whateve
 
 def published_figures() -> pd.DataFrame:
     """A row for each figure: ``dataset``, ``method``, ``label_ratio`` (NaN for all ratios), ``metric``, ``value``."""
-    with files("mvrl.reporting").joinpath("published.csv").open(encoding="utf-8") as stream:
+    with files("mvrl.reporting.sweep").joinpath("published.csv").open(encoding="utf-8") as stream:
         wide = pd.read_csv(stream, comment="#")
     return wide.melt(["metric", "method", "label_ratio"], var_name="dataset").dropna(subset="value")
 

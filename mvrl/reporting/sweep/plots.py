@@ -2,32 +2,21 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from mvrl.reporting.comparisons import Ranking, rankings
-from mvrl.reporting.figures import plot_style, shortened
-from mvrl.reporting.naming import as_typed, capitalised, label_phrase, seen_share, with_remark
-from mvrl.reporting.panels import MAX_PANELS, Styles, draw_lines, facets, method_styles, set_ticks
-from mvrl.reporting.rank_plot import critical_difference_figure
-from mvrl.reporting.summary import SCORE, Summary, by_interest, metric_title
+from mvrl.reporting.figures import Plot, plot_style, shortened
+from mvrl.reporting.sweep.comparisons import Ranking, rankings
+from mvrl.reporting.sweep.naming import as_typed, capitalised, label_phrase, seen_share, with_remark
+from mvrl.reporting.sweep.panels import MAX_PANELS, Styles, draw_lines, facets, method_styles, set_ticks
+from mvrl.reporting.sweep.rank_plot import critical_difference_figure
+from mvrl.reporting.sweep.summary import SCORE, Summary, by_interest, metric_title
 
 MAX_SENSITIVITY_PANELS = 48
 SPREAD = "mean and standard deviation over seeds."
-
-
-@dataclass(frozen=True)
-class Plot:
-    """A figure with its caption. ``key`` is a name for it that is safe in a file name or a W&B panel."""
-
-    key: str
-    title: str
-    note: str
-    figure: Figure
 
 
 def summary_figures(trials: pd.DataFrame) -> dict[str, Figure]:

@@ -9,16 +9,16 @@ import pandas as pd
 from mvrl.core.atomic import atomic_file
 from mvrl.io.spreadsheet import write_csv
 from mvrl.methods.baselines import BASELINES
-from mvrl.reporting.comparisons import baseline_verdicts, rankings, reference_verdicts
-from mvrl.reporting.embedding_plots import Sample, embedding_plots
 from mvrl.reporting.figures import save_figure
 from mvrl.reporting.page import render_page
-from mvrl.reporting.plots import rank_plot, score_plots
-from mvrl.reporting.published import published_tables
-from mvrl.reporting.summary import RowScores, Summary, measured
-from mvrl.reporting.sweep_tables import configuration_tables, problem_tables, score_tables, warned_trials
+from mvrl.reporting.sweep.comparisons import baseline_verdicts, rankings, reference_verdicts
+from mvrl.reporting.sweep.embedding_plots import Sample, embedding_plots
+from mvrl.reporting.sweep.plots import rank_plot, score_plots
+from mvrl.reporting.sweep.published import published_tables
+from mvrl.reporting.sweep.summary import RowScores, Summary, measured
+from mvrl.reporting.sweep.tables import configuration_tables, problem_tables, score_tables, warned_trials
+from mvrl.reporting.sweep.verdict_tables import BEST_BASELINE, absent_baselines, tally_tables, verdict_tables
 from mvrl.reporting.table import Table, to_latex, to_markdown
-from mvrl.reporting.verdict_tables import BEST_BASELINE, absent_baselines, tally_tables, verdict_tables
 
 
 def write_report(

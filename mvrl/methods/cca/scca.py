@@ -12,7 +12,7 @@ from mvrl.data.views import Views
 from mvrl.linalg.canonical import Projection, oriented
 from mvrl.linalg.correlations import variate_correlations
 from mvrl.linalg.sparse_canonical import sparse_weights
-from mvrl.methods.canonical import CanonicalMethod
+from mvrl.methods.cca.canonical import CanonicalMethod
 
 BOUNDS = (1.5, 2.0, 3.0, 4.0, 6.0, 9.0, 14.0, 20.0)
 N_FOLDS = 3

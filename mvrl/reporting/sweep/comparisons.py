@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from mvrl.evaluation.significance import PairedTest, RankTest, holm, rank_test, score_test, split_test, verdict
-from mvrl.reporting.naming import FIXED_SPLIT, as_typed
-from mvrl.reporting.summary import PROBLEM, SCORE, Summary, by_interest
+from mvrl.reporting.sweep.naming import FIXED_SPLIT, as_typed
+from mvrl.reporting.sweep.summary import PROBLEM, SCORE, Summary, by_interest
 
 # These weigh every class alike, so the rare classes' few rows decide how far they can be trusted.
 CLASS_AVERAGES = ("balanced_accuracy", "macro_f1", "auc")

@@ -8,7 +8,7 @@ from mvrl.core.names import counted, listed
 from mvrl.data.multiview import MultiViewData
 from mvrl.evaluation.assessment import MIN_LABELS, Assessment
 from mvrl.evaluation.scored import Scored
-from mvrl.reporting.wording import WORDINGS, points
+from mvrl.reporting.study.wording import WORDINGS, points
 
 FEW_LABELS = 20
 

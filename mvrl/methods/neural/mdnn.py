@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from mvrl.methods.discriminant import DiscriminantMethod
+from mvrl.methods.neural.discriminant import DiscriminantMethod
 
 if TYPE_CHECKING:
     from mvrl.nn.base import MultiViewModule

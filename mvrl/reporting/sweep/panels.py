@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from mvrl.reporting.figures import INK, MUTED, PALETTE, shortened
-from mvrl.reporting.summary import SCORE, metric_title
+from mvrl.reporting.sweep.summary import SCORE, metric_title
 
 MAX_PANELS = 16  # a panel takes about a tenth of a second, so this bounds a report's time
 MAX_TICKS = 8

@@ -8,10 +8,9 @@ from mvrl.core.names import counted
 from mvrl.evaluation.clusters import Clustering
 from mvrl.evaluation.importance import FALSE_ALARMS
 from mvrl.evaluation.shared import MAX_VIEWS
-from mvrl.reporting.figures import MUTED, PALETTE, plot_style, shortened
-from mvrl.reporting.plots import Plot
+from mvrl.reporting.figures import MUTED, PALETTE, Plot, plot_style, shortened
+from mvrl.reporting.study.verdict import Finding
 from mvrl.reporting.table import Cell, Table
-from mvrl.reporting.verdict import Finding
 
 LISTED_FEATURES = 12
 LISTED_PAIRS = 6

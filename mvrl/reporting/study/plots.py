@@ -11,8 +11,7 @@ from matplotlib.ticker import NullFormatter
 
 from mvrl.evaluation.scored import Scored
 from mvrl.evaluation.tsne import tsne
-from mvrl.reporting.figures import INK, MUTED, PALETTE, plot_style, shortened
-from mvrl.reporting.plots import Plot
+from mvrl.reporting.figures import INK, MUTED, PALETTE, Plot, plot_style, shortened
 from mvrl.tasks.survival import kaplan_meier
 from mvrl.tasks.task import equal_parts
 

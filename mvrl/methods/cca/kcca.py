@@ -9,7 +9,7 @@ from mvrl.data.labels import Labels
 from mvrl.data.views import Views
 from mvrl.linalg.canonical import Moments, canonical_projections, oriented
 from mvrl.linalg.kernel_map import EXACT_SIZE, Kernel, KernelMap, project_kernel
-from mvrl.methods.canonical import CanonicalMethod
+from mvrl.methods.cca.canonical import CanonicalMethod
 
 DEFAULT_LANDMARKS = 1_000
 KERNELS = ("linear", "rbf", "poly", "polynomial")

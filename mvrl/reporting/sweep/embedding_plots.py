@@ -10,10 +10,10 @@ from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
 from mvrl.evaluation.tsne import tsne
-from mvrl.reporting.figures import PALETTE, plot_style, shortened
-from mvrl.reporting.naming import label_phrase
-from mvrl.reporting.plots import Plot, plot_key
-from mvrl.reporting.summary import Summary
+from mvrl.reporting.figures import PALETTE, Plot, plot_style, shortened
+from mvrl.reporting.sweep.naming import label_phrase
+from mvrl.reporting.sweep.plots import plot_key
+from mvrl.reporting.sweep.summary import Summary
 
 Sample = dict[str, NDArray[Any]]
 PAPERS_FIGURE = ("noisy_mnist", "mvdgat", 0.15)

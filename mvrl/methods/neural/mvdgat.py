@@ -13,8 +13,8 @@ from mvrl.data.views import Views
 from mvrl.graph.combined import CombinedGraph
 from mvrl.graph.knn import KNNGraph
 from mvrl.methods.deep import Epoch, Held
-from mvrl.methods.discriminant import DiscriminantMethod
 from mvrl.methods.graph_method import GraphMethod
+from mvrl.methods.neural.discriminant import DiscriminantMethod
 
 if TYPE_CHECKING:
     from mvrl.nn.base import MultiViewModule

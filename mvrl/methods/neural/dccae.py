@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from mvrl.core.checks import check_number
-from mvrl.methods.dcca import DCCA
+from mvrl.methods.neural.dcca import DCCA
 
 if TYPE_CHECKING:
     from mvrl.nn.base import MultiViewModule

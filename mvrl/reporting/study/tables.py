@@ -9,8 +9,8 @@ from mvrl.evaluation.next_labels import SURE, most_doubtful
 from mvrl.evaluation.scored import Scored
 from mvrl.evaluation.view_value import MAX_ROWS
 from mvrl.methods.baselines import BASELINES
+from mvrl.reporting.study.wording import WORDINGS, points
 from mvrl.reporting.table import MISSING, Cell, Table, decimal
-from mvrl.reporting.wording import WORDINGS, points
 
 LISTED_ROWS = 15
 _METHOD_OUTCOMES = {"beats": "better", "ties": "level", "loses": "worse", "untested": "untested"}

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mvrl.evaluation.measures import MEASURES, OF_CLUSTERS, OF_VIEW_ONE, UNLABELLED_HEADLINE, VALIDATED, headline
 from mvrl.methods.baselines import BASELINES
-from mvrl.reporting import naming
+from mvrl.reporting.sweep import naming
 from mvrl.reporting.table import MISSING, decimal
 
 PROBLEM = ["data", "labels"]

@@ -1,0 +1,1 @@
+"""The default methods, with labels and without."""

@@ -1,0 +1,1 @@
+"""Canonical correlation analysis: linear, kernel, probabilistic and sparse."""

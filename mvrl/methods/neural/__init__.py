@@ -1,0 +1,1 @@
+"""The deep methods, each with its LightningModule."""
