@@ -12,7 +12,7 @@ from scipy import sparse
 import mvrl
 from mvrl.data.splits import split_rows
 from mvrl.evaluation.probe import probe_predictions
-from mvrl.io.catalog.ads import COLUMNS, N_ADS, N_OTHERS, read_cells
+from mvrl.io.catalog.loaders import ADS_COLUMNS, N_ADS, N_OTHERS, read_ads
 
 N_SAMPLES = 6
 
@@ -21,7 +21,10 @@ def accuracy(cells, view_names, weighted, seed):
     rng, is_ad = np.random.default_rng(seed), cells[:, -1] == b"ad."
     parts = [rng.choice(np.flatnonzero(rows), size, False) for rows, size in [(is_ad, N_ADS), (~is_ad, N_OTHERS)]]
     rows = np.sort(np.concatenate(parts))
-    views, y = [sparse.csr_array(cells[rows, COLUMNS[name]] == b"1", dtype="f") for name in view_names], 1 - is_ad[rows]
+    views, y = (
+        [sparse.csr_array(cells[rows, ADS_COLUMNS[name]] == b"1", dtype="f") for name in view_names],
+        1 - is_ad[rows],
+    )
     split = split_rows(y, 0.1, seed)
     model = mvrl.MvDGAT(weighted=weighted, random_state=seed).fit(views, *split.visible(y))
     return (probe_predictions(model.embeddings_[0], split.visible(y)[0], split) == y)[split.test].mean()
@@ -31,7 +34,7 @@ def main():
     data_dir = Path(sys.argv[1])
     for name in ("ads12", "ads13", "ads23"):
         data = mvrl.load_dataset(name, data_dir)
-        unused = np.delete(read_cells(data_dir / "ads/ad-dataset.zip"), list(map(int, data.ids)), axis=0)
+        unused = np.delete(read_ads(data_dir / "ads/ad-dataset.zip"), list(map(int, data.ids)), axis=0)
         means = [np.mean([accuracy(unused, data.view_names, w, s) for s in range(N_SAMPLES)]) for w in (True, False)]
         print(f"{name}: weighted {means[0]:.3f}, unweighted {means[1]:.3f}", flush=True)
 

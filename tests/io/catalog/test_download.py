@@ -9,8 +9,7 @@ import pytest
 from scipy.io import loadmat, savemat
 
 from mvrl.io.catalog import load_dataset
-from mvrl.io.catalog.download import read_file
-from mvrl.io.catalog.sources import SOURCES, Source
+from mvrl.io.catalog.download import SOURCES, Source, read_file
 
 CONTENT = b"some bytes " * 1000
 DIGEST = hashlib.sha256(CONTENT).hexdigest()
@@ -54,11 +53,20 @@ def test_a_missing_file_is_downloaded_once_with_a_progress_bar(server, tmp_path,
     assert "100%" in capsys.readouterr().err
 
 
-def test_a_file_in_place_is_used_as_it_is(server, tmp_path):
-    (tmp_path / "set").mkdir()
-    (tmp_path / NAME).write_bytes(b"the user's own copy")
-    assert read_file(tmp_path, NAME, Path.read_bytes) == b"the user's own copy"
-    assert server.requests == 0
+def test_a_file_that_was_changed_in_place_is_refused_and_kept(server, tmp_path):
+    read_file(tmp_path, NAME, Path.read_bytes)
+    (tmp_path / NAME).write_bytes(CONTENT.upper())
+    with pytest.raises(ValueError, match=r"file\.bin .*checksum"):
+        read_file(tmp_path, NAME, Path.read_bytes)
+    assert (tmp_path / NAME).read_bytes() == CONTENT.upper()
+    assert server.requests == 1
+
+
+@pytest.mark.parametrize(("copies", "remark"), [({DIGEST: "a shorter copy"}, "a shorter copy"), ({}, "unverified")])
+def test_a_file_that_cannot_be_shown_to_be_the_published_one_says_what_it_is(server, tmp_path, copies, remark):
+    SOURCES[NAME] = Source(server.url, None, known_copies=copies)
+    with pytest.warns(UserWarning, match=f"file.bin is {remark}"):
+        assert read_file(tmp_path, NAME, Path.read_bytes) == CONTENT
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import yaml
 
 from mvrl.core.bundled import bundled
 from mvrl.io.catalog import LOADERS, download, load_dataset
-from mvrl.io.catalog.sources import SOURCES
+from mvrl.io.catalog.download import SOURCES
 
 # rows, the views' widths, classes
 SHAPES = {
@@ -33,14 +33,16 @@ def no_downloads(monkeypatch):
 
 
 @pytest.fixture
-def tiny_mnist(tmp_path):
+def tiny_mnist(tmp_path, monkeypatch):
     """Image i is black but for a white pixel i, and shows the digit i % 3."""
     images = np.eye(N_IMAGES, 100, dtype=np.uint8).reshape(-1, 10, 10) * 255
     (tmp_path / "mnist").mkdir()
     for kind, array in {"images-idx3": images, "labels-idx1": np.arange(N_IMAGES, dtype=np.uint8) % 3}.items():
         for part, rows in zip(("train", "t10k"), np.split(array, [50])):
             header = bytes([0, 0, 8, rows.ndim]) + np.array(rows.shape, ">u4").tobytes()
-            (tmp_path / f"mnist/{part}-{kind}-ubyte.gz").write_bytes(gzip.compress(header + rows.tobytes()))
+            name, content = f"mnist/{part}-{kind}-ubyte.gz", header + rows.tobytes()
+            (tmp_path / name).write_bytes(gzip.compress(content))
+            monkeypatch.setitem(SOURCES, name, SOURCES[name]._replace(sha256=hashlib.sha256(content).hexdigest()))
     return tmp_path
 
 
@@ -59,6 +61,12 @@ def test_a_set_has_its_documented_shape(name, data_dir):
 def test_the_smaller_class_has_its_name(name, label, count, data_dir):
     data = load_dataset(name, data_dir)
     assert (data.y == data.classes.index(label)).sum() == count
+
+
+def test_cnn_says_which_copy_it_is(data_dir):
+    with pytest.warns(UserWarning, match="CNN_ImageFeatureNormalizedMat") as caught:
+        width = load_dataset("cnn", data_dir).views[0].shape[1]
+    assert ("740 of the published 996" if width == 740 else "unverified") in str(caught[0].message)
 
 
 def test_checksums_match_the_files(data_dir):
