@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from mvrl.core.matrices import Matrix, is_large, values_of
+from mvrl.core.matrices import Matrix, blocks, is_large, values_of
 from mvrl.core.memory import release_pages
 from mvrl.core.storable import storable
 
@@ -40,10 +40,35 @@ class Views:
             return self
         return Views([matrix[rows] for matrix in self.matrices], self.present[rows])
 
+    def anonymous_order(self) -> np.ndarray:
+        """A shuffle of the rows that follows from their values alone, for the rows that a saved model must keep.
+
+        A shuffle by a seed could be undone, which would give back each row's place in its file.
+        """
+        return np.lexsort([row_hashes(matrix) for matrix in self.matrices])
+
     def stack(self, below: "Views") -> "Views":
         pairs = zip(self.matrices, below.matrices)
         matrices = [sp.vstack(pair, format="csr") if sp.issparse(pair[0]) else np.vstack(pair) for pair in pairs]
         return Views(matrices, np.vstack([self.present, below.present]))
+
+
+def row_hashes(matrix: Matrix) -> np.ndarray:
+    """A 64-bit hash of each row's values in single precision, the same for dense and sparse storage."""
+    hashes = []
+    for rows in blocks(matrix.shape[0], 4 * matrix.size // max(matrix.shape[0], 1)):
+        cells = sp.csr_array(matrix[rows], dtype=np.float32)
+        bits = np.where(np.isnan(cells.data), np.float32(np.inf), cells.data).view(np.uint32)
+        mixed = _mix(cells.indices.astype(np.uint64) << np.uint64(32) | bits) * (cells.data != 0)
+        hashes.append(np.diff(np.append(np.uint64(0), mixed.cumsum())[cells.indptr]))
+    return np.concatenate(hashes)
+
+
+def _mix(keys: np.ndarray) -> np.ndarray:
+    """The finaliser of SplitMix64."""
+    keys = (keys ^ keys >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    keys = (keys ^ keys >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return keys ^ keys >> np.uint64(31)
 
 
 def is_mostly_zeros(matrix: Matrix) -> bool:
