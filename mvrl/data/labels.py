@@ -1,8 +1,13 @@
 """The labels that a method is given, with a role and a group for each row."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from mvrl.tasks.response import Response
+    from mvrl.tasks.task import Task
 
 UNLABELLED = -1
 
@@ -20,12 +25,24 @@ class Labels:
     classes: np.ndarray
     values: np.ndarray
     groups: np.ndarray | None = None
+    _task: "Task | None" = None
 
     @classmethod
     def none(cls, n_rows: int, groups: np.ndarray | None = None) -> "Labels":
         """No row has a label."""
         codes = np.full(n_rows, UNLABELLED)
         return cls(codes, np.zeros(n_rows, bool), np.zeros(0, int), codes, groups)
+
+    @property
+    def task(self) -> "Task":
+        """The task that encoded these labels."""
+        if self._task is None:
+            raise ValueError("No row has a label, so there is no task to learn.")
+        return self._task
+
+    def response(self, may_log: bool = True) -> tuple["Response", np.ndarray]:
+        """The task's response, and the targets for least squares: see `Task.response`."""
+        return self.task.response(self, may_log)
 
     @property
     def known(self) -> np.ndarray:
@@ -41,7 +58,7 @@ class Labels:
 
     def take(self, rows: np.ndarray) -> "Labels":
         groups = None if self.groups is None else self.groups[rows]
-        return Labels(self.codes[rows], self.validation[rows], self.classes, self.values[rows], groups)
+        return Labels(self.codes[rows], self.validation[rows], self.classes, self.values[rows], groups, self._task)
 
     def validated_on(self, rows: np.ndarray) -> "Labels":
         """The same labels with these rows for validation."""

@@ -39,9 +39,7 @@ def cross_validate(
     held_out = []
     for fold in folds:
         model = fit_with(clone(method), data.views, hidden(data.y, fold), groups=data.groups)
-        outputs = model.outputs_
-        if data.classes:  # a fold may hold all of a class's labels
-            outputs = outputs @ np.eye(len(data.classes))[model.classes_]
+        outputs = task_named(data.task).for_all_classes(model.outputs_, model.classes_, len(data.classes))
         held_out.append(outputs[fold])
         after_fold(fold, outputs)
     rows, groups = np.concatenate(folds), group_numbers(data.groups, len(data.y))

@@ -144,7 +144,7 @@ def compare(first: Scored, second: Scored) -> Difference:
 
 def _critical_value(scored: Scored) -> float:
     """A variance from few groups is itself uncertain."""
-    independent = scored.n_groups == len(scored.rows) and scored.task.has_classes
+    independent = scored.n_groups == len(scored.rows) and scored.task.scores_are_hits
     return float(stats.t.isf(ALPHA / 2, np.inf if independent else scored.n_groups - 1))
 
 

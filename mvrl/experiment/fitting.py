@@ -95,7 +95,6 @@ def _for_every_row(estimator: Any, problem: Problem) -> tuple[np.ndarray | None,
             outputs = np.vstack([outputs, estimator.outputs(new)])[data_order]
         if embeddings:
             embeddings = [np.vstack(pair)[data_order] for pair in zip(embeddings, estimator.transform(new))]
-    if outputs is not None and 0 < len(estimator.classes_) < len(data.classes):
-        of_known, outputs = outputs, np.zeros((len(outputs), len(data.classes)))
-        outputs[:, estimator.classes_] = of_known
+    if outputs is not None:
+        outputs = task_named(data.task).for_all_classes(outputs, estimator.classes_, len(data.classes))
     return outputs, embeddings

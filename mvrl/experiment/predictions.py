@@ -36,8 +36,7 @@ def packed_predictions(
     if outputs is not None:
         arrays["prediction"] = task.predictions(outputs[test], np.arange(len(data.classes)))
         arrays[f"score_{headline(data.task)}"] = task.row_scores(truth, outputs[test]).astype(np.float32)
-        if task.has_classes:
-            arrays["probabilities"] = outputs[test].astype(np.float16)
+        arrays |= task.stored_outputs(outputs[test])
     if probed is not None:
         arrays["score_accuracy"] = probed[test] == truth
     return {name: _narrowed(array) for name, array in arrays.items()}

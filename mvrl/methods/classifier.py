@@ -1,26 +1,16 @@
 """The linear head that turns the embeddings of all views into predictions."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
-from sklearn.exceptions import ConvergenceWarning
 
 from mvrl.core.matrices import blocks
 from mvrl.core.storable import storable
 from mvrl.data.labels import Labels
-from mvrl.linalg.cox import cox_loss, cox_ridge
-from mvrl.methods.columns.linear import ridge_path
 from mvrl.methods.fusion.folds import Folds
-from mvrl.methods.response import Response, outputs_of
+from mvrl.tasks.response import Response
 
-STRENGTHS = (0.01, 0.1, 1.0, 10.0)
-DEFAULT_STRENGTH = 1.0
-COX_PENALTIES = (30.0, 1.0, 5.0, 150.0, 1000.0)  # the first wins where no row can be held out
 IMPUTATION_RIDGE = 0.05
-
-Head = tuple[np.ndarray, np.ndarray, Response | None]  # weights, bias, and what makes outputs of their scores
 
 
 @storable("FusedClassifier")
@@ -36,7 +26,7 @@ class FusedClassifier:
     covariance: np.ndarray
     weights: np.ndarray
     bias: np.ndarray
-    response: Response | None = None
+    response: Response
 
     @classmethod
     def fit(cls, embeddings: list[np.ndarray], labels: Labels) -> "FusedClassifier":
@@ -48,16 +38,15 @@ class FusedClassifier:
         for rows in blocks(n_rows, len(mean)):
             filled = np.nan_to_num(_standardised(embeddings, rows, mean, deviation), copy=False)
             covariance += filled.T @ filled / n_rows
-        learn = _for_classes if labels.n_classes else _for_values if labels.values.ndim == 1 else _for_survival
         features = impute(_standardised(embeddings, labels.known, mean, deviation), covariance)
-        return cls(mean, deviation, covariance, *learn(features, labels.take(labels.known)))
+        return cls(mean, deviation, covariance, *fit_head(features, labels.take(labels.known)))
 
     def predict_proba(self, embeddings: list[np.ndarray]) -> np.ndarray:
         """The outputs: probabilities, values or risks."""
         parts = []
         for rows in blocks(len(embeddings[0]), len(self.mean)):
             joined = _standardised(embeddings, rows, self.mean, self.deviation)
-            parts.append(outputs_of(impute(joined, self.covariance) @ self.weights + self.bias, self.response))
+            parts.append(self.response(impute(joined, self.covariance) @ self.weights + self.bias))
         return np.vstack(parts)
 
 
@@ -72,43 +61,16 @@ def _standardised(
     return (np.hstack([embedding[rows] for embedding in embeddings]) - mean) / deviation
 
 
-def _for_classes(features: np.ndarray, labels: Labels) -> Head:
-    held, truth = features[labels.validation], labels.codes[labels.validation]
-
-    def rank(fit: tuple[np.ndarray, np.ndarray]) -> tuple[float, float]:
-        probabilities = softmax(held @ fit[0] + fit[1], axis=1)
-        return (probabilities.argmax(axis=1) == truth).sum(), probabilities[np.arange(len(truth)), truth].sum()
-
-    strengths = STRENGTHS if len(truth) else (DEFAULT_STRENGTH,)
-    fits = [_logistic(features[labels.train], labels.codes[labels.train], strength) for strength in strengths]
-    return *max(fits, key=rank), None
-
-
-def _for_values(features: np.ndarray, labels: Labels) -> Head:
-    folds, fits = Folds.draw(labels, np.random.default_rng(0)), []
-    assert folds.response
-    for (rows, targets), mean in zip(folds.training(), folds.shares):
-        centre = features[rows].mean(axis=0)
-        weights = ridge_path(features[rows] - centre, targets)[..., 0]
-        fits.append((weights, mean - weights @ centre))
-    scores = np.stack([weights @ features.T + bias[:, None] for weights, bias in fits], axis=-1)
-    best = int(np.argmax([folds.merit(of_ridge) for of_ridge in scores])) if len(folds.held_rows) else len(scores) // 2
-    shift = folds.response.smearing(folds.truth - folds.held_out(scores[best]))
-    return fits[0][0][best][:, None], fits[0][1][[best]] + shift, folds.response
-
-
-def _for_survival(features: np.ndarray, labels: Labels) -> Head:
-    folds = Folds.draw(labels, np.random.default_rng(0))
-
-    def fit(penalty: float) -> np.ndarray:
-        return np.column_stack([cox_ridge(features[rows], labels.values[rows], penalty) for rows in folds.trains.T])
-
-    def held_out_loss(weights: np.ndarray) -> float:
-        return cox_loss(folds.held_out(features @ weights)[:, 0], labels.values[folds.held_rows])[0]
-
-    fits = list(map(fit, COX_PENALTIES))
-    weights = min(fits, key=held_out_loss) if len(folds.held_rows) else fits[0]
-    return folds.model(weights), np.zeros(1), Response(log=False, mean=0.0, deviation=1.0)
+def fit_head(features: np.ndarray, labels: Labels) -> tuple[np.ndarray, np.ndarray, Response]:
+    """The weights and bias of the task's linear model, and what makes outputs of its scores."""
+    head = labels.task.head
+    folds, (response, targets) = Folds.draw(labels, np.random.default_rng(0), head.n_folds), head.targets(labels)
+    penalties = head.penalties if len(folds.held_rows) else [head.default_penalty]
+    paths = [head.fit(features[rows], targets[rows], penalties) for rows in folds.trains.T]
+    held = [folds.held_out(np.hstack([features @ weights + bias for weights, bias in fits])) for fits in zip(*paths)]
+    best = max(range(len(held)), key=lambda at: head.validation_score(held[at], targets[folds.held_rows]))
+    weights, bias = paths[0][best]
+    return weights, bias + response.smearing(folds.truth - held[best]), response
 
 
 def impute(joined: np.ndarray, covariance: np.ndarray) -> np.ndarray:
@@ -121,16 +83,3 @@ def impute(joined: np.ndarray, covariance: np.ndarray) -> np.ndarray:
         regression = np.linalg.solve(regularised, covariance[np.ix_(known, missing)])
         joined[np.ix_(rows, missing)] = joined[np.ix_(rows, known)] @ regression
     return joined
-
-
-def _logistic(features: np.ndarray, codes: np.ndarray, strength: float) -> tuple[np.ndarray, np.ndarray]:
-    from sklearn.linear_model import LogisticRegression  # slow to import, and checking a config does not need it
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.filterwarnings("ignore", "The number of unique classes")  # normal with few labels a class
-        model = LogisticRegression(C=strength, max_iter=200).fit(features, codes)
-    weights, bias = model.coef_.T, model.intercept_
-    if len(bias) == 1:  # two classes share one logit
-        weights, bias = np.hstack([np.zeros_like(weights), weights]), np.concatenate([[0], bias])
-    return np.ascontiguousarray(weights), bias

@@ -5,8 +5,9 @@ from typing import Any
 from mvrl.core.storable import Upgrade
 from mvrl.data.encoding import ViewEncoder, numbered_columns
 from mvrl.data.inputs import unnamed_views
+from mvrl.tasks.response import ClassResponse
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def _own_encoders(name: str, state: dict[str, Any]) -> None:
@@ -23,7 +24,15 @@ def _own_encoders(name: str, state: dict[str, Any]) -> None:
         state["outputs_"] = state.pop("probabilities_")
 
 
-MIGRATIONS: dict[int, list[Upgrade]] = {1: [_own_encoders]}
+def _class_responses(name: str, state: dict[str, Any]) -> None:
+    """Until format 3 a model of classes had no response."""
+    scored = ("AdaptiveFusion", "BestView", "Boosting", "Concatenation", "ElasticNet", "Forest", "Spreading")
+    attribute = "response" if name == "FusedClassifier" else "response_"
+    if (name in (*scored, "FusedClassifier") or attribute in state) and state.get(attribute) is None:
+        state[attribute] = ClassResponse()
+
+
+MIGRATIONS: dict[int, list[Upgrade]] = {1: [_own_encoders], 2: [_class_responses]}
 
 
 def upgrade_from(version: int) -> Upgrade:

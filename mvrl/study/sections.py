@@ -25,7 +25,10 @@ def sections_of(study: "Study") -> list[Section]:
     data, assessment, own = study.data, study.assessment, study.assessment.own
     sections = []
     if own:
-        parts: list[Part] = [tables.method_table(data, assessment, own), HELD_OUT_PLOTS[data.task](own, data.classes)]
+        parts: list[Part] = [
+            tables.method_table(data, assessment, own),
+            HELD_OUT_PLOTS[own.task.plot](own, data.classes),
+        ]
         parts += [tables.class_table(data, own)] if data.classes else []
         sections.append(Section("scores", "How well it predicts", parts))
     views = tables.view_table(data, assessment)

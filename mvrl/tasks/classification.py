@@ -4,10 +4,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mvrl.core.names import as_text
-from mvrl.data.labels import UNLABELLED
+from mvrl.core.names import as_text, counted
+from mvrl.data.labels import UNLABELLED, Labels
 from mvrl.tasks.conformal import Conformal
-from mvrl.tasks.task import Columns, Contrast, Metric, Task, one_for_each_row
+from mvrl.tasks.heads import LogisticHead
+from mvrl.tasks.response import ClassResponse, Response
+from mvrl.tasks.task import Columns, Contrast, Metric, Task, one_for_each_row, points
+
+_CLASSES_SHOWN = 20
 
 
 def accuracy(truth: np.ndarray, outputs: np.ndarray) -> float:
@@ -42,7 +46,9 @@ class Classification(Task):
     """`y` holds whole numbers or names, with -1, None or NaN for no label. Outputs are the classes' probabilities."""
 
     name = "classification"
+    head = LogisticHead()
     has_classes = True
+    scores_are_hits = True
     conformal_columns = ("candidates",)
     estimator_type = "classifier"
     metrics: ClassVar = {
@@ -51,6 +57,12 @@ class Classification(Task):
         "macro_f1": Metric("macro F1", macro_f1),
         "auc": Metric("AUC", auc),
     }
+
+    noun = "class"
+    metric_phrase = "an accuracy"
+    too_wide = 0.4
+    labels_needed = ", and two in each of two classes"
+    plot = "confusion"
 
     def encode(self, y: Any, training: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         y = one_for_each_row(y, len(training), "-1")
@@ -83,6 +95,14 @@ class Classification(Task):
 
     def strata(self, y: np.ndarray) -> np.ndarray:
         return y
+
+    def response(self, labels: Labels, may_log: bool = True) -> tuple[Response, np.ndarray]:
+        return ClassResponse(), (labels.codes[:, None] == np.arange(labels.n_classes)).astype(np.float32)
+
+    def for_all_classes(self, outputs: np.ndarray, learned: np.ndarray, n_classes: int) -> np.ndarray:
+        widened = np.zeros((len(outputs), n_classes))
+        widened[:, learned] = outputs
+        return widened
 
     def predictions(self, outputs: np.ndarray, classes: np.ndarray) -> np.ndarray:
         return classes[outputs.argmax(axis=1)]
@@ -126,8 +146,25 @@ class Classification(Task):
     def truth_columns(self, truth: np.ndarray, classes: np.ndarray) -> Columns:
         return {"truth": classes[truth]}
 
+    def stored_outputs(self, outputs: np.ndarray) -> Columns:
+        return {"probabilities": outputs.astype(np.float16)}
+
     def with_given(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
         return np.where((y != UNLABELLED)[:, None], y[:, None] == np.arange(outputs.shape[1]), outputs)
+
+    def shown(self, score: float) -> str:
+        return points(score)
+
+    def describe(self, truth: np.ndarray, classes: list[str]) -> str:
+        counts = np.bincount(truth, minlength=len(classes))
+        shown = [f"{name} ({count:,})" for name, count in zip(classes[:_CLASSES_SHOWN], counts)]
+        return f"{counted(len(counts), 'class')}: {', '.join(shown)}{', ...' * (len(counts) > _CLASSES_SHOWN)}"
+
+    def describe_score(self, truth: np.ndarray, outputs: np.ndarray, shares: np.ndarray) -> str:
+        return f"got {(outputs.argmax(axis=1) == truth).sum():,} of {len(truth):,} labelled rows right"
+
+    def describe_guess(self, truth: np.ndarray, shares: np.ndarray, classes: list[str]) -> str:
+        return f"always answering {classes[np.bincount(truth, shares).argmax()]!r}"
 
 
 def _known(y: np.ndarray) -> np.ndarray:

@@ -64,7 +64,8 @@ def _require_time_and_event(table: Any) -> None:
     are_flags = [column.dropna().isin([0, 1]).all() for _, column in table.items()]
     if are_flags != [False, True]:
         raise ValueError(
-            f"y has the columns {listed(names)}. Give one column of labels, or for task=survival a time and an event."
+            f"y has the columns {listed(names)}. Several outcomes cannot be predicted at once: give one column of "
+            "labels and fit once for each outcome, or for task=survival give a time and an event."
         )
 
 

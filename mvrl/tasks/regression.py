@@ -4,11 +4,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mvrl.data.labels import UNLABELLED, is_known
+from mvrl.data.labels import UNLABELLED, Labels, is_known
 from mvrl.tasks.conformal import Conformal
+from mvrl.tasks.heads import RidgeHead
+from mvrl.tasks.response import Response, ValueResponse
 from mvrl.tasks.task import Columns, Contrast, Metric, Task, as_numbers, equal_parts, one_for_each_row
 
 N_STRATA = 4
+SKEWED = 1.0
 CLEARLY_NARROWER = 0.95
 
 
@@ -28,6 +31,7 @@ class Regression(Task):
     """`y` holds numbers, with NaN for no label: -1 is a value like any other. Outputs are in the units of `y`."""
 
     name = "regression"
+    head = RidgeHead()
     estimator_type = "regressor"
     conformal_columns = ("low", "high")
     bounds = (-np.inf, 1)
@@ -36,6 +40,11 @@ class Regression(Task):
         "rmse": Metric("RMSE", rmse, higher_is_better=False),
         "mae": Metric("mean absolute error", mae, higher_is_better=False),
     }
+
+    noun = "value"
+    metric_phrase = "an R²"
+    too_wide = 0.7
+    plot = "predicted"
 
     def encode(self, y: Any, training: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return as_numbers(one_for_each_row(y, len(training), "NaN"), "The target of a regression"), np.zeros(0, int)
@@ -53,6 +62,12 @@ class Regression(Task):
         strata, known = np.full(len(y), UNLABELLED), is_known(y)
         strata[known] = equal_parts(y[known], N_STRATA if known.sum() >= 2 * N_STRATA else 2)
         return strata
+
+    def response(self, labels: Labels, may_log: bool = True) -> tuple[Response, np.ndarray]:
+        """Values that are positive and skewed are learned as their logs."""
+        values = labels.values[labels.known]
+        log = may_log and bool(values.min() > 0) and _logs_are_more_even(labels.values[labels.train])
+        return ValueResponse.fit(values, labels, log)
 
     def row_scores(self, truth: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         """The delta method for a ratio of means: a row moves both the squared error and the variance."""
@@ -89,3 +104,22 @@ class Regression(Task):
 
     def with_given(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
         return np.where(is_known(y), y, outputs[:, 0])[:, None]
+
+    def describe(self, truth: np.ndarray, classes: list[str]) -> str:
+        return f"{self.name}: values from {truth.min():,.7g} to {truth.max():,.7g}"
+
+    def describe_score(self, truth: np.ndarray, outputs: np.ndarray, shares: np.ndarray) -> str:
+        digits = int(np.clip(2 - np.floor(np.log10(truth.std() or 1)), 0, 12))
+        error = shares @ np.abs(outputs[:, 0] - truth)
+        return f"was off by {error:,.{digits}f} on average on {len(truth):,} labelled rows"
+
+    def describe_guess(self, truth: np.ndarray, shares: np.ndarray, classes: list[str]) -> str:
+        return "always answering the mean"
+
+
+def _logs_are_more_even(values: np.ndarray) -> bool:
+    return _skewness(values) > max(SKEWED, 2 * abs(_skewness(np.log(values))))
+
+
+def _skewness(values: np.ndarray) -> float:
+    return float((((values - values.mean()) / (values.std() or 1)) ** 3).mean())

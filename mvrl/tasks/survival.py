@@ -4,10 +4,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mvrl.core.names import listed, match_names
-from mvrl.data.labels import UNLABELLED, is_known
+from mvrl.core.names import counted, listed, match_names
+from mvrl.data.labels import UNLABELLED, Labels, is_known
 from mvrl.tasks.conformal import Conformal
-from mvrl.tasks.task import Columns, Contrast, Metric, Task, as_numbers, equal_parts
+from mvrl.tasks.heads import CoxHead
+from mvrl.tasks.response import Response, ValueResponse
+from mvrl.tasks.task import Columns, Contrast, Metric, Task, as_numbers, equal_parts, points
 
 COLUMNS = ("time", "event")
 
@@ -25,11 +27,30 @@ def kaplan_meier(truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return times, np.cumprod(1 - np.bincount(place, truth[:, 1]) / at_risk)
 
 
+def deviance_residuals(truth: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """How much sooner each event came than in the `reference` rows (Therneau, Grambsch and Fleming 1990)."""
+    times, place = np.unique(reference[:, 0], return_inverse=True)
+    at_risk = np.bincount(place)[::-1].cumsum()[::-1]
+    hazards = np.append(0, np.cumsum(np.bincount(place, reference[:, 1]) / at_risk))
+    time, event = truth.T
+    expected = np.maximum(hazards[np.searchsorted(times, time, side="right")], event / len(reference))
+    excess = event - expected
+    deviance = -2 * (excess + np.log(expected, out=np.zeros_like(expected), where=event == 1))
+    return np.sign(excess) * np.sqrt(np.maximum(deviance, 0))
+
+
 class Survival(Task):
     """`y` has rows of (time, event): the event is 1, or 0 if censored. Outputs are risks, higher for a sooner event."""
 
     name = "survival"
     metrics: ClassVar = {"concordance": Metric("concordance", concordance)}
+    head = CoxHead()
+    n_target_columns = len(COLUMNS)
+
+    noun = "risk"
+    metric_phrase = "a concordance"
+    too_wide = 0.3
+    plot = "survival"
 
     def encode(self, y: Any, training: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         truth = as_numbers(_time_and_event(y), "A survival target")
@@ -63,6 +84,9 @@ class Survival(Task):
             strata[rows] = 2 * event + equal_parts(y[rows, 0], 2 if rows.sum() >= 4 else 1)
         return strata
 
+    def response(self, labels: Labels, may_log: bool = True) -> tuple[Response, np.ndarray]:
+        return ValueResponse.fit(deviance_residuals(labels.values[labels.known], labels.values[labels.train]), labels)
+
     def row_scores(self, truth: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         """Hájek's projection of the pairs on the rows: each pair counts for both of its rows."""
         won, pairs = _pairs(truth, outputs[:, 0])
@@ -86,6 +110,17 @@ class Survival(Task):
 
     def truth_columns(self, truth: np.ndarray, classes: np.ndarray) -> Columns:
         return {"time": truth[:, 0], "event": truth[:, 1].astype(int)}
+
+    def describe(self, truth: np.ndarray, classes: list[str]) -> str:
+        return f"{self.name}: {counted(int(truth[:, 1].sum()), 'event')}, and times up to {truth[:, 0].max():,.7g}"
+
+    def describe_score(self, truth: np.ndarray, outputs: np.ndarray, shares: np.ndarray) -> str:
+        counts = f"{len(truth):,} labelled rows ({int(truth[:, 1].sum()):,} events)"
+        share = points(shares @ self.row_scores(truth, outputs))
+        return f"gave the sooner event the higher risk in {share} of the comparable pairs among {counts}"
+
+    def describe_guess(self, truth: np.ndarray, shares: np.ndarray, classes: list[str]) -> str:
+        return "a random order"
 
 
 def _time_and_event(y: Any) -> np.ndarray:

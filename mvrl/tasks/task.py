@@ -1,4 +1,4 @@
-"""What every task provides."""
+"""What every task provides: its target, metrics, head and wording."""
 
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
@@ -8,6 +8,8 @@ import numpy as np
 from mvrl.data.groups import group_numbers, require_whole_groups
 from mvrl.data.labels import Labels, is_known
 from mvrl.tasks.conformal import Conformal
+from mvrl.tasks.heads import LinearHead
+from mvrl.tasks.response import Response
 
 Columns = dict[str, np.ndarray]
 
@@ -29,7 +31,7 @@ class Contrast(NamedTuple):
 
 
 class Task:
-    """A kind of target: its checks, its metrics, and a score for each row.
+    """A kind of target: its checks, its metrics, how a model fits it, and how a study speaks of it.
 
     A model's *outputs* have a row for each example: the probability of each class, or one column of values or risks.
     The *truth* is a data set's `y`: class numbers, numbers, or rows of time and event.
@@ -37,10 +39,19 @@ class Task:
 
     name: ClassVar[str]
     metrics: ClassVar[dict[str, Metric]]  # the first leads every table and decides every verdict
+    head: ClassVar[LinearHead]
+    n_target_columns: ClassVar[int] = 1  # in a table of labels
     conformal_columns: ClassVar[tuple[str, ...]] = ()
-    has_classes: ClassVar[bool] = False
+    has_classes: ClassVar[bool] = False  # for what serves classes alone, such as `predict_proba`
+    scores_are_hits: ClassVar[bool] = False  # whether `row_scores` are 0 or 1, so that their mean gives their variance
     bounds: ClassVar[tuple[float, float]] = (0, 1)  # of the first metric
     estimator_type: ClassVar[str | None] = None  # for scikit-learn
+
+    noun: ClassVar[str]  # what is predicted for a row
+    metric_phrase: ClassVar[str]  # the first metric with its article
+    too_wide: ClassVar[float]  # an interval of the first metric that is wider than this tells nothing
+    labels_needed: ClassVar[str] = ""  # what cross-validation needs beyond a number of labels
+    plot: ClassVar[str]  # the name of the figure that sets held-out predictions against the truth
 
     @property
     def metric(self) -> str:
@@ -61,11 +72,15 @@ class Task:
         self.require_learnable(values[known & ~validation])
         if groups is not None:
             require_whole_groups(groups, known & ~validation, known & validation)
-        return Labels(self.strata(values), validation & known, classes, values, numbers)
+        return Labels(self.strata(values), validation & known, classes, values, numbers, self)
 
     def encode(self, y: Any, training: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A user's `y` as the truth, and the classes that it has in the `training` rows, if the task has classes."""
         raise NotImplementedError
+
+    def unlabelled(self, n_rows: int) -> np.ndarray:
+        """The truth of rows that have no label."""
+        return self.encode(np.full((n_rows, self.n_target_columns), np.nan), np.ones(n_rows, bool))[0]
 
     def require_learnable(self, truth: np.ndarray) -> None:
         """Raise ValueError if these training labels can teach nothing."""
@@ -74,6 +89,14 @@ class Task:
     def strata(self, y: np.ndarray) -> np.ndarray:
         """A small number for each labelled row, which splits balance, and -1 for the others."""
         raise NotImplementedError
+
+    def response(self, labels: Labels, may_log: bool = True) -> tuple[Response, np.ndarray]:
+        """The link from a method's scores to outputs, and the targets that least squares can learn, zero if unknown."""
+        raise NotImplementedError
+
+    def for_all_classes(self, outputs: np.ndarray, learned: np.ndarray, n_classes: int) -> np.ndarray:
+        """The outputs of a model that `learned` only some of a data set's class numbers, with a column for each."""
+        return outputs
 
     def predictions(self, outputs: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """What `predict` returns."""
@@ -92,7 +115,7 @@ class Task:
         raise NotImplementedError
 
     def conformal(self, truth: np.ndarray, outputs: np.ndarray, shares: np.ndarray) -> Conformal | None:
-        """The reach of held-out errors, if the task gives candidates or intervals."""
+        """The quantile of held-out errors, if the task gives candidates or intervals."""
         return None
 
     def columns(self, outputs: np.ndarray, classes: np.ndarray, conformal: Conformal | None) -> list[Columns]:
@@ -101,6 +124,10 @@ class Task:
 
     def truth_columns(self, truth: np.ndarray, classes: np.ndarray) -> Columns:
         return {"truth": truth}
+
+    def stored_outputs(self, outputs: np.ndarray) -> Columns:
+        """What a trial keeps of its outputs beside the predictions."""
+        return {}
 
     def with_given(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
         """The outputs with each given label in place of its prediction, where the one can stand for the other."""
@@ -114,9 +141,35 @@ class Task:
         """Every metric, by name."""
         return {name: float(metric.compute(truth, outputs)) for name, metric in self.metrics.items()}
 
+    def shown(self, score: float) -> str:
+        """The first metric as a study prints it."""
+        return "–" if np.isnan(score) else f"{score:z.3f}".replace("-", "−")
+
+    def describe(self, truth: np.ndarray, classes: list[str]) -> str:
+        """The labels in a line, for a summary of the data."""
+        raise NotImplementedError
+
+    def describe_score(self, truth: np.ndarray, outputs: np.ndarray, shares: np.ndarray) -> str:
+        """What a method did on held-out rows, which `shares` weigh, to follow its name in a sentence."""
+        raise NotImplementedError
+
+    def describe_guess(self, truth: np.ndarray, shares: np.ndarray, classes: list[str]) -> str:
+        """`guess` in words."""
+        raise NotImplementedError
+
+
+def points(share: float) -> str:
+    """A share as a percentage that does not round to all or nothing unless it is."""
+    return f"{share:.0%}" if share in (0, 1) else f"{np.clip(share, 0.001, 0.999):.1%}"
+
 
 def one_for_each_row(y: Any, n_rows: int, blank: str) -> np.ndarray:
     y = np.asarray(y)
+    if y.ndim == 2 and len(y) == n_rows and y.shape[1] > 1:
+        raise ValueError(
+            f"y has shape {y.shape}. Several outcomes cannot be predicted at once: fit once for each. "
+            "For a time and an event, give task='survival'."
+        )
     if y.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
             f"y has shape {y.shape}, but the views have {n_rows} rows. Give {blank} where a row has no label."

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import mvrl
-from mvrl.linalg.cox import cox_ridge
 from mvrl.methods.baselines import BASELINES
-from mvrl.methods.response import deviance_residuals
+from mvrl.tasks.heads import cox_ridge
+from mvrl.tasks.survival import deviance_residuals
 
 RNG = np.random.default_rng(0)
 CAUSE = RNG.normal(size=300)

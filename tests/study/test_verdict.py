@@ -6,8 +6,8 @@ from mvrl.evaluation.assessment import Assessment
 from mvrl.evaluation.next_labels import most_doubtful, most_uncertain
 from mvrl.evaluation.scored import Scored
 from mvrl.reporting.study.verdict import findings
-from mvrl.reporting.study.wording import points
 from mvrl.tasks import task_named
+from mvrl.tasks.task import points
 
 CLASSES = task_named("classification")
 

@@ -24,7 +24,6 @@ from mvrl.methods.fusion.shares import are_typical, estimate_shares
 from mvrl.methods.fusion.stack import stack
 from mvrl.methods.fusion.votes import Ballot, Votes
 from mvrl.methods.representation import DEFAULT_COMPONENTS
-from mvrl.methods.response import outputs_of
 from mvrl.methods.robust import RobustMethod
 
 CLASS_PRIORS = {"self_training": 10, "ridge": 1, "lasso": 1, "boosting": 1}
@@ -132,18 +131,18 @@ class AdaptiveFusion(LandmarkMethod, RobustMethod, EmbeddingMethod, stored_as="A
         self.absence_ = Absence.fit(held, sample.views.present, folds)
         if self.absence_:
             held = held + self.absence_(sample.views.present[folds.held_rows])
-        if folds.response:
+        if not folds.response.categorical:
             shift = folds.response.smearing(folds.truth - held)
             self.bias_, scores = self.bias_ + shift, scores + shift
         else:
             self.calibration_ = Calibration.fit(held, folds.truth)
             self._estimate_shares(held, scores, sample, folds)
-        expected = scores if folds.response else outputs_of(scores, None)
+        expected = folds.response.expected(scores)
         self.projections_ = panel.projections(expected, size, self.random_state)
         return np.hstack([scores, *map(np.matmul, kernels, self.projections_)], dtype=np.float32)
 
     def _priors(self, folds: Folds) -> dict[str, int]:
-        if not folds.response:
+        if folds.response.categorical:
             return CLASS_PRIORS
         return VALUE_PRIORS | {"kernel_ridge": 2} if len(folds.labelled) > dual.MAX_ROWS else VALUE_PRIORS
 
@@ -162,8 +161,8 @@ class AdaptiveFusion(LandmarkMethod, RobustMethod, EmbeddingMethod, stored_as="A
     def _stack(self, priors: dict[str, int], panel: Panel) -> tuple[np.ndarray, np.ndarray]:
         """Set the blend's parts, and return its scores of the held-out rows and of the sample."""
         folds, members = panel.folds, self._members(list(priors), panel)
-        base = folds.model(folds.shares) if folds.response else np.log(self.class_shares_)
-        held_base = folds.shares[folds.held_in, None] if folds.response else base
+        base = np.log(self.class_shares_) if folds.response.categorical else folds.model(folds.shares)
+        held_base = base if folds.response.categorical else folds.shares[folds.held_in, None]
         shares, weights = stack([member.held for member in members], np.array(list(priors.values())), held_base, folds)
         self.learner_weights_ = dict(zip(priors, shares.tolist()))
 
@@ -187,7 +186,7 @@ class AdaptiveFusion(LandmarkMethod, RobustMethod, EmbeddingMethod, stored_as="A
             self.share_ratios_ = self.estimated_shares_ / self.class_shares_
 
     def _finished(self, scores: np.ndarray) -> np.ndarray:
-        if self.response_:
+        if not self.response_.categorical:
             return self.response_(scores)
         probabilities = self.calibration_(scores)
         if self.share_ratios_ is None:

@@ -50,9 +50,9 @@ class Boosting(ColumnMethod, stored_as="Boosting"):
 
     def _learn(self, views: Views, labels: Labels, rng: np.random.Generator) -> None:
         folds = Folds.draw(labels, rng, most=1 if labels.n_classes else 3)
-        stops = STOPS if folds.response else STOPS[:1]
+        stops = STOPS[:1] if folds.response.categorical else STOPS
         fits = [_boost(views.take(rows), folds.targets[rows], stops, rng) for rows, _ in folds.training()]
-        starts = folds.shares if folds.response else np.log(folds.shares + 1e-12)
+        starts = folds.response.link(folds.shares, floor=1e-12)
         scores = [np.hstack([model(views) for model in models]) + starts for models in zip(*fits)]
         best = int(np.argmax([folds.merit(of_stop) for of_stop in scores]))
         self.model_, self.response_ = fits[0][best], folds.response

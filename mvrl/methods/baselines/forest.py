@@ -8,7 +8,6 @@ from mvrl.data.labels import Labels
 from mvrl.data.views import Views
 from mvrl.methods.columns.method import ColumnMethod
 from mvrl.methods.columns.trees import Trees, candidates, draw_seed, tree_table
-from mvrl.methods.response import Response
 
 MIN_TREES, MAX_TREES = 50, 200
 MAX_ROWS = 5000  # that one tree is grown on
@@ -48,15 +47,15 @@ class Forest(ColumnMethod, stored_as="Forest"):
         train = np.flatnonzero(labels.train)
         n_rows = min(len(train), MAX_ROWS)
         n_trees = int(np.clip(TOTAL_ROWS // n_rows, MIN_TREES, MAX_TREES))
-        if labels.n_classes:
-            y, targets = labels.codes[train], np.eye(labels.n_classes, dtype=np.float32)[labels.codes[train]]
-            forest = RandomForestClassifier(n_trees, max_features="sqrt")
-        else:  # a mean of values needs no logs to stay positive
-            self.response_, targets = Response.fit(labels, may_log=False)
-            y, targets = targets[train, 0], targets[train]
+        self.response_, targets = labels.response(may_log=False)  # a mean of values needs no logs to stay positive
+        targets = targets[train]
+        if self.response_.categorical:
+            y, forest = labels.codes[train], RandomForestClassifier(n_trees, max_features="sqrt")
+        else:
+            y = targets[:, 0]
             forest = RandomForestRegressor(n_trees, min_samples_leaf=min(VALUES_PER_LEAF, 1 + n_rows // 20))
         columns, table = tree_table(views.take(train), targets, rng)
-        if self.response_:
+        if not self.response_.categorical:
             forest.set_params(max_features=candidates(table))
         forest.set_params(max_samples=n_rows, random_state=draw_seed(rng))
         with warnings.catch_warnings():
@@ -65,7 +64,7 @@ class Forest(ColumnMethod, stored_as="Forest"):
         self.model_ = Trees.pack(columns, trees, [tree.tree_.value[:, 0] / n_trees for tree in trees])
 
     def _predict(self, views: Views) -> np.ndarray:
-        if self.response_:
+        if not self.response_.categorical:
             return super()._predict(views)
         votes = self.model_(views).astype(float) + 1 / MAX_TREES**2  # no class is impossible
         return votes / votes.sum(axis=1, keepdims=True)

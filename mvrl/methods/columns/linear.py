@@ -11,11 +11,11 @@ from mvrl.core.storable import storable
 from mvrl.data.views import Views
 from mvrl.methods.columns.selection import Columns, line_gain
 from mvrl.methods.fusion.folds import Folds
+from mvrl.tasks.heads import ridge_path
 
 L1_RATIO = 0.9
 LASSO_PENALTIES = np.geomspace(0.85, 0.02, 11)  # as shares of the least penalty that keeps no column
 LASSO_COLUMNS = 500
-RIDGES = np.geomspace(1e3, 1e-6, 19)  # as shares of a row's mean squared length
 RIDGE_COLUMNS = 2000
 MIN_SWEEPS, MAX_SWEEPS, TOTAL_SWEEPS = 5, 100, 400  # a sweep over the columns costs as much again for each class
 
@@ -66,17 +66,6 @@ def lasso_path(table: np.ndarray, targets: np.ndarray) -> np.ndarray:
         y = targets if targets.shape[1] > 1 else targets[:, 0]
         weights = enet_path(table, y, alphas=strongest * LASSO_PENALTIES, **settings)[1]
     return weights.reshape(targets.shape[1], table.shape[1], -1).T
-
-
-def ridge_path(table: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Weights as penalties x columns x targets, from one decomposition in the smaller dimension."""
-    dual = len(table) < table.shape[1]
-    gram = table @ table.T if dual else table.T @ table
-    variances, axes = np.linalg.eigh(gram)
-    penalties = RIDGES * (gram.trace() / len(table) or 1)
-    projected = axes.T @ (targets if dual else table.T @ targets)
-    solutions = axes @ (projected / (variances + penalties[:, None])[..., None])
-    return table.T @ solutions if dual else solutions
 
 
 def _tuned(views: Views, folds: Folds, path: Path, limit: int) -> list[Linear]:

@@ -9,8 +9,8 @@ from mvrl.core.checks import check_count
 from mvrl.data.labels import Labels
 from mvrl.data.views import Views
 from mvrl.methods.fusion.sample import MAX_ROWS, by_priority
-from mvrl.methods.response import Response, outputs_of
 from mvrl.methods.robust import RobustMethod
+from mvrl.tasks.response import Response
 
 
 class ColumnMethod(RobustMethod):
@@ -22,7 +22,7 @@ class ColumnMethod(RobustMethod):
     model_: Callable[[Views], np.ndarray]
     factor_: float = 1.0
     intercept_: np.ndarray | float = 0.0
-    response_: Response | None = None
+    response_: Response
 
     def __init__(self, scale: str = "auto", random_state: int | None = 0, task: str = "classification") -> None:
         self.scale = scale
@@ -46,4 +46,4 @@ class ColumnMethod(RobustMethod):
         return self._predict(views)
 
     def _predict(self, views: Views) -> np.ndarray:
-        return outputs_of(self.factor_ * self.model_(views) + self.intercept_, self.response_)
+        return self.response_(self.factor_ * self.model_(views) + self.intercept_)

@@ -6,8 +6,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from mvrl.methods.fusion.folds import Folds, smoothed
+from mvrl.methods.fusion.folds import Folds
 from mvrl.methods.fusion.shares import chance_of_gap
+from mvrl.tasks.response import smoothed
 
 PRIOR_TOTAL = 2.0  # the weights' sum where no row can be held out, for scores of unit variance
 PROPORTION_SCALE = 1.0
@@ -62,7 +63,7 @@ def weighted_sum(scores: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
 
 def calibrate(scores: np.ndarray, folds: Folds) -> tuple[float, float]:
     """The factor and the shift that turn one method's scores into calibrated logits or targets."""
-    if not folds.response:
+    if folds.response.categorical:
         return _sharpness(scores, folds), 0.0
     held, truth = folds.held_out(scores), folds.truth
     slope = (np.vdot(held, truth) + SLOPE_PRECISION) / (np.vdot(held, held) + SLOPE_PRECISION)

@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from mvrl.core.storable import storable
-from mvrl.methods.fusion.folds import smoothed
+from mvrl.tasks.response import smoothed
 
 FACTOR_PRECISION = 4.0
 LAPSE_PRIOR_ROWS = 10.0  # as if this many more held-out rows had shown no lapse

@@ -25,7 +25,9 @@ class RidgeClassifier:
 
     @classmethod
     def fit(cls, kernel: np.ndarray, folds: Folds) -> "RidgeClassifier":
-        ridges, prior_weights = (RIDGES + FURTHER_RIDGES, (1.0,)) if folds.response else (RIDGES, PRIOR_WEIGHTS)
+        ridges, prior_weights = (
+            (RIDGES, PRIOR_WEIGHTS) if folds.response.categorical else (RIDGES + FURTHER_RIDGES, (1.0,))
+        )
         solutions, shares = folds.regress(lambda rows: KernelRidge(kernel, rows), ridges), folds.shares
         fits = zip(solutions, np.hsplit(scores_of(kernel, np.hstack(solutions)), len(ridges)))
         options = [

@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import log_softmax
 
 from mvrl.data.labels import UNLABELLED, Labels
 from mvrl.data.splits import deal_folds
-from mvrl.methods.response import Response, targets_of
+from mvrl.tasks.response import Response
 
 N_FOLDS = 5
 ENOUGH_HELD_OUT = 1000
@@ -19,14 +18,14 @@ class Folds:
     """Fold 0 is the model itself: it trains on every training label, and holds out the validation rows.
 
     Each further fold holds out a fifth of the training rows. A matrix of scores has the folds' outputs side by side.
-    `targets` are the classes' indicators, or one column that `response` turns back into values or risks.
+    `targets` are what least squares learns, and `response` turns their scores into outputs.
     """
 
     trains: np.ndarray
     held_rows: np.ndarray
     held_in: np.ndarray
     labelled: np.ndarray
-    response: Response | None
+    response: Response
     targets: np.ndarray
 
     @classmethod
@@ -39,7 +38,7 @@ class Folds:
         held_rows, held_in = np.concatenate(held), np.repeat(np.arange(len(held)), [len(part) for part in held])
         trains = np.repeat(labels.train[:, None], len(held), axis=1)
         trains[held_rows, held_in] = False
-        return cls(trains, held_rows, held_in, np.flatnonzero(labels.known), *targets_of(labels))
+        return cls(trains, held_rows, held_in, np.flatnonzero(labels.known), *labels.response())
 
     @property
     def n_outputs(self) -> int:
@@ -87,24 +86,8 @@ class Folds:
 
     def loss(self, held: np.ndarray) -> tuple[float, np.ndarray]:
         """The negative log likelihood of the held-out rows under these logits or means, and its gradient."""
-        if self.response:
-            errors = held - self.truth
-            squares = np.square(errors).sum() + 1e-9
-            return float(len(held) / 2 * np.log(squares)), len(held) * errors / squares
-        targets, log_probabilities = smoothed(self.truth), log_softmax(held, axis=1)
-        return -float(np.vdot(targets, log_probabilities)), np.exp(log_probabilities) - targets
+        return self.response.loss(held, self.truth)
 
     def merit(self, scores: np.ndarray) -> float:
-        """Less held-out squared error, or more hits. The correlation, in the unit of hits, steadies those."""
-        held, truth = self.held_out(scores), self.truth
-        if self.response:
-            return -float(np.square(held - truth).sum())
-        held = held - held.mean(axis=1, keepdims=True)
-        hits = (held.argmax(axis=1) == truth.argmax(axis=1)).sum()
-        return float(hits + np.vdot(held, truth) * np.sqrt(len(held)) / (np.linalg.norm(held) or 1))
-
-
-def smoothed(truth: np.ndarray) -> np.ndarray:
-    """Targets as in Platt scaling: no number of correct rows proves certainty."""
-    doubt = 1 / (len(truth) + 2)
-    return (1 - doubt) * truth.astype(float) + doubt / truth.shape[1]
+        """The response's validation score of the held-out rows."""
+        return self.response.validation_score(self.held_out(scores), self.truth)

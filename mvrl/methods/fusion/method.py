@@ -12,7 +12,7 @@ from mvrl.linalg.view_kernels import Kernels
 from mvrl.methods.base import MultiViewMethod
 from mvrl.methods.fusion.folds import Folds
 from mvrl.methods.fusion.sample import Sample
-from mvrl.methods.response import Response, outputs_of
+from mvrl.tasks.response import Response
 
 
 class LandmarkMethod(MultiViewMethod):
@@ -25,7 +25,7 @@ class LandmarkMethod(MultiViewMethod):
     min_views: ClassVar[int] = 1
 
     random_state: int | None = 0
-    response_: Response | None = None
+    response_: Response
 
     def check_settings(self) -> None:
         super().check_settings()
@@ -38,10 +38,11 @@ class LandmarkMethod(MultiViewMethod):
         raise NotImplementedError
 
     def _fit(self, views: Views, labels: Labels) -> np.ndarray:
-        return outputs_of(self._fitted_outputs(views, labels), self.response_)
+        scores = self._fitted_outputs(views, labels)
+        return self.response_(scores)
 
     def _predict(self, views: Views) -> np.ndarray:
-        return outputs_of(self._new_outputs(views), self.response_)
+        return self.response_(self._new_outputs(views))
 
     def _fitted_outputs(self, views: Views, labels: Labels) -> np.ndarray:
         rng = np.random.default_rng(self.random_state)

@@ -8,7 +8,7 @@ from mvrl.methods.fusion.folds import Folds
 
 def spread(graph: Diffusion, folds: Folds, alpha: float) -> tuple[np.ndarray, np.ndarray]:
     """The mean of the targets that arrive, less the fold's own mean: at the landmarks, and for every row."""
-    if not folds.response:
+    if folds.response.categorical:
         return graph.spread(folds.known(), folds.shares.reshape(-1, folds.n_outputs), alpha)
     mass = folds.trains.astype(np.float32)
     totals, arrived = np.hsplit(graph(np.hstack([mass * (folds.targets - folds.shares), mass]), alpha)[0], 2)

@@ -13,8 +13,8 @@ MAX_SHARPNESS = 30.0
 
 def stack(held: list[np.ndarray], priors: np.ndarray, base: np.ndarray, folds: Folds) -> tuple[np.ndarray, np.ndarray]:
     """Each member's share, and the positive weight with which its `held` scores are added to `base`."""
-    units = np.array([1.0 if folds.response else _sharpness(scores, base, folds) for scores in held])
-    scores, scale = np.stack(held, axis=-1) * units, VALUE_SCALE if folds.response else CLASS_SCALE
+    units = np.array([_sharpness(scores, base, folds) if folds.response.categorical else 1.0 for scores in held])
+    scores, scale = np.stack(held, axis=-1) * units, CLASS_SCALE if folds.response.categorical else VALUE_SCALE
 
     def weights_at(point: np.ndarray) -> np.ndarray:
         parts = priors * np.exp(point[1:])

@@ -86,7 +86,7 @@ def survival_plot(held: Scored, classes: list[str]) -> Plot:
     return Plot("survival", "Kaplan-Meier curves of the risk groups", note, figure)
 
 
-HELD_OUT_PLOTS = {"classification": confusion_plot, "regression": value_plot, "survival": survival_plot}
+HELD_OUT_PLOTS = {"confusion": confusion_plot, "predicted": value_plot, "survival": survival_plot}
 
 
 def joint_embedding(embeddings: list[np.ndarray]) -> np.ndarray:

@@ -9,8 +9,8 @@ from mvrl.evaluation.next_labels import SURE, most_doubtful
 from mvrl.evaluation.scored import Scored
 from mvrl.evaluation.view_value import MAX_ROWS
 from mvrl.methods.baselines import BASELINES
-from mvrl.reporting.study.wording import WORDINGS, points
 from mvrl.reporting.table import MISSING, Cell, Table, decimal
+from mvrl.tasks.task import points
 
 LISTED_ROWS = 15
 _METHOD_OUTCOMES = {"beats": "better", "ties": "level", "loses": "worse", "untested": "untested"}
@@ -18,7 +18,7 @@ _VIEW_OUTCOMES = {"beats": "helps", "ties": "not shown", "loses": "hurts", "unte
 
 
 def method_table(data: MultiViewData, assessment: Assessment, own: Scored) -> Table:
-    name, words = assessment.name, WORDINGS[data.task]
+    name, task = assessment.name, own.task
     first, *others = own.task.metrics
 
     def figures(held: Scored) -> list[Cell]:
@@ -29,7 +29,7 @@ def method_table(data: MultiViewData, assessment: Assessment, own: Scored) -> Ta
     for baseline, (_, outcome) in assessment.against_baselines().items():
         label = Cell(baseline, BASELINES[baseline].meaning)
         rows.append([label, *figures(assessment.scores[baseline]), Cell(_METHOD_OUTCOMES[outcome], style=outcome)])
-    guess = [Cell("guessing", words.guess(own, data.classes)), Cell(words.shown(own.guess))]
+    guess = [Cell("guessing", task.describe_guess(own.truth, own.shares, data.classes)), Cell(task.shown(own.guess))]
     rows.append(guess + [Cell("")] * (len(others) + 1))
     titles = [own.task.metrics[metric].title for metric in (first, *others)]
     note = (
@@ -94,7 +94,7 @@ def to_check_table(data: MultiViewData, own: Scored) -> Table | None:
 def _with_interval(held: Scored | None) -> Cell:
     if held is None:
         return Cell(MISSING, style="muted")
-    shown = WORDINGS[held.task.name].shown
+    shown = held.task.shown
     return Cell(shown(held.score), " to ".join(map(shown, held.interval)))
 
 

@@ -8,7 +8,8 @@ from mvrl.core.names import counted, listed
 from mvrl.data.multiview import MultiViewData
 from mvrl.evaluation.assessment import MIN_LABELS, Assessment
 from mvrl.evaluation.scored import Scored
-from mvrl.reporting.study.wording import WORDINGS, points
+from mvrl.tasks import task_named
+from mvrl.tasks.task import points
 
 FEW_LABELS = 20
 
@@ -27,7 +28,7 @@ def findings(data: MultiViewData, assessment: Assessment) -> list[Finding]:
     if own is None:
         detail = (
             f"With {counted(int(data.labelled.sum()), 'label')} the predictions are unchecked guesses. "
-            f"Cross-validation needs {MIN_LABELS} or more{', and two in each of two classes' if data.classes else ''}."
+            f"Cross-validation needs {MIN_LABELS} or more{task_named(data.task).labels_needed}."
         )
         return [Finding("There are too few labels to tell how accurate the predictions are.", detail)]
     found = [
@@ -45,24 +46,24 @@ def findings(data: MultiViewData, assessment: Assessment) -> list[Finding]:
 def _guessing(data: MultiViewData, name: str, own: Scored) -> Finding | None:
     if own.interval[0] > own.guess:
         return None
-    words = WORDINGS[data.task]
+    task = own.task
     return Finding(
         "The predictions are not shown to be better than guessing.",
-        f"{name} scores {words.shown(own.score)}, which these labels cannot tell from chance: "
-        f"{words.guess(own, data.classes)} scores {words.shown(own.guess)}.",
+        f"{name} scores {task.shown(own.score)}, which these labels cannot tell from chance: "
+        f"{task.describe_guess(own.truth, own.shares, data.classes)} scores {task.shown(own.guess)}.",
     )
 
 
 def _expectation(data: MultiViewData, assessment: Assessment, own: Scored) -> Finding:
-    words, (low, high) = WORDINGS[data.task], own.interval
-    interval = f"95% interval {words.shown(low)} to {words.shown(high)}"
-    basis = f"{assessment.name} {words.basis(own)} with their labels hidden"
+    task, (low, high) = own.task, own.interval
+    interval = f"95% interval {task.shown(low)} to {task.shown(high)}"
+    basis = f"{assessment.name} {task.describe_score(own.truth, own.outputs, own.shares)} with their labels hidden"
     if data.groups is not None:
         basis += f", in {counted(own.n_groups, 'group')} that were hidden whole"
-    if len(own.rows) < FEW_LABELS or not high - low <= words.too_wide:
+    if len(own.rows) < FEW_LABELS or not high - low <= task.too_wide:
         headline = f"There are too few labels to tell the {own.task.metrics[own.task.metric].title} with any precision."
         more = "rows" if data.groups is None else "groups"
-        return Finding(headline, f"{basis} ({words.shown(own.score)}, {interval}). Label more {more}.")
+        return Finding(headline, f"{basis} ({task.shown(own.score)}, {interval}). Label more {more}.")
     if own.weights is not None:
         scope = "The estimate is for the unlabelled rows"
     elif data.groups is not None:
@@ -71,7 +72,7 @@ def _expectation(data: MultiViewData, assessment: Assessment, own: Scored) -> Fi
         scope = "That holds for rows like the labelled ones: if those were the clear cases, expect less"
     condition = ", if the rows are independent" * assessment.repeated
     return Finding(
-        f"Expect {words.metric} of about {words.shown(own.score)} ({interval}){condition}.", f"{basis}. {scope}."
+        f"Expect {task.metric_phrase} of about {task.shown(own.score)} ({interval}){condition}.", f"{basis}. {scope}."
     )
 
 
@@ -109,7 +110,7 @@ def _combining(data: MultiViewData, assessment: Assessment) -> Finding | None:
         return Finding(
             "There is one view, so there was nothing to combine.", "dataset.views can cut a table into views."
         )
-    scores, shown = assessment.scores, WORDINGS[data.task].shown
+    scores, shown = assessment.scores, task_named(data.task).shown
     name, rival = ("concatenation",) * 2 if assessment.name == "best_view" else (assessment.name, "best_view")
     if not {name, "best_view"} <= set(scores):
         return None
@@ -131,7 +132,7 @@ def _baselines(data: MultiViewData, assessment: Assessment) -> Finding | None:
     if not outcomes:
         return None
     best = max(outcomes, key=lambda baseline: assessment.scores[baseline].score)
-    detail = f"The best of them, {best}, scores {WORDINGS[data.task].shown(assessment.scores[best].score)}."
+    detail = f"The best of them, {best}, scores {task_named(data.task).shown(assessment.scores[best].score)}."
     if any(outcome == "loses" for _, outcome in outcomes.values()):
         return Finding(f"{name} is worse than a simple baseline.", f"{detail} Fit again with method={best}.")
     if all(outcome == "beats" for _, outcome in outcomes.values()) and not assessment.failures:

@@ -1,0 +1,131 @@
+"""Each task's linear model: logistic, ridge or Cox regression on a few standardised features."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import softmax
+
+from mvrl.data.labels import Labels
+from mvrl.tasks.response import Response, ValueResponse
+
+Fit = tuple[np.ndarray, np.ndarray]  # weights as features x outputs, and a bias for each output
+
+
+class LinearHead:
+    """`penalties` are worth trying on held-out rows, and `default_penalty` serves where there are none.
+
+    To choose among them, a head asks for at most `n_folds` inner folds beside the validation rows.
+    """
+
+    name: ClassVar[str]
+    penalties: ClassVar[Sequence[float]]
+    default_penalty: ClassVar[float]
+    n_folds: ClassVar[int] = 5
+
+    def targets(self, labels: Labels) -> tuple[Response, np.ndarray]:
+        """What turns the head's scores into outputs, and what `fit` takes for each row."""
+        return labels.response()
+
+    def fit(self, features: np.ndarray, targets: np.ndarray, penalties: Sequence[float]) -> list[Fit]:
+        """A fit for each penalty."""
+        raise NotImplementedError
+
+    def validation_score(self, scores: np.ndarray, targets: np.ndarray) -> Any:
+        """What the choice of a penalty maximises on held-out rows."""
+        raise NotImplementedError
+
+
+class LogisticHead(LinearHead):
+    name = "logistic regression"
+    penalties = (100.0, 10.0, 1.0, 0.1)
+    default_penalty = 1.0
+    n_folds = 0
+
+    def fit(self, features: np.ndarray, targets: np.ndarray, penalties: Sequence[float]) -> list[Fit]:
+        return [_logistic(features, targets.argmax(axis=1), penalty) for penalty in penalties]
+
+    def validation_score(self, scores: np.ndarray, targets: np.ndarray) -> tuple[float, float]:
+        """The hits, and then the probability that the true classes get."""
+        probabilities = softmax(scores, axis=1)
+        return (probabilities.argmax(axis=1) == targets.argmax(axis=1)).sum(), probabilities[targets == 1].sum()
+
+
+class RidgeHead(LinearHead):
+    name = "ridge regression"
+    penalties = tuple(np.geomspace(1e3, 1e-6, 19))  # as shares of a row's mean squared length
+    default_penalty = penalties[len(penalties) // 2]
+
+    def fit(self, features: np.ndarray, targets: np.ndarray, penalties: Sequence[float]) -> list[Fit]:
+        centre, mean = features.mean(axis=0), targets.mean(axis=0)
+        return [
+            (weights, mean - centre @ weights) for weights in ridge_path(features - centre, targets - mean, penalties)
+        ]
+
+    def validation_score(self, scores: np.ndarray, targets: np.ndarray) -> float:
+        return ValueResponse().validation_score(scores, targets)
+
+
+class CoxHead(LinearHead):
+    """Proportional hazards (Cox 1972). Its scores are log hazard ratios, and serve as the risks."""
+
+    name = "Cox regression"
+    penalties = (30.0, 1.0, 5.0, 150.0, 1000.0)
+    default_penalty = 30.0
+
+    def targets(self, labels: Labels) -> tuple[Response, np.ndarray]:
+        return ValueResponse(), labels.values
+
+    def fit(self, features: np.ndarray, targets: np.ndarray, penalties: Sequence[float]) -> list[Fit]:
+        return [(cox_ridge(features, targets, penalty)[:, None], np.zeros(1)) for penalty in penalties]
+
+    def validation_score(self, scores: np.ndarray, targets: np.ndarray) -> float:
+        return -cox_loss(scores[:, 0], targets)[0]
+
+
+def ridge_path(table: np.ndarray, targets: np.ndarray, penalties: Sequence[float] = RidgeHead.penalties) -> np.ndarray:
+    """Weights as penalties x columns x targets, from one decomposition in the smaller dimension."""
+    dual = len(table) < table.shape[1]
+    gram = table @ table.T if dual else table.T @ table
+    variances, axes = np.linalg.eigh(gram)
+    ridges = np.asarray(penalties) * (gram.trace() / len(table) or 1)
+    projected = axes.T @ (targets if dual else table.T @ targets)
+    solutions = axes @ (projected / (variances + ridges[:, None])[..., None])
+    return table.T @ solutions if dual else solutions
+
+
+def cox_loss(risks: np.ndarray, truth: np.ndarray) -> tuple[float, np.ndarray]:
+    """The negative log partial likelihood of rows of (time, event) with Breslow's ties, and its gradient by `risks`."""
+    event, place = truth[:, 1], np.unique(truth[:, 0], return_inverse=True)[1]
+    risks = risks - risks.max(initial=0)
+    odds = np.exp(risks) + 1e-200
+    at_risk = np.bincount(place, odds)[::-1].cumsum()[::-1]
+    events = np.bincount(place, event)
+    hazard = np.cumsum(events / at_risk)
+    return float(events @ np.log(at_risk) - event @ risks), odds * hazard[place] - event
+
+
+def cox_ridge(features: np.ndarray, truth: np.ndarray, penalty: float) -> np.ndarray:
+    """The weights that minimise `cox_loss` plus `penalty / 2` times their squared length."""
+    from scipy.optimize import minimize  # slow to import, and checking a config does not need it
+
+    def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        loss, by_risk = cox_loss(features @ weights, truth)
+        return loss + penalty * (weights @ weights) / 2, features.T @ by_risk + penalty * weights
+
+    return minimize(loss_and_gradient, np.zeros(features.shape[1]), jac=True, method="L-BFGS-B", tol=1e-10).x
+
+
+def _logistic(features: np.ndarray, codes: np.ndarray, penalty: float) -> Fit:
+    from sklearn.exceptions import ConvergenceWarning  # slow to import, and checking a config does not need it
+    from sklearn.linear_model import LogisticRegression
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "The number of unique classes")  # normal with few labels a class
+        model = LogisticRegression(C=1 / penalty, max_iter=200).fit(features, codes)
+    weights, bias = model.coef_.T, model.intercept_
+    if len(bias) == 1:  # two classes share one logit
+        weights, bias = np.hstack([np.zeros_like(weights), weights]), np.concatenate([[0], bias])
+    return np.ascontiguousarray(weights), bias
