@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from hydra.utils import instantiate
 from omegaconf import DictConfig
 
+from mvrl.core.output import ChangedOutput, Output
 from mvrl.experiment.cli import run_command
 
 if TYPE_CHECKING:
@@ -30,7 +31,12 @@ def grade(config: DictConfig) -> None:
     from mvrl.grading.summary import summarise
     from mvrl.io.spreadsheet import write_csv
 
-    output = _choose_output(config)
+    path = _choose_output(config)
+    output = Output("grade", path.parent, [path.name])
+    try:
+        output.check()
+    except ChangedOutput:
+        raise ValueError(f'output would overwrite your grades in {path}. To use them: mvrl grade "{path}"') from None
     settings, columns = _with_remembered(config)
     check_scale(config.max_grade, config.review, settings.get("step"))
     grader = _build_grader(config, settings.get("floor"))
@@ -40,18 +46,17 @@ def grade(config: DictConfig) -> None:
     exam = Exam(sheet.questions, sheet.references, sheet.answers, grader, sheet.markings, tolerances)
     suggestions = exam.suggest(sheet.grades, sheet.points, config.review, settings.get("step"))
 
-    if output.suffix.lower() == ".csv":
-        write_csv(sheet.with_suggestions(suggestions), output)
-    else:
-        renamed = {f"columns.{role}": name for role, name in sheet.columns.items() if name.casefold() != role}
-        write_workbook(output, sheet.for_correcting(suggestions), sheet.totals(suggestions), settings | renamed)
-    print(*summarise(sheet, suggestions, output, isinstance(grader, CCAGrader)), sep="\n")
+    with output.writing() as draft:
+        if path.suffix.lower() == ".csv":
+            write_csv(sheet.with_suggestions(suggestions), draft / path.name)
+        else:
+            settings |= {f"columns.{role}": name for role, name in sheet.columns.items() if name.casefold() != role}
+            write_workbook(draft / path.name, sheet.for_correcting(suggestions), sheet.totals(suggestions), settings)
+    print(*summarise(sheet, suggestions, path, isinstance(grader, CCAGrader)), sep="\n")
 
 
 def _choose_output(config: DictConfig) -> Path:
-    """A file to write that holds none of the teacher's work."""
-    from mvrl.grading.files.workbook import has_corrections
-
+    """The file that `output` names, or else the first free one of NAME-graded.xlsx, NAME-graded-2.xlsx and so on."""
     answers = Path(config.answers)
     if config.output is None:
         stem = answers.stem.rstrip("0123456789").removesuffix("-")
@@ -64,8 +69,6 @@ def _choose_output(config: DictConfig) -> Path:
     for source in filter(None, (config.answers, config.key)):
         if output.resolve() == Path(source).resolve():
             raise ValueError(f"output would overwrite {source}. Give it another name, or leave output out.")
-    if has_corrections(output):
-        raise ValueError(f'output would overwrite your grades in {output}. To use them: mvrl grade "{output}"')
     return output
 
 

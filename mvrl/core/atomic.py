@@ -7,16 +7,28 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
-from filelock import FileLock
+from filelock import FileLock, SoftFileLock
 
 _DRAFT = ".mvrl-draft-"
+RECORD_SUFFIX = ".mvrl"  # of the hidden files in which `mvrl.core.output` records what a command wrote
 _SYSTEM_FILES = (".DS_Store", "Thumbs.db", "lost+found")
+
+
+class WriteConflict(ValueError):
+    """Another process wrote the same files in the meantime. The argument is their folder."""
+
+    def __str__(self) -> str:
+        return f"Something else wrote into {self.args[0]} at the same time, so nothing was saved. Give another output."
 
 
 @contextmanager
 def atomic_file(path: str | Path) -> Iterator[Path]:
-    """Yield a temporary path, which becomes `path` if the block ends without an error."""
-    draft = _draft_beside(Path(path))
+    """Yield a temporary path, which becomes `path` if the block ends without an error.
+
+    It replaces whatever is there. For a path that the user chose, use `mvrl.core.output.Output`.
+    """
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    draft = Path(path).with_name(f".{uuid4().hex}.tmp")
     try:
         yield draft
         _flush(draft)
@@ -27,28 +39,37 @@ def atomic_file(path: str | Path) -> Iterator[Path]:
 
 @contextmanager
 def atomic_folder(path: str | Path, replaces: Collection[str]) -> Iterator[Path]:
-    """Yield a temporary folder, whose contents reach `path` if the block ends without an error.
+    """Yield a temporary folder, whose files reach `path` if the block ends without an error.
 
-    A new `path` appears in one step. One that exists may be a mount point, so the draft is made inside it and moved up,
-    in place of the entries named in `replaces`. Nothing else there is touched.
+    A new `path` appears in one step. One that exists may be a mount point, so the draft is made inside it and its
+    files are moved up, in place of the entries named in `replaces`. Nothing else there is touched.
+
+    Raises
+    ------
+    WriteConflict
+        If one of those entries changed during the block, or another file is in the draft's way. Of several writers at
+        once, the first to finish therefore succeeds and the others write nothing.
     """
     path = Path(path).resolve()
     recover(path)
+    earlier = _versions(path, replaces)
     root = (path if path.is_dir() else path.parent) / f"{_DRAFT}{uuid4().hex}"
     root.mkdir(parents=True)
     try:
         with FileLock(root / "lock"):
             (draft := root / "new").mkdir()
             yield draft
-            for file in filter(Path.is_file, draft.rglob("*")):
-                _flush(file)
+            for name in files_in(draft):
+                _flush(draft / name)
             if root.parent != path:
-                draft.rename(path)
+                _rename_to_new(draft, path)
                 return
-            (root / "old").mkdir()
-            for name in filter(lambda name: (path / name).exists(), replaces):
-                (path / name).rename(root / "old" / name)
-            draft.rename(root / "ready")
+            with SoftFileLock(path / f"{_DRAFT}lock", timeout=60):  # unlike FileLock, it leaves no file behind
+                if _versions(path, [*replaces, *files_in(draft)]) != earlier:
+                    raise WriteConflict(path)
+                move_files(path, earlier, root / "old")
+                draft.rename(root / "ready")
+                _settle(root)
     finally:
         _settle(root)
 
@@ -58,28 +79,54 @@ def recover(path: Path) -> None:
     for root in [*path.glob(f"{_DRAFT}*"), *path.parent.glob(f"{_DRAFT}*")]:
         # A draft with nothing in it may be about to be locked. Another user's cannot be.
         with suppress(OSError):
-            if any((root / stage).exists() for stage in ("new", "old")):
+            if any((root / stage).exists() for stage in ("new", "old", "ready")):
                 with FileLock(root / "lock", timeout=0):
                     _settle(root)
 
 
 def strangers(folder: Path, own: Collection[str] = ()) -> list[str]:
-    """The names in a folder other than `own`, drafts, and what systems put there."""
+    """The names in a folder other than `own`, our hidden files, and what systems put there."""
     names = [entry.name for entry in folder.iterdir()] if folder.is_dir() else []
-    return sorted(name for name in names if name not in {*own, *_SYSTEM_FILES} and not name.startswith(_DRAFT))
+    visible = (name for name in names if not name.startswith(".mvrl-") and not name.endswith(RECORD_SUFFIX))
+    return sorted(set(visible) - {*own, *_SYSTEM_FILES})
+
+
+def files_in(folder: Path) -> list[str]:
+    """The relative paths of the files in a folder, at any depth."""
+    return sorted(file.relative_to(folder).as_posix() for file in folder.rglob("*") if not file.is_dir())
+
+
+def move_files(source: Path, names: Collection[str], target: Path) -> None:
+    """Move files by their relative paths, and remove the subfolders that this empties."""
+    for name in names:
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(source / name, target / name)
+        with suppress(OSError):
+            for folder in Path(name).parents[:-1]:
+                (source / folder).rmdir()
+
+
+def _versions(folder: Path, names: Collection[str]) -> dict[str, tuple[int, int, int]]:
+    """The inode, size and time of each file that the named entries are or hold."""
+    files = [*names, *(f"{name}/{file}" for name in names for file in files_in(folder / name))]
+    found = {name: (folder / name).lstat() for name in files if (folder / name).is_file()}
+    return {name: (status.st_ino, status.st_size, status.st_mtime_ns) for name, status in found.items()}
+
+
+def _rename_to_new(draft: Path, path: Path) -> None:
+    try:
+        draft.rename(path)
+    except OSError:
+        if path.exists():
+            raise WriteConflict(path) from None
+        raise
 
 
 def _settle(root: Path) -> None:
-    """Move up the new entries if the old ones have all made way, and otherwise those."""
+    """Move up the new files if the old ones have all made way, and otherwise those."""
     stage = root / "ready" if (root / "ready").exists() else root / "old"
-    for entry in list(stage.iterdir()) if stage.exists() else []:
-        entry.rename(root.parent / entry.name)
+    move_files(stage, files_in(stage), root.parent)
     shutil.rmtree(root, ignore_errors=True)
-
-
-def _draft_beside(path: Path) -> Path:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f".{uuid4().hex}.tmp")
 
 
 def _flush(file: Path) -> None:

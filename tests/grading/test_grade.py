@@ -107,3 +107,14 @@ def test_bad_input_names_its_cause_and_writes_nothing(run, tmp_path, sheet, sett
 def test_the_sheet_is_never_overwritten(run):
     with pytest.raises(SystemExit, match="would overwrite"):
         run(SHEET, name="graded.csv")
+
+
+def test_grades_typed_into_a_csv_and_an_unrelated_workbook_are_never_replaced(run, tmp_path):
+    run(SHEET).assign(Grade="3").to_csv(tmp_path / "graded.csv", index=False)
+    with pytest.raises(SystemExit, match="would overwrite your grades"):
+        run(SHEET)
+    assert read(tmp_path / "graded.csv").Grade.eq("3").all()
+    pd.DataFrame({"term": [1]}).to_excel(gradebook := tmp_path / "gradebook.xlsx", index=False)
+    with pytest.raises(SystemExit, match="no record of writing it"):
+        run(SHEET, f"output={gradebook}")
+    assert pd.read_excel(gradebook).columns.tolist() == ["term"]

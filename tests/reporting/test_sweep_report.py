@@ -113,3 +113,12 @@ def test_large_tables_are_continued_and_fit_the_page(tmp_path):
     assert tables.count("0.123") == 7 * 90 * 12
     assert "Overfull" not in log
     assert "too large" not in log
+
+
+def test_a_report_refreshes_its_own_files_and_no_others(make_trials, tmp_path):
+    written(make_trials({"cca": 0.7}), tmp_path)
+    assert "mine" in written(make_trials({"cca": 0.7, "mine": 0.8}), tmp_path)["tables.tex"]
+    (tmp_path / "tables.tex").write_text("typed in")
+    with pytest.raises(ValueError, match=r"your changes in .*tables\.tex"):
+        written(make_trials({"cca": 0.7}), tmp_path)
+    assert (tmp_path / "tables.tex").read_text() == "typed in"

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from zipfile import is_zipfile
 
 import numpy as np
 import pandas as pd
@@ -12,9 +11,8 @@ from openpyxl.cell import Cell, WriteOnlyCell
 from openpyxl.styles import Alignment, Font, PatternFill
 from openpyxl.utils import get_column_letter
 
-from mvrl.core.atomic import atomic_file
 from mvrl.io.reading.records import sheet_names
-from mvrl.io.reading.tables import read_numbers, read_table
+from mvrl.io.reading.tables import read_numbers
 
 # Hidden. It tells a suggestion that the teacher typed over from one that is as it was written.
 LAST_SUGGESTION = "last_suggestion"
@@ -37,8 +35,7 @@ def write_workbook(
         _add_sheet(workbook, _TOTALS, totals)
     if settings:
         _add_sheet(workbook, _SETTINGS, pd.DataFrame({"setting": settings.keys(), "value": settings.values()}))
-    with atomic_file(path) as draft:
-        workbook.save(draft)
+    workbook.save(path)
 
 
 def read_settings(path: Path) -> dict[str, str]:
@@ -54,19 +51,6 @@ def corrected_grades(table: pd.DataFrame, grade: str) -> pd.Series:
     written, suggested, given = (read_numbers(table, name) for name in (LAST_SUGGESTION, "suggested_grade", grade))
     is_typed_over = _differs(suggested, written) & ~_differs(given, written)
     return table[grade].mask(is_typed_over, table["suggested_grade"])
-
-
-def has_corrections(path: Path) -> bool:
-    """Whether a workbook that this module wrote has been graded in since."""
-    if path.suffix.lower() != ".xlsx" or not is_zipfile(path) or _ANSWERS not in sheet_names(path):
-        return False
-    table = read_table(path, _ANSWERS).rename(columns=str.casefold)
-    grade = read_settings(path).get("columns.grade", "grade").casefold()
-    if not {LAST_SUGGESTION, "suggested_grade", "review", grade} <= set(table.columns):
-        return False
-    written, suggested, given = (read_numbers(table, name) for name in (LAST_SUGGESTION, "suggested_grade", grade))
-    is_reviewed = table["review"].str.casefold().isin(["true", "1"]) & ~np.isnan(given)
-    return bool((_differs(suggested, written) | _differs(given, written) | is_reviewed).any())
 
 
 def _differs(typed: np.ndarray, written: np.ndarray) -> np.ndarray:

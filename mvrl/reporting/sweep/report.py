@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from mvrl.core.atomic import atomic_file
+from mvrl.core.output import Output, page_has
 from mvrl.io.spreadsheet import write_csv
 from mvrl.methods.baselines import BASELINES
 from mvrl.reporting.figures import save_figure
@@ -19,6 +19,8 @@ from mvrl.reporting.sweep.summary import RowScores, Summary, measured
 from mvrl.reporting.sweep.tables import configuration_tables, problem_tables, score_tables, warned_trials
 from mvrl.reporting.sweep.verdict_tables import BEST_BASELINE, absent_baselines, tally_tables, verdict_tables
 from mvrl.reporting.table import Table, to_latex, to_markdown
+
+FILES = ("index.html", "tables.md", "tables.tex", "trials.csv")
 
 
 def write_report(
@@ -38,7 +40,7 @@ def write_report(
     trials : DataFrame
         One or more rows of ``load_results``.
     output : Path
-        A folder, whose other files are left alone.
+        A folder. An earlier report there is refreshed, and no other file is replaced.
     title : str
         The page's heading.
     load_sample : callable
@@ -52,6 +54,8 @@ def write_report(
     formats : collection of {"svg", "pdf"}
         Each plot is also written as a file of these kinds.
     """
+    files = Output("report", output, FILES, is_unrecorded=page_has("<title>Sweep report: "))
+    files.check()
     summary = Summary(trials, row_scores)
     tables: dict[str, list[Table]] = {"reference_tally": [], "reference_verdicts": []}
     if reference:
@@ -90,13 +94,13 @@ def write_report(
     )
     in_order = [table for section in tables.values() for table in section]
     markdown = to_markdown([*in_order, *problems], remarks=absent)
-    for name, text in {"index.html": page, "tables.md": markdown, "tables.tex": to_latex(in_order)}.items():
-        with atomic_file(output / name) as draft:
-            draft.write_text(text, encoding="utf-8", errors="replace")
-    write_csv(trials, output / "trials.csv")
-    for plot in (plot for section in plots.values() for plot in section):
-        for kind in formats:
-            save_figure(plot.figure, output / "figures" / f"{plot.key}.{kind}")
+    with files.writing() as draft:
+        for name, text in {"index.html": page, "tables.md": markdown, "tables.tex": to_latex(in_order)}.items():
+            (draft / name).write_text(text, encoding="utf-8", errors="replace")
+        write_csv(trials, draft / "trials.csv")
+        for plot in (plot for section in plots.values() for plot in section):
+            for kind in formats:
+                save_figure(plot.figure, draft / "figures" / f"{plot.key}.{kind}")
 
 
 def _facts(summary: Summary) -> list[tuple[str, str]]:
