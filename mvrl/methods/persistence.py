@@ -21,18 +21,25 @@ FILES = DESCRIPTION, ARRAYS = "model.json", "arrays.safetensors"
 
 
 def save(model: Any, folder: str | Path) -> None:
+    """Write into a new or empty folder, or in place of a saved model that is as it was written."""
     folder = Path(folder)
+    refusal = f"{folder} holds something other than a saved model. Save to a new folder."
     if folder.is_file() or strangers(folder, FILES):
-        raise ValueError(f"{folder} holds something other than a saved model. Save to a new folder.")
-    arrays: list[np.ndarray] = []
-    state = flatten(model, arrays)
-    description = {
-        "format_version": FORMAT_VERSION,
-        "mvrl_version": version("mvrl"),
-        "checksum": fingerprint([json.dumps(state, sort_keys=True), arrays]),
-        "model": state,
-    }
+        raise ValueError(refusal)
     with atomic_folder(folder, FILES) as draft:
+        if strangers(folder):
+            try:
+                _read(folder)
+            except ValueError:
+                raise ValueError(refusal) from None
+        arrays: list[np.ndarray] = []
+        state = flatten(model, arrays)
+        description = {
+            "format_version": FORMAT_VERSION,
+            "mvrl_version": version("mvrl"),
+            "checksum": fingerprint([json.dumps(state, sort_keys=True), arrays]),
+            "model": state,
+        }
         (draft / DESCRIPTION).write_text(json.dumps(description))
         save_file({str(i): np.asarray(array, order="C") for i, array in enumerate(arrays)}, draft / ARRAYS)
         (draft / ARRAYS).chmod((draft / DESCRIPTION).stat().st_mode)  # safetensors ignores the umask
@@ -58,7 +65,13 @@ def load(folder: str | Path) -> Any:
     >>> mvrl.load(folder)
     CCA(n_components=2)
     """
-    folder = Path(folder)
+    description, arrays = _read(Path(folder))
+    _import_our_classes(description["model"])
+    return rebuild(description["model"], arrays, upgrade_from(description["format_version"]))
+
+
+def _read(folder: Path) -> tuple[dict[str, Any], list[np.ndarray]]:
+    """A model's description and arrays, checked against their checksum."""
     if not (folder / DESCRIPTION).is_file():
         raise ValueError(f"{folder} is not a saved model: it has no {DESCRIPTION}.")
     damaged = f"The model in {folder} is damaged ({{}}). Copy it again, or fit it again."
@@ -72,8 +85,7 @@ def load(folder: str | Path) -> Any:
             raise ValueError(damaged.format("its checksum does not match"))
     except (json.JSONDecodeError, UnicodeError, KeyError, TypeError, SafetensorError, FileNotFoundError) as error:
         raise ValueError(damaged.format(f"{type(error).__name__}: {error}")) from None
-    _import_our_classes(description["model"])
-    return rebuild(description["model"], arrays, upgrade_from(found))
+    return description, arrays
 
 
 def _import_our_classes(state: Any) -> None:

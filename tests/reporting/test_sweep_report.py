@@ -19,7 +19,7 @@ needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdf
 
 def written(trials, folder):
     write_report(trials, folder, AWKWARD, load_sample=lambda key: None, tsne=1)
-    return {file.name: file.read_text(encoding="utf-8") for file in folder.iterdir()}
+    return {file.name: file.read_text(encoding="utf-8") for file in folder.glob("[!.]*.*")}
 
 
 def compile_latex(tables, folder):
@@ -116,9 +116,9 @@ def test_large_tables_are_continued_and_fit_the_page(tmp_path):
 
 
 def test_a_report_refreshes_its_own_files_and_no_others(make_trials, tmp_path):
-    written(make_trials({"cca": 0.7}), tmp_path)
-    assert "mine" in written(make_trials({"cca": 0.7, "mine": 0.8}), tmp_path)["tables.tex"]
+    written(make_trials("cca", [0.7]), tmp_path)
+    assert "mine" in written(make_trials("mine", [0.8]), tmp_path)["tables.tex"]
     (tmp_path / "tables.tex").write_text("typed in")
     with pytest.raises(ValueError, match=r"your changes in .*tables\.tex"):
-        written(make_trials({"cca": 0.7}), tmp_path)
+        written(make_trials("cca", [0.7]), tmp_path)
     assert (tmp_path / "tables.tex").read_text() == "typed in"
