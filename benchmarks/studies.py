@@ -22,7 +22,7 @@ from mvrl.core.cache import SharedWork
 from mvrl.core.checks import InputWarning
 from mvrl.data.labels import hidden, is_known
 from mvrl.methods.baselines import BASELINES
-from mvrl.methods.fusion.sample import one_sample
+from mvrl.methods.baselines.landmarks import one_sample
 from mvrl.tasks import task_named
 
 RESULTS = Path(__file__).parents[1] / "docs" / "results" / "studies.csv"

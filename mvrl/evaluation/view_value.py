@@ -8,7 +8,7 @@ from mvrl.data.multiview import MultiViewData
 from mvrl.data.presence import present_rows
 from mvrl.evaluation.cross_validation import cross_validate, make_folds
 from mvrl.evaluation.scored import Difference, Scored, compare
-from mvrl.methods.baselines.concatenation import Concatenation
+from mvrl.methods.baselines.kernels import Concatenation
 
 # Each view costs two cross-validations, and kernel ridge is cubic in the rows.
 MAX_ROWS = 800

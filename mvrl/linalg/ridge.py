@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import cho_solve, lapack
 
 from mvrl.core.storable import storable
-from mvrl.linalg.nystrom import Nystrom
+from mvrl.linalg.kernels import Nystrom
 
 JITTER = 0.01  # keeps a single-precision kernel with repeated rows positive definite
 

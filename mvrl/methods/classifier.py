@@ -7,7 +7,7 @@ import numpy as np
 from mvrl.core.matrices import blocks
 from mvrl.core.storable import storable
 from mvrl.data.labels import Labels
-from mvrl.methods.fusion.folds import Folds
+from mvrl.methods.folds import Folds
 from mvrl.tasks.response import Response
 
 IMPUTATION_RIDGE = 0.05

@@ -14,7 +14,7 @@ from mvrl.evaluation.clusters import Clustering
 from mvrl.evaluation.importance import feature_importance
 from mvrl.methods.adaptive.spectral import SpectralFusion
 from mvrl.methods.base import MultiViewMethod, fit_with
-from mvrl.methods.fusion.sample import one_sample
+from mvrl.methods.baselines.landmarks import one_sample
 from mvrl.methods.registry import method_named, name_of
 from mvrl.methods.robust import RobustMethod, WildCellWarning
 from mvrl.study.notes import warnings_as_notes

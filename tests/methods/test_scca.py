@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.optimize import brentq
 
 import mvrl
-from mvrl.linalg.sparse_canonical import bounded_direction
+from mvrl.linalg.canonical import bounded_direction
 
 
 def planted(n_rows=100, widths=(300, 200)):

@@ -8,7 +8,7 @@ from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 import mvrl
 from mvrl.data.presence import blank_rows
 from mvrl.graph.partition import modularity, spectrum
-from mvrl.methods.fusion import sample
+from mvrl.methods.baselines import landmarks as sample
 
 
 def blobs(n_rows, n_clusters, seed=0, gap=7):

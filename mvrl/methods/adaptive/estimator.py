@@ -10,15 +10,15 @@ from mvrl.data.groups import group_numbers
 from mvrl.data.labels import Labels
 from mvrl.data.views import Views
 from mvrl.methods.base import EmbeddingMethod, blank_missing
+from mvrl.methods.baselines.landmarks import Sample
+from mvrl.methods.folds import Folds
 from mvrl.methods.fusion import dual
 from mvrl.methods.fusion.absence import Absence
 from mvrl.methods.fusion.alignment import view_weights
 from mvrl.methods.fusion.calibration import Calibration
 from mvrl.methods.fusion.experts import Panel, kernel_scores
-from mvrl.methods.fusion.folds import Folds
 from mvrl.methods.fusion.learners import Learners, Member, Model
 from mvrl.methods.fusion.method import LandmarkMethod
-from mvrl.methods.fusion.sample import Sample
 from mvrl.methods.fusion.self_training import SelfTraining
 from mvrl.methods.fusion.shares import are_typical, estimate_shares
 from mvrl.methods.fusion.stack import stack

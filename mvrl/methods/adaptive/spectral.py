@@ -11,8 +11,8 @@ from mvrl.data.labels import Labels
 from mvrl.data.views import Views
 from mvrl.graph.diffusion import neighbour_weights
 from mvrl.graph.partition import cluster_centres, nearest_centre, partition_merits, spectrum
-from mvrl.linalg.view_kernels import Kernels
-from mvrl.methods.fusion.sample import Sample
+from mvrl.linalg.kernels import Kernels
+from mvrl.methods.baselines.landmarks import Sample
 from mvrl.methods.representation import DEFAULT_COMPONENTS, RepresentationMethod
 
 NEIGHBOURS = 20

@@ -7,11 +7,11 @@ from sklearn import config_context
 
 from mvrl.data.labels import Labels
 from mvrl.data.views import Views
+from mvrl.methods.baselines.columns import Columns
+from mvrl.methods.baselines.trees import Trees, affordable, candidates, depth, draw_seed, leaf_size, tree_table
 from mvrl.methods.columns.method import ColumnMethod
-from mvrl.methods.columns.selection import Columns
-from mvrl.methods.columns.trees import Trees, affordable, candidates, depth, draw_seed, leaf_size, tree_table
+from mvrl.methods.folds import Folds
 from mvrl.methods.fusion.blend import calibrate
-from mvrl.methods.fusion.folds import Folds
 
 MIN_ROUNDS, MAX_ROUNDS = 10, 100
 MAX_TREES = 450  # each class has its own tree in a round, so many classes get fewer and longer steps

@@ -6,8 +6,8 @@ import numpy as np
 
 from mvrl.data.labels import Labels
 from mvrl.data.views import Views
+from mvrl.methods.baselines.trees import Trees, candidates, draw_seed, tree_table
 from mvrl.methods.columns.method import ColumnMethod
-from mvrl.methods.columns.trees import Trees, candidates, draw_seed, tree_table
 
 MIN_TREES, MAX_TREES = 50, 200
 MAX_ROWS = 5000  # that one tree is grown on

@@ -8,7 +8,7 @@ from mvrl.core.memory import require_memory
 from mvrl.data.labels import Labels
 from mvrl.data.views import Views
 from mvrl.linalg.canonical import Moments, canonical_projections, oriented
-from mvrl.linalg.kernel_map import EXACT_SIZE, Kernel, KernelMap, project_kernel
+from mvrl.linalg.kernels import EXACT_SIZE, Kernel, KernelMap, project_kernel
 from mvrl.methods.cca.canonical import CanonicalMethod
 
 DEFAULT_LANDMARKS = 1_000

@@ -16,7 +16,7 @@ from mvrl.data.shuffles import Shuffles
 from mvrl.data.views import Views
 from mvrl.linalg.canonical import Moments, Projection, canonical_projections, oriented
 from mvrl.linalg.correlations import component_p_values, whitened_rows
-from mvrl.linalg.kernel_map import EXACT_SIZE, Kernel, KernelMap
+from mvrl.linalg.kernels import EXACT_SIZE, Kernel, KernelMap
 from mvrl.methods.cca.canonical import CanonicalMethod
 from mvrl.methods.representation import MIN_ROWS
 

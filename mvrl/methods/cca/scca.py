@@ -9,9 +9,8 @@ from mvrl.core.matrices import Matrix, for_products
 from mvrl.data.labels import Labels
 from mvrl.data.splits import deal_folds
 from mvrl.data.views import Views
-from mvrl.linalg.canonical import Projection, oriented
+from mvrl.linalg.canonical import Projection, oriented, sparse_weights
 from mvrl.linalg.correlations import variate_correlations
-from mvrl.linalg.sparse_canonical import sparse_weights
 from mvrl.methods.cca.canonical import CanonicalMethod
 
 BOUNDS = (1.5, 2.0, 3.0, 4.0, 6.0, 9.0, 14.0, 20.0)

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import softmax
 from sklearn import config_context
 
-from mvrl.methods.columns.selection import Columns
-from mvrl.methods.columns.trees import Trees, affordable, candidates, depth, draw_seed
+from mvrl.methods.baselines.columns import Columns
+from mvrl.methods.baselines.trees import Trees, affordable, candidates, depth, draw_seed
 
 TOTAL_STEP = 6.0  # the learning rate times the number of trees
 CURVATURE_RIDGE = 1.0

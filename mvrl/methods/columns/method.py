@@ -8,7 +8,7 @@ import numpy as np
 from mvrl.core.checks import check_count
 from mvrl.data.labels import Labels
 from mvrl.data.views import Views
-from mvrl.methods.fusion.sample import MAX_ROWS, by_priority
+from mvrl.methods.baselines.landmarks import MAX_ROWS, by_priority
 from mvrl.methods.robust import RobustMethod
 from mvrl.tasks.response import Response
 

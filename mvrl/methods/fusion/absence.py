@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import chdtrc
 
 from mvrl.core.storable import storable
-from mvrl.methods.fusion.folds import Folds
+from mvrl.methods.folds import Folds
 
 SIGNIFICANCE = 0.01
 EFFECT_DEVIATION = 2.0  # of the normal prior on each effect

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from mvrl.methods.fusion.folds import Folds
+from mvrl.methods.folds import Folds
 from mvrl.methods.fusion.shares import chance_of_gap
 from mvrl.tasks.response import smoothed
 

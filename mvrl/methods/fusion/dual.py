@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from mvrl.linalg.evidence import kernel_weights
-from mvrl.linalg.linear_kernels import LinearKernels, Slopes, double_centred
-from mvrl.methods.fusion.folds import Folds
-from mvrl.methods.fusion.sample import Sample
+from mvrl.linalg.gaussian_process import LinearKernels, Slopes, double_centred, kernel_weights
+from mvrl.methods.baselines.landmarks import Sample
+from mvrl.methods.folds import Folds
 
 MAX_ROWS = 1500
 MAX_EVIDENCE_ROWS = 300

@@ -8,11 +8,11 @@ from scipy.special import softmax
 
 from mvrl.core.matrices import Matrix
 from mvrl.graph.diffusion import Diffusion, neighbour_weights
+from mvrl.linalg.kernels import Kernels
 from mvrl.linalg.ridge import KernelRidge, LandmarkSmoother, LinearRidge, NystromSmoother, scores_of
-from mvrl.linalg.view_kernels import Kernels
-from mvrl.methods.fusion.folds import Folds
-from mvrl.methods.fusion.sample import Sample
-from mvrl.methods.fusion.spread import spread
+from mvrl.methods.baselines.kernels import spread
+from mvrl.methods.baselines.landmarks import Sample
+from mvrl.methods.folds import Folds
 
 NEIGHBOURS = 10
 LABEL_RIDGE = 0.1

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from mvrl.data.views import Views
-from mvrl.linalg.linear_kernels import Slopes
+from mvrl.linalg.gaussian_process import Slopes
+from mvrl.methods.baselines.columns import Columns
+from mvrl.methods.baselines.linear import lasso
+from mvrl.methods.baselines.trees import tree_table
 from mvrl.methods.columns.ensembles import boosted_trees, random_trees
-from mvrl.methods.columns.linear import lasso
-from mvrl.methods.columns.selection import Columns
-from mvrl.methods.columns.trees import tree_table
 from mvrl.methods.fusion.dual import DualLearners
 from mvrl.methods.fusion.experts import VIEWS, Panel
 

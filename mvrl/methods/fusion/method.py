@@ -8,10 +8,10 @@ import numpy as np
 from mvrl.core.checks import check_count
 from mvrl.data.labels import Labels
 from mvrl.data.views import Views
-from mvrl.linalg.view_kernels import Kernels
+from mvrl.linalg.kernels import Kernels
 from mvrl.methods.base import MultiViewMethod
-from mvrl.methods.fusion.folds import Folds
-from mvrl.methods.fusion.sample import Sample
+from mvrl.methods.baselines.landmarks import Sample
+from mvrl.methods.folds import Folds
 from mvrl.tasks.response import Response
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 
-from mvrl.methods.fusion.folds import Folds
+from mvrl.methods.folds import Folds
 
 VALUE_SCALE, CLASS_SCALE = 0.5, 2.0  # of the Cauchy prior on each log weight
 TOTAL_DEVIATION = 0.3  # of the normal prior on the log of the weights' sum

@@ -11,8 +11,8 @@ from mvrl.core.storable import storable
 from mvrl.data.views import Views
 from mvrl.graph.diffusion import margin_graph
 from mvrl.graph.neighbours import Edges, NeighbourIndex
+from mvrl.methods.baselines.landmarks import Sample
 from mvrl.methods.fusion.experts import NEIGHBOURS
-from mvrl.methods.fusion.sample import Sample
 
 
 @storable("Votes")

@@ -10,7 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from mvrl import AdaptiveFusion, BestView, Concatenation, Spreading, load, load_dataset
 from mvrl.data.splits import split_rows
-from mvrl.methods.fusion import sample
+from mvrl.methods.baselines import landmarks as sample
 from mvrl.methods.fusion.votes import Ballot
 
 BASELINES = [BestView, Concatenation, Spreading]

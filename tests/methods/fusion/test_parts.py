@@ -12,11 +12,11 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import KernelCenterer
 
 from mvrl.graph.diffusion import Diffusion, neighbour_weights
+from mvrl.linalg.kernels import ViewKernel
 from mvrl.linalg.ridge import JITTER, KernelRidge, LandmarkSmoother, LinearRidge, NystromSmoother
-from mvrl.linalg.view_kernels import ViewKernel
+from mvrl.methods.folds import Folds
 from mvrl.methods.fusion.blend import Blend, probabilities, weighted_sum
 from mvrl.methods.fusion.calibration import Calibration
-from mvrl.methods.fusion.folds import Folds
 from mvrl.tasks import Classification
 
 RNG = np.random.default_rng(0)

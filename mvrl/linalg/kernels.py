@@ -1,17 +1,55 @@
-"""Similarities of rows to landmarks, in one view and over all of them."""
+"""Distances and kernels between rows and landmarks: in one view, over all views, and as explicit features."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import cholesky, solve_triangular
 
-from mvrl.core.matrices import Matrix, blocks, unit_rows
+from mvrl.core.matrices import Matrix, blocks, dense, is_thin, squared_lengths, unit_rows
 from mvrl.core.storable import storable
 from mvrl.data.views import Views
-from mvrl.linalg.distances import gaussian, squared_distances
+from mvrl.linalg.canonical import Projection, pivoted_cholesky
+
+MAX_DENSE_CELLS = 2**25
+LOWEST_EXPONENT = -50  # keeps products of far-apart rows out of the slow subnormal range
 
 PROBE_ROWS = 500
 ROUNDING = 1e-5
+
+EXACT_SIZE = 4_000  # the side of the largest square matrix that CCA and KCCA build for one view
+
+
+def products(rows: Matrix, landmarks: Matrix) -> np.ndarray:
+    """Inner products, with a column for each landmark."""
+    if isinstance(landmarks, np.ndarray):
+        return rows @ landmarks.T
+    n_landmarks, width = landmarks.shape
+    thin = is_thin(landmarks.nnz, landmarks.shape)
+    columns = landmarks.T.tocsr() if thin and n_landmarks * width > MAX_DENSE_CELLS else landmarks.T.toarray(order="C")
+    values = np.empty((rows.shape[0], n_landmarks), landmarks.dtype)
+    for part in blocks(len(values), n_landmarks if thin else max(n_landmarks, width)):
+        block = rows[part] if thin else dense(rows[part])
+        values[part] = dense(block @ columns)
+    return values
+
+
+def squared_distances(rows: Matrix, landmarks: Matrix, unit: bool = False) -> np.ndarray:
+    """`unit` counts every row as having length one, which puts a row of zeros at a right angle to all others."""
+    distances = products(-2 * rows, landmarks)
+    if unit:
+        distances += 2
+    else:
+        distances += squared_lengths(rows)[:, None]
+        distances += squared_lengths(landmarks)
+    return np.maximum(distances, 0, out=distances)
+
+
+def gaussian(distances: np.ndarray, width: float) -> np.ndarray:
+    """Overwrite squared distances with `exp(-distances / width)`."""
+    distances *= -1 / width
+    np.maximum(distances, LOWEST_EXPONENT, out=distances)
+    return np.exp(distances, out=distances)
 
 
 @storable("ViewKernel")
@@ -123,3 +161,79 @@ class Kernels:
         joint /= np.sqrt(present @ parts)[:, None]
         joint /= np.sqrt(parts @ [kernel.present for kernel in self.of_view])
         return joint
+
+
+@storable("Nystrom")
+@dataclass(frozen=True)
+class Nystrom:
+    """`root` is the lower Cholesky factor of the landmarks' own kernel."""
+
+    root: np.ndarray
+
+    @classmethod
+    def fit(cls, gram: np.ndarray, ridge: float, dtype: type = np.float32) -> "Nystrom":
+        """Factorise `gram` with `ridge` added to its diagonal."""
+        shifted: np.ndarray = gram.astype(dtype).T  # symmetric, and now in LAPACK's order
+        shifted[np.diag_indices(len(gram))] += ridge
+        return cls(cholesky(shifted, lower=True, overwrite_a=True, check_finite=False))
+
+    def features(self, values: np.ndarray) -> np.ndarray:
+        """The features of rows with these kernel values, which are overwritten."""
+        return solve_triangular(self.root, values.T, lower=True, overwrite_b=True, check_finite=False).T
+
+    def on_kernel_values(self, weights: np.ndarray) -> np.ndarray:
+        """Turn weights on the features into weights on the kernel's values."""
+        return solve_triangular(self.root, weights, lower=True, trans="T", check_finite=False)
+
+
+@storable("Kernel")
+@dataclass(frozen=True)
+class Kernel:
+    """`x.y`, `exp(-|x - y|^2 / (2 scale))` or `(x.y / scale + 1)^degree`."""
+
+    kind: str = "linear"
+    scale: float = 1.0
+    degree: int = 1
+
+    def __call__(self, rows: Matrix, landmarks: Matrix) -> np.ndarray:
+        if self.kind == "rbf":
+            return gaussian(squared_distances(rows, landmarks), 2 * self.scale)
+        values = products(rows, landmarks)
+        return values if self.kind == "linear" else (values / self.scale + 1) ** self.degree
+
+
+@dataclass(frozen=True)
+class KernelMap:
+    """Nyström features on independent landmarks. With every row as a candidate they reproduce the kernel exactly."""
+
+    kernel: Kernel
+    landmarks: Matrix
+    nystrom: Nystrom
+
+    @classmethod
+    def fit(cls, kernel: Kernel, candidates: Matrix) -> "KernelMap":
+        independent, factor = pivoted_cholesky(kernel(candidates, candidates))
+        return cls(kernel, candidates[independent], Nystrom(factor))
+
+    @classmethod
+    def fit_transform(cls, kernel: Kernel, rows: Matrix) -> tuple["KernelMap", np.ndarray]:
+        """The exact map of these rows, and their features. A landmark's features are its row of the factor."""
+        independent, factor = pivoted_cholesky(kernel(rows, rows))
+        kernel_map = cls(kernel, rows[independent], Nystrom(factor))
+        features = np.empty((rows.shape[0], len(independent)))
+        features[independent] = factor
+        others = np.setdiff1d(np.arange(len(features)), independent)
+        features[others] = kernel_map(rows[others])
+        return kernel_map, features
+
+    def __call__(self, rows: Matrix) -> np.ndarray:
+        return self.nystrom.features(self.kernel(rows, self.landmarks))
+
+    def on_kernel_values(self, projection: Projection) -> Projection:
+        """Turn a projection of the features into one of the kernel's values at the landmarks."""
+        return Projection(self.nystrom.on_kernel_values(projection.weights), projection.offset)
+
+
+def project_kernel(kernel: Kernel, landmarks: Matrix, projection: Projection, matrix: Matrix) -> np.ndarray:
+    parts = blocks(matrix.shape[0], landmarks.shape[0])
+    return np.vstack([projection(kernel(matrix[rows], landmarks)) for rows in parts])

@@ -14,7 +14,7 @@ from mvrl.core.memory import require_memory
 from mvrl.data.labels import Labels
 from mvrl.data.views import Views
 from mvrl.graph.diffusion import Diffusion
-from mvrl.linalg.view_kernels import Kernels
+from mvrl.linalg.kernels import Kernels
 
 T = TypeVar("T")
 

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from mvrl.core.storable import storable
 from mvrl.data.views import Views
-from mvrl.methods.columns.selection import Columns, step_gain
+from mvrl.methods.baselines.columns import Columns, step_gain
 
 MIN_COLUMNS, MAX_COLUMNS = 300, 2000
 MAX_CANDIDATES = 80
