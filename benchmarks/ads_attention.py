@@ -11,7 +11,7 @@ from scipy import sparse
 
 import mvrl
 from mvrl.data.splits import split_rows
-from mvrl.evaluation.probe import probe_predictions
+from mvrl.evaluation.embedding import probe_predictions
 from mvrl.io.catalog.loaders import ADS_COLUMNS, N_ADS, N_OTHERS, read_ads
 
 N_SAMPLES = 6

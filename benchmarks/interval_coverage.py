@@ -14,7 +14,7 @@ import mvrl
 from mvrl.core.cache import SharedWork
 from mvrl.evaluation.assessment import estimate
 from mvrl.evaluation.cross_validation import make_folds
-from mvrl.evaluation.next_labels import most_uncertain
+from mvrl.evaluation.sampling import most_uncertain
 from mvrl.reporting.study.tables import LISTED_ROWS
 
 N_RUNS, N_FOLDS = 20, 5

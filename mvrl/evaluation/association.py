@@ -1,16 +1,94 @@
-"""How closely each feature of a view follows a target, and how closely the best one follows a shuffled target."""
+"""Rank correlations of every feature with a target, and their null distribution under shuffles of the target.
 
+Ranks keep units, skew and outliers from swaying the result.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse as sp
+from scipy.stats import rankdata
 
-from mvrl.core.matrices import Matrix
+from mvrl.core.matrices import Matrix, blocks, dense, values_of
 from mvrl.data.shuffles import Shuffles
-from mvrl.evaluation.ranks import FLAT, Shape, shapes
+from mvrl.data.views import SPARSE_SHARE
+
+FLAT = 1e-6  # a shorter column is constant, but for rounding
+MIN_BLOCK_HEIGHT = 2_000  # a block of features also holds a row for each shuffle of the target
 
 NEVER_RELIABLE = 2.0  # a z below which the shuffles' exact values do not matter
 MIN_VARIANCE = 1e-4
 MIN_LEAN = 1e-4
+
+
+@dataclass(frozen=True)
+class RankScores:
+    """Scores of the features in `columns`, each of length one about its mean. Sparse scores are not centred.
+
+    They rise with the feature or, if `curved`, towards both its ends. `skews` are their summed cubes about the mean.
+    `known` marks the cells that had a value, unless all had. The others score the mean.
+    """
+
+    columns: slice
+    scores: Matrix
+    skews: np.ndarray
+    curved: bool = False
+    known: np.ndarray | None = None
+
+
+def rank_scores(matrix: Matrix) -> Iterator[RankScores]:
+    """Cover a view's features in blocks. As in scaling, a view of mostly zeros is sparse, and its empty cells are 0."""
+    n_rows, width = matrix.shape
+    is_sparse = np.count_nonzero(values_of(matrix)) < (1 - SPARSE_SHARE) * n_rows * width
+    stored = sp.csc_array(matrix) if is_sparse else dense(matrix)
+    for columns in blocks(width, MIN_BLOCK_HEIGHT if is_sparse else max(4 * n_rows, MIN_BLOCK_HEIGHT)):
+        if is_sparse:
+            yield _sparse_scores(columns, stored[:, columns])
+        else:
+            yield from _dense_scores(columns, stored[:, columns])
+
+
+def _dense_scores(columns: slice, block: np.ndarray) -> Iterator[RankScores]:
+    known = ~np.isnan(block)
+    n_known = np.maximum(known.sum(axis=0), 1)
+    ranks = rankdata(np.where(known, block, np.inf), axis=0)
+    line = _unit_columns((ranks - (n_known + 1) / 2) * known)
+    curve = (line**2 - 1 / n_known) * known * line.any(axis=0)
+    curve = _unit_columns(curve - line * (line * curve).sum(axis=0))
+    for scores, curved in ((line, False), (curve, True)):
+        skews = (scores * scores * scores).sum(axis=0)
+        yield RankScores(columns, scores.astype(np.float32), skews, curved, None if known.all() else known)
+
+
+def _sparse_scores(columns: slice, block: sp.csc_array) -> RankScores:
+    """Ranks less the rank of zero, which leaves the zeros as they are."""
+    n_rows, width = block.shape
+    block.data = np.nan_to_num(block.data)
+    block.eliminate_zeros()
+    n_stored = np.diff(block.indptr)
+    column_of, n_zeros = np.repeat(np.arange(width), n_stored), n_rows - n_stored
+    among_stored = rankdata(column_of * block.nnz + rankdata(block.data, "dense")) - block.indptr[column_of]
+    ranks = among_stored + (block.data > 0) * n_zeros[column_of]
+    zero_ranks = np.bincount(column_of, block.data < 0, width) + (n_zeros + 1) / 2
+
+    def central_sums(power: int) -> np.ndarray:
+        middle = (n_rows + 1) / 2
+        return np.bincount(column_of, (ranks - middle) ** power, width) + n_zeros * (zero_ranks - middle) ** power
+
+    factors = _inverse(np.sqrt(central_sums(2)))
+    scores = ((ranks - zero_ranks[column_of]) * factors[column_of]).astype(np.float32)
+    return RankScores(
+        columns, sp.csc_array((scores, block.indices, block.indptr), block.shape), central_sums(3) * factors**3
+    )
+
+
+def _unit_columns(matrix: np.ndarray) -> np.ndarray:
+    return matrix * _inverse(np.linalg.norm(matrix, axis=0))
+
+
+def _inverse(lengths: np.ndarray) -> np.ndarray:
+    return 1 / np.where(lengths > FLAT, lengths, np.inf)
 
 
 @dataclass(frozen=True)
@@ -33,27 +111,27 @@ class Associations:
     def of(cls, matrix: Matrix, targets: np.ndarray, shuffles: Shuffles) -> "Associations":
         """`targets` has a column for each. There may be no `shuffles`."""
         found = cls.none(targets.shape[1], matrix.shape[1], len(shuffles))
-        for shape in shapes(matrix):
+        for ranks in rank_scores(matrix):
             for number, target in enumerate(_standardised(targets).astype(np.float32).T):
-                found._add(shape, number, target, shuffles)
+                found._add(ranks, number, target, shuffles)
         return found
 
-    def _add(self, shape: Shape, number: int, target: np.ndarray, shuffles: Shuffles) -> None:
+    def _add(self, ranks: RankScores, number: int, target: np.ndarray, shuffles: Shuffles) -> None:
         given_then_shuffled = np.column_stack([target, *shuffles(target[:, None])])
-        z = shape.scores.T @ _standardised(given_then_shuffled)
-        if shape.known is not None:  # a test that is run only on the sick sees a more varied target than shuffles do
-            z[:, 0] /= np.maximum(_deviations(target, shape.known), 1)
-        skews = shape.skews * np.mean(target**3)
-        self.z[int(shape.curved), number, shape.columns] = _tempered(z[:, 0], skews)
+        z = ranks.scores.T @ _standardised(given_then_shuffled)
+        if ranks.known is not None:  # a test that is run only on the sick sees a more varied target than shuffles do
+            z[:, 0] /= np.maximum(_deviations(target, ranks.known), 1)
+        skews = ranks.skews * np.mean(target**3)
+        self.z[int(ranks.curved), number, ranks.columns] = _tempered(z[:, 0], skews)
         if shuffles.grouped:  # for independent rows, every z has a spread of one
             # Mirroring shows too little of a rare feature's spread, which is at least that of independent deviations.
-            least = shuffles.within_squares(shape.scores) * shuffles.within_squares(target[:, None]) / len(target)
+            least = shuffles.within_squares(ranks.scores) * shuffles.within_squares(target[:, None]) / len(target)
             spreads = np.sqrt(np.maximum(z.var(axis=1), least + MIN_VARIANCE))
             z = (z - z.mean(axis=1, keepdims=True)) / spreads[:, None]
             skews = skews * np.maximum(spreads, 1)
         features, drawn = np.nonzero(np.abs(z) > NEVER_RELIABLE)
         evidence = np.abs(_tempered(z[features, drawn], skews[features]))
-        np.maximum.at(self.evidence[shape.columns], features[drawn == 0], evidence[drawn == 0])
+        np.maximum.at(self.evidence[ranks.columns], features[drawn == 0], evidence[drawn == 0])
         np.maximum.at(self.by_chance, drawn[drawn > 0] - 1, evidence[drawn > 0])
 
 

@@ -1,12 +1,13 @@
-"""Whether the labelled rows are like the others, and weights that let them stand for the others where they are not.
+"""Which rows have labels: whether they are like the others, weights for when they are not, and which to label next.
 
-A fold's model has seen neither its held-out labels nor the missing ones. So if labels were given at random, it is as
-sure of the one kind of row as of the other, and predicts the classes in the same shares.
+A fold's model has seen neither its held-out labels nor the missing ones. So if labels were given at random, its margins
+are alike on both kinds of row, and it predicts the classes in the same shares. Other shares are a label shift.
 """
 
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 from scipy.optimize import nnls
 
@@ -20,6 +21,8 @@ MIN_SHARE = 0.005
 # Picking the doubtful rows takes them out of the rest, and each that a fold hides is badly missed. Even weighted,
 # held-out errors are then up to twice the true ones (benchmarks/interval_coverage.py).
 PICKED_OVERCOUNT = 0.5
+
+SURE = 0.9
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ class SamplingCheck:
     def hear(self, fold: np.ndarray, outputs: np.ndarray) -> None:
         if len(self.others) < MIN_OTHERS or outputs.shape[1] < 2:
             return
-        theirs, own = np.sort(sureness(outputs[self.others])), sureness(outputs[fold])
+        theirs, own = np.sort(margins(outputs[self.others])), margins(outputs[fold])
         below, not_above = np.searchsorted(theirs, own), np.searchsorted(theirs, own, side="right")
         self.ranks.append((below + not_above + 1) / 2 / (len(theirs) + 1))
         self.means.append(outputs[self.others].mean(axis=0))
@@ -85,7 +88,7 @@ class SamplingCheck:
         return shares / shares.sum()
 
 
-def sureness(probabilities: np.ndarray) -> np.ndarray:
+def margins(probabilities: np.ndarray) -> np.ndarray:
     """The lead of each row's likeliest class over the next."""
     second, first = np.sort(probabilities, axis=1)[:, -2:].T
     return first - second
@@ -104,3 +107,19 @@ def _stratified(weights: np.ndarray, ranks: np.ndarray) -> np.ndarray:
             edges.append(edge)
     band = np.searchsorted(edges, ranks, side="right") - 1
     return weights * (np.diff([*edges, 1]) / np.bincount(band, weights))[band]
+
+
+def most_uncertain(probabilities: np.ndarray, candidates: np.ndarray, count: int) -> np.ndarray:
+    """Rows whose two likeliest classes are closest, taken from each pair of classes in turn so that they differ."""
+    pairs = np.argsort(-probabilities[candidates], axis=1)[:, :2]
+    first, second = np.take_along_axis(probabilities[candidates], pairs, axis=1).T
+    shortlist = np.argsort(first - second, kind="stable")[: 3 * count]
+    turn = pd.DataFrame(np.sort(pairs[shortlist], axis=1)).groupby([0, 1]).cumcount().to_numpy()
+    return candidates[shortlist[np.sort(np.argsort(turn, kind="stable")[:count])]]
+
+
+def most_doubtful(held: Scored, count: int) -> np.ndarray:
+    """Positions in `held` of the labels that the method, without seeing them, was sure were something else."""
+    confidence, wrong = held.outputs.max(axis=1), held.outputs.argmax(axis=1) != held.truth
+    order = np.argsort(-confidence, kind="stable")
+    return order[wrong[order] & (confidence[order] >= SURE)][:count]

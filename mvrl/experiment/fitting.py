@@ -9,8 +9,8 @@ import numpy as np
 
 from mvrl.core.cache import SharedWork
 from mvrl.core.checks import NotApplicable
+from mvrl.evaluation.embedding import probe_predictions
 from mvrl.evaluation.measures import column
-from mvrl.evaluation.probe import probe_predictions
 from mvrl.experiment.problem import Problem
 from mvrl.methods.base import fit_with
 from mvrl.tasks import task_named

@@ -18,7 +18,7 @@ from mvrl.data.presence import present_rows
 from mvrl.data.scaling import Scaler
 from mvrl.data.splits import Split
 from mvrl.data.views import check_views
-from mvrl.evaluation.clustering import agreement, clustering_scores, joint_embedding, k_means
+from mvrl.evaluation.embedding import agreement, clustering_scores, joint_embedding, k_means
 from mvrl.experiment.building import Config
 from mvrl.experiment.fitting import Fitted, fit_visible, prediction_scores
 from mvrl.experiment.predictions import packed_predictions

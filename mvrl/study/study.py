@@ -13,7 +13,7 @@ from mvrl.data.groups import group_numbers
 from mvrl.data.multiview import MultiViewData
 from mvrl.evaluation.assessment import Assessment
 from mvrl.evaluation.clusters import Clustering
-from mvrl.evaluation.next_labels import most_uncertain
+from mvrl.evaluation.sampling import most_uncertain
 from mvrl.methods.base import MultiViewMethod
 from mvrl.reporting.figures import Plot
 from mvrl.reporting.page import render_page

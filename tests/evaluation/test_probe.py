@@ -5,8 +5,7 @@ from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
 from mvrl.data.splits import split_rows
-from mvrl.evaluation.clustering import clustering_scores
-from mvrl.evaluation.probe import STRENGTHS, probe_predictions
+from mvrl.evaluation.embedding import STRENGTHS, clustering_scores, probe_predictions
 
 
 @pytest.mark.parametrize("n_classes", [2, 5])

@@ -4,7 +4,7 @@ import pytest
 import mvrl
 from mvrl.evaluation.assessment import estimate
 from mvrl.evaluation.cross_validation import make_folds
-from mvrl.evaluation.next_labels import most_uncertain
+from mvrl.evaluation.sampling import most_uncertain
 
 ROWS = np.arange(1000)
 

@@ -3,7 +3,7 @@ import pytest
 
 from mvrl import MultiViewData
 from mvrl.evaluation.assessment import Assessment
-from mvrl.evaluation.next_labels import most_doubtful, most_uncertain
+from mvrl.evaluation.sampling import most_doubtful, most_uncertain
 from mvrl.evaluation.scored import Scored
 from mvrl.reporting.study.verdict import findings
 from mvrl.tasks import task_named

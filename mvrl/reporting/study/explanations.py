@@ -5,9 +5,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from mvrl.core.names import counted
-from mvrl.evaluation.clusters import Clustering
+from mvrl.evaluation.clusters import MAX_VIEWS, Clustering
 from mvrl.evaluation.importance import FALSE_ALARMS
-from mvrl.evaluation.shared import MAX_VIEWS
 from mvrl.reporting.figures import MUTED, PALETTE, Plot, plot_style, shortened
 from mvrl.reporting.study.verdict import Finding
 from mvrl.reporting.table import Cell, Table

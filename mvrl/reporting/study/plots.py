@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import NullFormatter
 
+from mvrl.evaluation.embedding import tsne
 from mvrl.evaluation.scored import Scored
-from mvrl.evaluation.tsne import tsne
 from mvrl.reporting.figures import INK, MUTED, PALETTE, Plot, plot_style, shortened
 from mvrl.tasks.survival import kaplan_meier
 from mvrl.tasks.task import equal_parts

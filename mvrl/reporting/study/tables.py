@@ -5,7 +5,7 @@ import numpy as np
 from mvrl.data.multiview import MultiViewData
 from mvrl.data.presence import present_rows
 from mvrl.evaluation.assessment import Assessment
-from mvrl.evaluation.next_labels import SURE, most_doubtful
+from mvrl.evaluation.sampling import SURE, most_doubtful
 from mvrl.evaluation.scored import Scored
 from mvrl.evaluation.view_value import MAX_ROWS
 from mvrl.methods.baselines import BASELINES

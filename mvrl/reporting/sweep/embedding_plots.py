@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
-from mvrl.evaluation.tsne import tsne
+from mvrl.evaluation.embedding import tsne
 from mvrl.reporting.figures import PALETTE, Plot, plot_style, shortened
 from mvrl.reporting.sweep.naming import label_phrase
 from mvrl.reporting.sweep.plots import plot_key
