@@ -25,6 +25,7 @@ _EXPORTS = {
     "ElasticNet": "mvrl.methods.baselines.linear",
     "Forest": "mvrl.methods.baselines.forest",
     "Boosting": "mvrl.methods.baselines.boosting",
+    "Adapter": "mvrl.methods.adapter",
     "MLP": "mvrl.methods.neural.mlp",
     "CoGCN": "mvrl.methods.neural.co_gcn",
     "TMC": "mvrl.methods.neural.tmc",

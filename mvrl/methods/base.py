@@ -45,6 +45,7 @@ class MultiViewMethod(BaseEstimator):
     needs_labels: ClassVar[bool] = True
     needs_classes: ClassVar[bool] = False
     learns_from_unlabelled: ClassVar[bool] = True  # beyond its scaling
+    can_save: ClassVar[bool] = True
     min_views: ClassVar[int] = 2
     dtype: ClassVar[type] = np.float32
     # What a trial's key needs to know: raise `revision` when results change, and list a new setting whose default

@@ -51,6 +51,7 @@ class Classification(Task):
     scores_are_hits = True
     conformal_columns = ("candidates",)
     estimator_type = "classifier"
+    estimator_marks = ("classifier",)
     metrics: ClassVar = {
         "accuracy": Metric("accuracy", accuracy),
         "balanced_accuracy": Metric("balanced accuracy", balanced_accuracy),
@@ -106,6 +107,11 @@ class Classification(Task):
 
     def predictions(self, outputs: np.ndarray, classes: np.ndarray) -> np.ndarray:
         return classes[outputs.argmax(axis=1)]
+
+    def estimator_outputs(self, estimator: Any, inputs: Any, n_classes: int) -> np.ndarray:
+        probabilities = np.asarray(estimator.predict_proba(inputs), float)
+        learned = np.sort(np.asarray(getattr(estimator, "classes_", range(n_classes)), int))
+        return self.for_all_classes(probabilities / probabilities.sum(axis=1, keepdims=True), learned, n_classes)
 
     def paired(self, y: Any, outputs: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A class that the model never saw gets a column of its own, with no probability."""

@@ -33,6 +33,7 @@ class Regression(Task):
     name = "regression"
     head = RidgeHead()
     estimator_type = "regressor"
+    estimator_marks = ("regressor",)
     conformal_columns = ("low", "high")
     bounds = (-np.inf, 1)
     metrics: ClassVar = {

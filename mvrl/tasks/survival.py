@@ -46,6 +46,7 @@ class Survival(Task):
     metrics: ClassVar = {"concordance": Metric("concordance", concordance)}
     head = CoxHead()
     n_target_columns = len(COLUMNS)
+    estimator_marks = ("SurvivalAnalysisMixin",)
 
     noun = "risk"
     metric_phrase = "a concordance"
@@ -86,6 +87,16 @@ class Survival(Task):
 
     def response(self, labels: Labels, may_log: bool = True) -> tuple[Response, np.ndarray]:
         return ValueResponse.fit(deviance_residuals(labels.values[labels.known], labels.values[labels.train]), labels)
+
+    def estimator_target(self, truth: np.ndarray) -> np.ndarray:
+        """scikit-survival's records."""
+        return np.array([(event, time) for time, event in truth], [("event", bool), ("time", float)])
+
+    def estimator_outputs(self, estimator: Any, inputs: Any, n_classes: int) -> np.ndarray:
+        """Some of scikit-survival's models predict a time, and say so."""
+        predicted = super().estimator_outputs(estimator, inputs, n_classes)
+        last = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
+        return predicted if getattr(last, "_predict_risk_score", True) else -predicted
 
     def row_scores(self, truth: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         """Hájek's projection of the pairs on the rows: each pair counts for both of its rows."""

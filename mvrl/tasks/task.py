@@ -46,6 +46,7 @@ class Task:
     scores_are_hits: ClassVar[bool] = False  # whether `row_scores` are 0 or 1, so that their mean gives their variance
     bounds: ClassVar[tuple[float, float]] = (0, 1)  # of the first metric
     estimator_type: ClassVar[str | None] = None  # for scikit-learn
+    estimator_marks: ClassVar[tuple[str, ...]]  # types and base classes of outside estimators that serve this task
 
     noun: ClassVar[str]  # what is predicted for a row
     metric_phrase: ClassVar[str]  # the first metric with its article
@@ -101,6 +102,14 @@ class Task:
     def predictions(self, outputs: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """What `predict` returns."""
         return outputs[:, 0]
+
+    def estimator_target(self, truth: np.ndarray) -> np.ndarray:
+        """The truth as an outside estimator's `fit` takes it."""
+        return truth
+
+    def estimator_outputs(self, estimator: Any, inputs: Any, n_classes: int) -> np.ndarray:
+        """The outputs of an outside estimator that was fitted on `estimator_target`."""
+        return np.asarray(estimator.predict(inputs), float).reshape(-1, 1)
 
     def paired(self, y: Any, outputs: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A user's `y` for new rows and a model's outputs for them, as the metrics take them once `is_known`."""

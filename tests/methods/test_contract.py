@@ -33,7 +33,7 @@ def our_descendants(cls):
 def test_every_method_has_a_config_an_export_and_contract_checks():
     for module in pkgutil.walk_packages(mvrl.methods.__path__, "mvrl.methods."):
         import_module(module.name)
-    classes = our_descendants(MultiViewMethod)
+    classes = {cls for cls in our_descendants(MultiViewMethod) if not issubclass(cls, mvrl.Adapter)}
     exported = {cls for cls in classes if getattr(mvrl, cls.__name__, None) is cls}
     written = {cls for cls in classes if not our_descendants(cls)}  # any other is a base, unless it is exported
     assert written <= exported

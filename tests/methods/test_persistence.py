@@ -89,6 +89,6 @@ def test_data_frames_are_matched_by_column_name():
         model.predict([frame[["a", "c"]], VIEWS[1]])
 
 
-@pytest.mark.parametrize("name", [name for name in mvrl.__all__ if hasattr(getattr(mvrl, name), "fit")])
+@pytest.mark.parametrize("name", [name for name in mvrl.__all__ if getattr(getattr(mvrl, name), "can_save", False)])
 def test_every_estimator_declares_its_stored_name(name):
     assert flatten(getattr(mvrl, name)(), [])["class"] == name

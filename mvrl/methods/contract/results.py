@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mvrl.methods.adapter import Adapter
 from mvrl.methods.base import EmbeddingMethod
 from mvrl.methods.contract.subject import (
     N_NEW,
@@ -25,7 +26,8 @@ ROUNDING = 1e-4
 
 
 def keeps_its_settings_as_given(subject: Subject) -> None:
-    type(subject.method)().check_settings()
+    if not isinstance(subject.method, Adapter):
+        type(subject.method)().check_settings()
     given, after = subject.method.get_params(), subject.fitted.get_params()
     changed = [name for name in given if repr(given[name]) != repr(after[name])]
     require(not changed, f"fit changed the settings {changed}. Keep what it learns under other names.")
@@ -59,6 +61,8 @@ def a_row_does_not_depend_on_the_others_in_the_call(subject: Subject) -> None:
 
 
 def a_loaded_model_predicts_as_the_saved_one(subject: Subject) -> None:
+    if not subject.method.can_save:
+        return
     with tempfile.TemporaryDirectory() as folder:
         subject.fitted.save(Path(folder, "model"))
         loaded = load(Path(folder, "model"))
@@ -82,6 +86,8 @@ def serves_regression_or_says_that_it_needs_classes(subject: Subject) -> None:
     if "task" not in subject.method.get_params():
         return
     model, y = subject.new(task="regression"), np.where(Y < 0, np.nan, Y)
+    if isinstance(model, Adapter) and not isinstance(model, EmbeddingMethod):
+        return  # its estimator is made for one task
     if model.needs_classes:
         with refused("needs classes"):
             model.fit(VIEWS, y)
