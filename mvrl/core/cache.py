@@ -63,10 +63,15 @@ _active: ContextVar[SharedWork | None] = ContextVar("shared_work", default=None)
 def shared(inputs: Any, compute: Callable[[], T]) -> T:
     """Return `compute()`, reusing an earlier result for equal `inputs` while a `SharedWork` is active.
 
-    The inputs must be storable, and the caller must not change the result.
+    The caller must not change the result. Inputs that are not storable, such as a function, are never equal.
     """
-    work = _active.get()
-    return work.get(fingerprint(inputs), compute) if work else compute()
+    if not (work := _active.get()):
+        return compute()
+    try:
+        key = fingerprint(inputs)
+    except NotStorable:
+        return compute()
+    return work.get(key, compute)
 
 
 def fingerprint(value: Any) -> str:

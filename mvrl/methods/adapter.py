@@ -1,13 +1,14 @@
 """Estimators from other libraries as methods, with our splits, scaling, tuning and tests."""
 
 import inspect
+from copy import deepcopy
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.optimize import minimize_scalar
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import clone
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.utils import Tags, get_tags
 
@@ -84,6 +85,12 @@ class Adapter(MultiViewMethod, stored_as="Adapter"):
         self.random_state = random_state
         self.task = task or _made_for(estimator) or Classification.name
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return super().get_params(deep and bool(_hyperparameters(self.estimator)))
+
+    def __sklearn_clone__(self) -> Self:
+        return type(self)(**self.get_params(deep=False) | {"estimator": _unfitted_copy(self.estimator)})
+
     def check_settings(self) -> None:
         super().check_settings()
         check_choice("joined", self.joined, (None, True, False))
@@ -132,8 +139,7 @@ class Adapter(MultiViewMethod, stored_as="Adapter"):
         return estimator
 
     def _seeded(self) -> Any:
-        estimator = clone(self.estimator, safe=False)
-        given = estimator.get_params() if hasattr(estimator, "get_params") else {}
+        estimator, given = _unfitted_copy(self.estimator), _hyperparameters(self.estimator)
         unseeded = [name for name in given if name.rpartition("__")[2] == "random_state" and given[name] is None]
         return estimator.set_params(**dict.fromkeys(unseeded, self.random_state)) if unseeded else estimator
 
@@ -188,8 +194,8 @@ class EmbeddingAdapter(Adapter, RepresentationMethod, stored_as="EmbeddingAdapte
     the row as if it lacked the others.
     """
 
-    trains_on_incomplete = property(lambda self: self._is_joined)  # type: ignore[assignment]
-    needs_labels = property(lambda self: _needs_y(self.estimator))  # type: ignore[assignment]
+    trains_on_incomplete = property(lambda self: self._is_joined)
+    needs_labels = property(lambda self: _needs_y(self.estimator))
 
     _fit = RepresentationMethod._fit  # type: ignore[assignment]
     _predict = RepresentationMethod._predict
@@ -247,7 +253,21 @@ def _side_by_side(views: Views) -> Matrix:
 
 
 def _tags(estimator: Any) -> Tags | None:
-    return get_tags(estimator) if isinstance(estimator, BaseEstimator) else None
+    try:
+        return get_tags(estimator)
+    except AttributeError:  # written before scikit-learn 1.6, or without its base class
+        return None
+
+
+def _hyperparameters(estimator: Any) -> dict[str, Any]:
+    try:
+        return dict(estimator.get_params())
+    except (AttributeError, TypeError):  # mvlearn's co-training keeps its arguments under other names
+        return {}
+
+
+def _unfitted_copy(estimator: Any) -> Any:
+    return clone(estimator) if _hyperparameters(estimator) else deepcopy(estimator)
 
 
 def _last_step(estimator: Any) -> Any:

@@ -22,8 +22,8 @@ def method_named(name: str, seed: int) -> Any:
 
 
 def name_of(estimator: Any) -> str:
-    """A bundled method's name in configs, or else the name of its class."""
-    kind = type(estimator)
+    """A bundled method's name in configs, or else the name of its class, or of the class that it adapts."""
+    kind = type(getattr(estimator, "estimator", estimator))
     names = {target.rpartition(".")[2]: name for name, target in _targets().items()}
     return names.get(kind.__name__, kind.__name__) if kind.__module__.startswith("mvrl.") else kind.__name__
 

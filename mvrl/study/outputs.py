@@ -55,7 +55,8 @@ def write_folder(
     """Empty tables are left out."""
     require_free(folder, overwrite)
     with atomic_folder(folder, _OUTPUTS) as draft:
-        model.save(draft / "model")
+        if model.can_save:
+            model.save(draft / "model")
         for name, table in tables.items():
             if not table.empty:
                 write_csv(table, draft / f"{name}.csv")

@@ -103,9 +103,7 @@ def test_it_is_tuned_through_its_estimator_and_pickles_but_does_not_save(tmp_pat
         model.save(tmp_path / "model")
 
 
-@pytest.mark.parametrize(
-    ("estimator", "cause"), [(SVC, "an instance"), (DBSCAN(), "transform"), (mvrl.CCA(), "is a")]
-)
+@pytest.mark.parametrize(("estimator", "cause"), [(SVC, "an instance"), (DBSCAN(), "transform"), (mvrl.CCA(), "is a")])
 def test_what_cannot_be_adapted_is_refused(estimator, cause):
     with pytest.raises(ValueError, match=cause):
         Adapter(estimator).fit(VIEWS, Y)
