@@ -9,7 +9,7 @@ import numpy as np
 
 from mvrl import MultiViewData
 from mvrl.evaluation.cross_validation import make_folds
-from mvrl.evaluation.scored import Scored, compare
+from mvrl.evaluation.scored import Scored
 from mvrl.evaluation.significance import ALPHA
 from mvrl.tasks import task_named
 
@@ -51,7 +51,7 @@ def share_called_different(task, n_groups, size, strengths):
     for seed in range(N_RUNS):
         data, cause = draw(task, n_groups, size, strengths, np.random.default_rng(seed))
         folds = make_folds(data, N_FOLDS, seed)
-        difference = compare(*(cross_validated(data, view, cause, folds) for view in data.views))
+        difference = Scored.lead_over(*(cross_validated(data, view, cause, folds) for view in data.views))
         leads.append(difference.lead)
         p_values.append(difference.p_value)
     return np.mean(np.array(p_values) < ALPHA), np.mean(leads)

@@ -18,7 +18,7 @@ from mvrl.data.views import is_mostly_zeros
 from mvrl.evaluation.cross_validation import cross_validate, make_folds
 from mvrl.evaluation.repeats import look_repeated
 from mvrl.evaluation.sampling import Sampling, SamplingCheck
-from mvrl.evaluation.scored import Difference, Scored, compare
+from mvrl.evaluation.scored import Difference, Scored
 from mvrl.evaluation.significance import holm, verdict
 from mvrl.evaluation.view_value import ViewValue, value_views
 from mvrl.methods.base import MultiViewMethod
@@ -51,7 +51,7 @@ class Assessment:
     def against_baselines(self) -> dict[str, tuple[Difference, str]]:
         """The method's lead over each baseline, and whether it `beats`, `ties` or `loses`."""
         own = self.scores[self.name]
-        leads = {name: compare(own, other) for name, other in self.scores.items() if name != self.name}
+        leads = {name: own.lead_over(other) for name, other in self.scores.items() if name != self.name}
         return dict(zip(leads, zip(leads.values(), _judged(list(leads.values())))))
 
     def view_verdicts(self) -> dict[int, str]:

@@ -16,12 +16,21 @@ WEIGHTED_ROWS = 10_000
 BOOTSTRAP_DRAWS = 400
 
 
+class Difference(NamedTuple):
+    """One method's lead over another in the task's first metric, and its 95% interval, on the rows that both scored."""
+
+    lead: float
+    low: float
+    high: float
+    p_value: float
+
+
 @dataclass(frozen=True)
 class Scored:
     """A method's `outputs` for `rows` whose labels it had not seen. `folds` is None unless it was cross-validated.
 
     `weights` make the rows stand for others that they are unlike. A share `unseen` of those is like none of them,
-    and a share `overcount` of the errors may have no counterpart among them.
+    and a share `overcount` of the errors may have no counterpart among them. `within` sets `net_scores`.
     """
 
     task: Task
@@ -33,14 +42,28 @@ class Scored:
     weights: np.ndarray | None = None
     unseen: float = 0.0
     overcount: float = 0.0
+    net_scores: np.ndarray | None = None
 
     def take(self, places: np.ndarray) -> "Scored":
         by_row = {name: value[places] for name in _BY_ROW if (value := getattr(self, name)) is not None}
         return replace(self, **by_row)
 
+    def by(self, task: Task) -> "Scored":
+        """The same rows under another task's first metric."""
+        return self if task is self.task else replace(self, task=task)
+
+    def within(self, strata: np.ndarray) -> "Scored":
+        """The rows scored only against others of their stratum, less those in whose stratum the labels do not vary."""
+        scores, weights = self.task.row_scores_within(self.truth, self.outputs, strata)
+        return replace(self, net_scores=scores, weights=weights).take(np.flatnonzero(weights))
+
+    def balanced(self) -> "Scored":
+        """The rows weighted so that all classes count alike, which makes `score` the balanced accuracy."""
+        return replace(self, weights=self.shares / np.bincount(self.truth, self.shares)[self.truth])
+
     @cached_property
     def row_scores(self) -> np.ndarray:
-        return self.task.row_scores(self.truth, self.outputs)
+        return self.task.row_scores(self.truth, self.outputs) if self.net_scores is None else self.net_scores
 
     @property
     def shares(self) -> np.ndarray:
@@ -55,7 +78,7 @@ class Scored:
     @property
     def score(self) -> float:
         """The task's first metric."""
-        return float(np.average(self.row_scores, weights=self.weights))
+        return float(np.clip(np.average(self.row_scores, weights=self.weights), *self.task.bounds))
 
     @property
     def guess(self) -> float:
@@ -83,15 +106,15 @@ class Scored:
             return lowest, highest
         deviations = self.shares * (self.row_scores - self.score)
         variance = max(np.square(self._by_group(deviations)).sum(), np.square(deviations).sum())
-        reach = _critical_value(self) * np.sqrt(self._overlap)
+        critical = _critical_value(self) * np.sqrt(self._overlap)
         if np.isinf(lowest):  # the distance from a perfect score is skewed, and its logarithm much less so
             gap = highest - self.score
-            factor = np.exp(min(reach * np.sqrt(variance) / gap, 50)) if gap > 0 else 1
+            factor = np.exp(min(critical * np.sqrt(variance) / gap, 50)) if gap > 0 else 1
             return float(highest - gap * factor), float(highest - gap / factor)
         n_rows = self.score * (1 - self.score) / variance if variance > 1e-20 else np.inf
         if self.weights is not None or np.isinf(n_rows):
             n_rows = min(n_rows, 1 / np.square(self._by_group(self.shares)).sum())
-        low, high = _wilson(self.score, reach**2 / n_rows)
+        low, high = _wilson(self.score, critical**2 / n_rows)
         return low * (1 - self.unseen), high + self.overcount * (1 - high)
 
     def intervals(self) -> dict[str, tuple[float, float]]:
@@ -109,6 +132,21 @@ class Scored:
         intervals = {name: (float(low), float(high)) for name, (low, high) in zip(self.task.metrics, ends)}
         return intervals | {self.task.metric: self.interval}
 
+    def lead_over(self, other: "Scored") -> Difference:
+        """A two-sided paired test on the groups' summed differences, with the variance widened where folds overlap.
+
+        For accuracy on independent rows and no folds, this is McNemar's test. A sweep needs `significance.split_test`
+        instead: it tests each row many times, and so can measure the variation between training sets.
+        """
+        _, mine, theirs = np.intersect1d(self.rows, other.rows, return_indices=True)
+        first, second = self.take(mine), other.take(theirs)
+        leads = first._by_group(first.shares * (first.row_scores - second.row_scores))
+        lead = float(leads.sum())
+        error = float(np.sqrt(self._overlap * np.square(leads).sum()))  # about zero, so that a few groups prove nothing
+        half_width = error * float(stats.norm.isf(ALPHA / 2))
+        p_value = float(2 * stats.norm.sf(abs(lead) / error)) if error else 1.0
+        return Difference(lead, lead - half_width, lead + half_width, p_value)
+
     @property
     def _overlap(self) -> float:
         return 1.0 if self.folds is None else FOLD_OVERLAP
@@ -117,29 +155,8 @@ class Scored:
         return np.bincount(self.groups, values)
 
 
-_BY_ROW = ("rows", "truth", "outputs", "groups", "folds", "weights")
+_BY_ROW = ("rows", "truth", "outputs", "groups", "folds", "weights", "net_scores")
 _UNKNOWN = (np.nan, np.nan)  # a bootstrap that never varies, as with no error at all, knows nothing of the spread
-
-
-class Difference(NamedTuple):
-    """The first method's lead in the task's first metric, on the `n_rows` that both predicted."""
-
-    lead: float
-    p_value: float
-    n_rows: int
-
-
-def compare(first: Scored, second: Scored) -> Difference:
-    """A two-sided paired test on the groups' summed differences, with the variance widened where folds overlap.
-
-    For accuracy on independent rows and no folds, this is McNemar's test.
-    """
-    rows, in_first, in_second = np.intersect1d(first.rows, second.rows, return_indices=True)
-    first, second = first.take(in_first), second.take(in_second)
-    leads = first._by_group(first.shares * (first.row_scores - second.row_scores))
-    error = np.sqrt(first._overlap * np.square(leads).sum())  # taken about zero, so that a few groups prove nothing
-    p_value = 2 * stats.norm.sf(abs(leads.sum()) / error) if error else 1.0
-    return Difference(float(leads.sum()), float(p_value), len(rows))
 
 
 def _critical_value(scored: Scored) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 from mvrl.data.multiview import MultiViewData
 from mvrl.data.presence import present_rows
 from mvrl.evaluation.cross_validation import cross_validate, make_folds
-from mvrl.evaluation.scored import Difference, Scored, compare
+from mvrl.evaluation.scored import Difference, Scored
 from mvrl.methods.baselines.kernels import Concatenation
 
 # Each view costs two cross-validations, and kernel ridge is cubic in the rows.
@@ -32,7 +32,7 @@ def value_views(data: MultiViewData, n_folds: int, seed: int) -> list[ViewValue]
     for v in everyone:
         others = [other for other in everyone if other != v]
         without = alone[others[0]] if len(others) == 1 else _score(data, others, folds, seed)
-        values.append(ViewValue(alone[v], compare(together, without) if together and without else None))
+        values.append(ViewValue(alone[v], together.lead_over(without) if together and without else None))
     return values
 
 

@@ -1,17 +1,19 @@
 """One class a row."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
 from mvrl.core.names import as_text, counted
 from mvrl.data.labels import UNLABELLED, Labels
-from mvrl.tasks.conformal import Conformal
+from mvrl.tasks.conformal import MIN_ROWS, Conformal
 from mvrl.tasks.heads import LogisticHead
 from mvrl.tasks.response import ClassResponse, Response
 from mvrl.tasks.task import Columns, Contrast, Metric, Task, one_for_each_row, points
 
 _CLASSES_SHOWN = 20
+RARE = 0.4  # a class with less than this part of an equal share is rare: under 20% of two classes
 
 
 def accuracy(truth: np.ndarray, outputs: np.ndarray) -> float:
@@ -125,26 +127,59 @@ class Classification(Task):
     def row_scores(self, truth: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         return (outputs.argmax(axis=1) == truth).astype(float)
 
-    def contrasts(self, truth: np.ndarray, classes: list[str]) -> list[Contrast]:
+    def judge(self, truth: np.ndarray) -> Task:
+        return RareClasses() if rare_classes(truth).size else self
+
+    def row_scores_within(
+        self, truth: np.ndarray, outputs: np.ndarray, strata: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each stratum is reweighted to the overall class priors, and its offset is taken out of the logits."""
+        logits, priors = np.log(outputs + 1e-6), np.bincount(truth, minlength=outputs.shape[1]) / len(truth)
+        errors = logits - _class_means(truth, logits)[truth]
+        scores, weights = np.zeros((2, len(truth)))
+        for rows in (strata == stratum for stratum in np.unique(strata)):
+            sizes = np.bincount(truth[rows], minlength=len(priors))
+            if np.count_nonzero(sizes) < 2:
+                continue
+            balance = (priors / np.maximum(sizes, 1))[truth[rows]]
+            balance /= balance.sum()
+            hits = np.where(sizes, logits[rows] - balance @ errors[rows], -np.inf).argmax(axis=1) == truth[rows]
+            chance = priors[sizes > 0].max() / priors[sizes > 0].sum()  # higher in a stratum that lacks some classes
+            scores[rows] = priors.max() + (1 - priors.max()) * (hits - chance) / (1 - chance)
+            weights[rows] = balance / np.square(balance).sum()
+        return scores, weights
+
+    def contrasts(self, truth: np.ndarray, classes: Sequence[str] = ()) -> list[Contrast]:
         """Each class against the rest."""
+        words = {code: f"in {classes[code] if classes else code}" for code in np.unique(truth)}
+        if len(words) == 2:
+            first, second = words
+            return [Contrast(truth == second, words[second], words[first])]
+        return [Contrast(truth == code, high) for code, high in words.items()]
+
+    def contrast_outputs(self, truth: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         codes = np.unique(truth)
-        if len(codes) == 2:
-            return [Contrast(truth == codes[1], f"in {classes[codes[1]]}", f"in {classes[codes[0]]}")]
-        return [Contrast(truth == code, f"in {classes[code]}") for code in codes]
+        return outputs[:, codes[1:] if len(codes) == 2 else codes]
 
     def guess(self, truth: np.ndarray) -> np.ndarray:
         return np.tile(np.bincount(truth) / len(truth), (len(truth), 1))
 
     def conformal(self, truth: np.ndarray, outputs: np.ndarray, shares: np.ndarray) -> Conformal:
-        return Conformal.fit(1 - outputs[np.arange(len(truth)), truth], shares)
+        """One radius for each class, so that a rare class is covered as often as a common one (Vovk 2012)."""
+        radii = np.full(outputs.shape[1], 1.0)  # a class with too few labels is never ruled out
+        for code in np.flatnonzero(np.bincount(truth) >= MIN_ROWS):
+            rows = truth == code
+            radii[code] = Conformal.fit(1 - outputs[rows, code], shares[rows] / shares[rows].sum()).radius
+        return Conformal(radii)
 
     def columns(self, outputs: np.ndarray, classes: np.ndarray, conformal: Conformal | None) -> list[Columns]:
-        """The candidates are the classes of enough probability, likeliest first, and always hold the prediction."""
+        """The candidates are the classes that are not ruled out, likeliest first, and always hold the prediction."""
         names, candidates = classes.astype(str), np.full(len(outputs), "", object)
         if conformal:
-            counts = np.maximum((1 - outputs <= conformal.radius).sum(axis=1, where=outputs > 0), 1)
+            possible = 1 - outputs <= conformal.radius
             ranked = np.argsort(-outputs, axis=1, kind="stable")
-            candidates[:] = [" | ".join(names[order[:count]]) for order, count in zip(ranked, counts)]
+            possible[np.arange(len(outputs)), ranked[:, 0]] = True
+            candidates[:] = [" | ".join(names[order[kept[order]]]) for order, kept in zip(ranked, possible)]
         rounded = outputs.astype(float).round(4)
         leading = {"label": self.predictions(outputs, classes), "confidence": rounded.max(axis=1)}
         return [leading, {"candidates": candidates} | {f"p_{name}": column for name, column in zip(names, rounded.T)}]
@@ -171,6 +206,43 @@ class Classification(Task):
 
     def describe_guess(self, truth: np.ndarray, shares: np.ndarray, classes: list[str]) -> str:
         return f"always answering {classes[np.bincount(truth, shares).argmax()]!r}"
+
+
+class RareClasses(Classification):
+    """Classification as it is judged where a class is rare: by AUC, since never predicting that class is accurate."""
+
+    scores_are_hits = False
+    metrics: ClassVar = {"auc": Classification.metrics["auc"]}
+    metric_phrase = "an AUC"
+
+    row_scores_within = Task.row_scores_within
+    shown = Task.shown
+
+    def row_scores(self, truth: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """From the share of the other side that each row outranks (DeLong, DeLong and Clarke-Pearson 1988)."""
+        if len(present := np.unique(truth)) < 2:
+            return np.full(len(truth), np.nan)
+        total = np.zeros(len(truth))
+        for code in present:
+            for side, signed in ((truth == code, outputs[:, code]), (truth != code, -outputs[:, code])):
+                others = np.sort(signed[~side])
+                won = (others.searchsorted(signed[side]) + others.searchsorted(signed[side], "right")) / 2 / len(others)
+                total[side] += won.mean() + (won - won.mean()) / side.mean()
+        return total / len(present)
+
+    def describe_guess(self, truth: np.ndarray, shares: np.ndarray, classes: list[str]) -> str:
+        return "a random order"
+
+
+def rare_classes(truth: np.ndarray) -> np.ndarray:
+    """The numbers of the rare classes among these labels, the rarest first."""
+    codes, sizes = np.unique(truth, return_counts=True)
+    return codes[np.argsort(sizes, kind="stable")[: np.count_nonzero(sizes < RARE * sizes.mean())]]
+
+
+def _class_means(truth: np.ndarray, values: np.ndarray) -> np.ndarray:
+    members = truth == np.arange(values.shape[1])[:, None]
+    return members @ values / np.maximum(members.sum(axis=1, keepdims=True), 1)
 
 
 def _known(y: np.ndarray) -> np.ndarray:

@@ -13,9 +13,9 @@ MIN_ROWS = 9  # with fewer, even the largest error does not promise that coverag
 @storable("Conformal")
 @dataclass(frozen=True)
 class Conformal:
-    """Nine in ten errors are at most `radius`. With `relative`, an error is the log of a ratio."""
+    """Nine in ten errors are at most `radius`, which classes have one each of. A `relative` error is a log ratio."""
 
-    radius: float
+    radius: float | np.ndarray
     relative: bool = False
 
     @classmethod

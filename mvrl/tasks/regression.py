@@ -1,5 +1,6 @@
 """One number a row."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -76,7 +77,20 @@ class Regression(Task):
         errors, deviations = np.square(outputs[:, 0] - truth), np.square(truth - truth.mean())
         return whole - (errors - (1 - whole) * deviations) / (truth.var() or np.nan)
 
-    def contrasts(self, truth: np.ndarray, classes: list[str]) -> list[Contrast]:
+    def row_scores_within(
+        self, truth: np.ndarray, outputs: np.ndarray, strata: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """R² of the values and the predictions about their strata's means."""
+        sizes, centred = np.bincount(strata)[strata], np.column_stack([truth, outputs])
+        for column in centred.T:
+            column -= np.bincount(strata, column)[strata] / sizes
+        varies = np.bincount(strata, ~np.isclose(centred[:, 0], 0, atol=1e-9 * truth.std()))[strata] > 0
+        scores = np.zeros(len(truth))
+        if varies.any():
+            scores[varies] = self.row_scores(centred[varies, 0], centred[varies, 1:])
+        return scores, varies.astype(float)
+
+    def contrasts(self, truth: np.ndarray, classes: Sequence[str] = ()) -> list[Contrast]:
         from scipy.stats import rankdata
 
         return [Contrast(rankdata(truth), "when the target is high")]
@@ -98,7 +112,7 @@ class Regression(Task):
     def columns(self, outputs: np.ndarray, classes: np.ndarray, conformal: Conformal | None) -> list[Columns]:
         values = outputs[:, 0].astype(float)
         if conformal and conformal.relative:
-            low, high = np.where(values > 0, values * np.exp([[-conformal.radius], [conformal.radius]]), np.nan)
+            low, high = np.where(values > 0, values * np.exp(np.array([[-1], [1]]) * conformal.radius), np.nan)
         else:
             low, high = values + np.array([[-1], [1]]) * (conformal.radius if conformal else np.nan)
         return [{"value": values, "low": low, "high": high}, {}]

@@ -1,5 +1,6 @@
 """The time to an event, which for some rows had not yet come when their follow-up ended."""
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -106,7 +107,10 @@ class Survival(Task):
         whole = won.sum() / pairs.sum()
         return whole + 2 * (won - whole * pairs) / pairs.mean()
 
-    def contrasts(self, truth: np.ndarray, classes: list[str]) -> list[Contrast]:
+    def follow_up(self, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return truth[:, 0], truth[:, 1] == 1
+
+    def contrasts(self, truth: np.ndarray, classes: Sequence[str] = ()) -> list[Contrast]:
         """Log-rank scores: a row's event, less the events that its time at risk would lead one to expect."""
         place = np.unique(truth[:, 0], return_inverse=True)[1]
         at_risk = np.bincount(place)[::-1].cumsum()[::-1]

@@ -1,6 +1,6 @@
 """What every task provides: its target, metrics, head and wording."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -119,6 +119,28 @@ class Task:
         """Each row's part in the first metric: their mean is the metric, and their spread gives its standard error."""
         raise NotImplementedError
 
+    def judge(self, truth: np.ndarray) -> "Task":
+        """The task whose first metric compares methods on these labels: this one, unless that metric would mislead."""
+        return self
+
+    def row_scores_within(
+        self, truth: np.ndarray, outputs: np.ndarray, strata: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Row scores and weights whose mean is the first metric when only rows of one stratum are compared.
+
+        Outputs that follow the strata and nothing else then score as `guess` does. A stratum counts by how much its
+        labels vary (van Elteren 1960), so one in which they do not has no weight.
+        """
+        contrasts = self.contrast_matrix(truth)
+        scores, weights = np.zeros((2, len(truth)))
+        for rows in (strata == stratum for stratum in np.unique(strata)):
+            scores[rows], weights[rows] = self.row_scores(truth[rows], outputs[rows]), contrasts[rows].var(axis=0).sum()
+        return np.nan_to_num(scores), weights * ~np.isnan(scores)
+
+    def follow_up(self, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+        """Each row's time under observation and whether it ended in the event, if the target has those."""
+        return None
+
     def guess(self, truth: np.ndarray) -> np.ndarray:
         """The best outputs that are the same for every row."""
         raise NotImplementedError
@@ -142,9 +164,17 @@ class Task:
         """The outputs with each given label in place of its prediction, where the one can stand for the other."""
         return outputs
 
-    def contrasts(self, truth: np.ndarray, classes: list[str]) -> list[Contrast]:
+    def contrasts(self, truth: np.ndarray, classes: Sequence[str] = ()) -> list[Contrast]:
         """What features are compared with, to tell which of them matter."""
         raise NotImplementedError
+
+    def contrast_matrix(self, truth: np.ndarray) -> np.ndarray:
+        """The scores of `contrasts`, a column for each."""
+        return np.column_stack([contrast.scores for contrast in self.contrasts(truth)]).astype(float)
+
+    def contrast_outputs(self, truth: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """The column of `outputs` that predicts each of `contrasts`."""
+        return outputs
 
     def scores(self, truth: np.ndarray, outputs: np.ndarray) -> dict[str, float]:
         """Every metric, by name."""
