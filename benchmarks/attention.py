@@ -18,13 +18,13 @@ from torch_geometric.nn import GATConv
 
 import mvrl
 from mvrl.core.matrices import dense
-from mvrl.data.scaling import Scaler, scale_views
 from mvrl.data.splits import split_rows
 from mvrl.data.views import check_views
 from mvrl.graph.combined import CombinedGraph
 from mvrl.nn.batch import Batch
 from mvrl.nn.graph import Graph
 from mvrl.nn.losses import discriminant_ratio, total_correlation
+from mvrl.preprocessing.scalers import Scaler, scale_views
 from mvrl.tasks import Classification
 
 HIDDEN, HEADS, COMPONENTS, DROPOUT, RIDGE, RATE = 128, 4, 10, 0.3, 1e-3, 5e-3

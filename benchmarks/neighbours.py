@@ -7,9 +7,9 @@ import numpy as np
 
 import mvrl
 from mvrl.core.matrices import unit_rows
-from mvrl.data.scaling import Scaler
 from mvrl.graph.approximate import InvertedLists
 from mvrl.graph.exact import exact_search
+from mvrl.preprocessing.scalers import Scaler
 
 K, N_CHECKED = 7, 1_000
 

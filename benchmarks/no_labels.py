@@ -17,8 +17,8 @@ from sklearn.neighbors import kneighbors_graph
 import mvrl
 from mvrl.core.matrices import dense
 from mvrl.data.presence import blank_rows
-from mvrl.data.scaling import Scaler, scale_views
 from mvrl.data.views import check_views
+from mvrl.preprocessing.scalers import Scaler, scale_views
 
 SETS = ("handwritten", "bbcsport", "3sources", "100leaves", "msrc_v1", "citeseer")
 MISSING_SHARE = 0.3

@@ -17,9 +17,9 @@ import torch
 import mvrl
 from mvrl.core.matrices import dense
 from mvrl.data.labels import Labels
-from mvrl.data.scaling import Scaler, scale_views
 from mvrl.data.views import check_views
 from mvrl.nn.batch import Batch
+from mvrl.preprocessing.scalers import Scaler, scale_views
 
 COMPONENTS, HIDDEN, RIDGE, ENOUGH_SECONDS = 10, 128, 1.0, 3
 

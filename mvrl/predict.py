@@ -68,7 +68,7 @@ def _read(dataset: dict[str, Any], model: "MultiViewMethod") -> "MultiViewData":
     if "path" not in dataset:
         return load_data(dataset)
     options = {key: value for key, value in dataset.items() if key not in ("name", "_target_")}
-    return read_for_model(encoders=model.encoders_, **options | {"task": model.task})
+    return read_for_model(encoders=model.encoders_, schema=model.schema_, **options | {"task": model.task})
 
 
 if __name__ == "__main__":

@@ -3,23 +3,27 @@
 The damage depends on the views and the seed alone. A higher share spoils the rows of a lower one, and more.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import scipy.sparse as sp
 
 from mvrl.core.matrices import Matrix
+from mvrl.data.multiview import MultiViewData
 from mvrl.data.presence import blank_rows, present_rows
+from mvrl.data.raw import RawView
 
 _MISSING_STREAM, _NOISE_STREAM = 1, 2  # keep these draws apart from each other, and from the split's
 
 
-def with_missing_views(views: list[Matrix], share: float, seed: int) -> list[Matrix]:
+def with_missing_views(data: MultiViewData, share: float, seed: int) -> MultiViewData:
     """Take from `share` of the rows a random number of their views: at least one, and never all.
 
-    >>> views = with_missing_views([np.ones((10, 1)), np.ones((10, 1))], share=0.4, seed=0)
+    >>> views = with_missing_views(MultiViewData([np.ones((10, 1))] * 2), share=0.4, seed=0).views
     >>> np.bincount(np.isnan(np.hstack(views)).sum(axis=1)).tolist()
     [6, 4]
     """
-    rng, present = np.random.default_rng([seed, _MISSING_STREAM]), _presence(views)
+    rng, present = np.random.default_rng([seed, _MISSING_STREAM]), _presence(data.views)
     n_present, n_damaged = present.sum(axis=1), round(share * len(present))
     able = rng.permutation(np.flatnonzero(n_present > 1))
     if len(able) < n_damaged:
@@ -30,18 +34,25 @@ def with_missing_views(views: list[Matrix], share: float, seed: int) -> list[Mat
     n_lost = np.zeros(len(present), int)
     n_lost[able[:n_damaged]] = rng.integers(1, n_present[able])[:n_damaged]
     lost = _random_ranks(present, rng) < n_lost[:, None]
-    return [blank_rows(view, rows) for view, rows in zip(views, lost.T)]
+    return _holding(data, [blank_rows(view, rows) for view, rows in zip(data.views, lost.T)])
 
 
-def with_noisy_views(views: list[Matrix], share: float, seed: int) -> list[Matrix]:
+def with_noisy_views(data: MultiViewData, share: float, seed: int) -> MultiViewData:
     """In `share` of the rows, replace one random view by noise in which each cell comes from a different random row.
 
     Such noise has the view's own scale and sparsity, and says nothing of the row.
     """
-    rng, present = np.random.default_rng([seed, _NOISE_STREAM]), _presence(views)
+    rng, present = np.random.default_rng([seed, _NOISE_STREAM]), _presence(data.views)
     chosen = rng.permutation(len(present)) < round(share * len(present))
     noisy = (_random_ranks(present, rng) == 0) & chosen[:, None]
-    return [_with_noise(view, np.flatnonzero(has), rows, rng) for view, has, rows in zip(views, present.T, noisy.T)]
+    views = zip(data.views, present.T, noisy.T)
+    return _holding(data, [_with_noise(view, np.flatnonzero(has), rows, rng) for view, has, rows in views])
+
+
+def _holding(data: MultiViewData, matrices: list[Matrix]) -> MultiViewData:
+    """The data with these matrices in place of its encoded views."""
+    views = [RawView.of(view).with_values(matrix) for view, matrix in zip(data.views, matrices)]
+    return replace(data, raw=dict(zip(data.view_names, views)))
 
 
 def _presence(views: list[Matrix]) -> np.ndarray:

@@ -1,12 +1,26 @@
-"""Columns of text that are neither categories nor prose: dates, people's names, paths to pictures and repeated ids."""
+"""What a column holds, judged from its cells. Files and data frames share these heuristics, and each stands once."""
 
 import re
-from collections.abc import Callable, Sequence
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
 
+import numpy as np
+
+from mvrl.core.matrices import Matrix, blocks, values_of
+from mvrl.core.names import folded
+
+FEATURE_KINDS = ("category", "code", "text", "picture")  # a code is a category whose letter case counts
+KINDS = (*FEATURE_KINDS, "date", "name", "identifier", "unused")
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp")
-DATES, PEOPLE, PICTURES = "dates", "people's names", "pictures"
+MAX_CATEGORIES = 1_000
+ROWS_SEEN = 1_000
+# Chinese and Japanese put no spaces between words, so each of their characters counts as one.
+UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 
 _CELLS_SEEN = 200
+_MIN_GENES, _MIN_TOP_COUNT, _MIN_ZEROS = 100, 10, 0.25
+_SHORT_WORDS = {"no", "ok", "ja", "si", "sí", "da"}
+_INITIALS = ({"f", "m"}, {"n", "y"}, {"f", "t"}, {"l", "r"})  # of two words, and so no codes
 _DAY, _YEAR = r"(0?[1-9]|[12]\d|3[01])", r"(1[89]|20)\d\d"
 _MONTH = r"(j[aä]n|f[eé][bv]|m[aä]r|mrt|a[pvb]r|ma[iyg]|mei|ju[nli]|a[uog][gûo]|se[pt]|o[ckut]t|nov|d[eéi][czs])\w*\.?"
 _TIME = r"[ ,t]+\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m|z|utc|[-+]\d\d:?\d\d)?"
@@ -33,6 +47,68 @@ _NAME = re.compile(r"[^\W\d_]+((['’-]|[.,]? |\.)[^\W\d_]+){0,4}\.?")  # noqa: 
 _PARTICLES = {"van", "von", "de", "der", "den", "da", "di", "del", "la", "le", "bin", "al"}
 
 
+def infer_kind(column: str, cells: Sequence[str], declared: bool = False) -> str:
+    """Which of `KINDS` a column of text is. `declared` says that its owner made it categorical.
+
+    >>> infer_kind("tissue", ["Tumor", "tumor", "normal", ""]), infer_kind("rs123", ["AA", "Aa", "aa", "AA"])
+    ('category', 'code')
+    """
+    if not (cells := list(filter(None, cells))):
+        return "identifier"
+    values = sorted(set(map(folded, set(cells))))
+    length = np.mean([length_in_words(value) for value in values[:1000]])
+    repeats = 2 * len(values) <= len(cells) or (len(values) <= 10 and len(values) < len(cells))
+    short_and_few = length <= 4 and len(values) <= (MAX_CATEGORIES if length < 2 else 50)
+    if are_pictures(cells):
+        return "picture"
+    if not declared and are_dates(cells):
+        return "date"
+    if (repeats and short_and_few) or (declared and len(values) <= MAX_CATEGORIES):
+        return "code" if len(set(category_spellings(cells).values())) > len(values) else "category"
+    if are_people(column, cells):
+        return "name"
+    return "text" if (length >= 2 or repeats) and any(map(_has_a_word, values)) else "identifier"
+
+
+def category_spellings(cells: Iterable[str]) -> dict[str, str]:
+    """Each cell's category, under its first spelling. Words fold their letter case, and short codes keep it.
+
+    >>> category_spellings(["Tumor", "tumor ", "AA", "Aa", "aa"])
+    {'Tumor': 'Tumor', 'tumor ': 'Tumor', 'AA': 'AA', 'Aa': 'Aa', 'aa': 'aa'}
+    """
+    cells = list(dict.fromkeys(cells))
+    are_initials = set(map(folded, filter(None, cells))) in _INITIALS
+    first: dict[str, str] = {}
+    return {
+        cell: first.setdefault(spaced(cell) if _is_code(cell) and not are_initials else folded(cell), spaced(cell))
+        for cell in cells
+    }
+
+
+def spaced(cell: str) -> str:
+    """With accents and spaces written one way, and the letter case kept."""
+    return " ".join(unicodedata.normalize("NFKC", cell).split())
+
+
+def length_in_words(text: str) -> float:
+    return len(text.split()) + len(re.findall(f"[{UNSPACED}]", text)) / 2
+
+
+def are_raw_counts(matrix: Matrix) -> bool:
+    """Many features of whole numbers, often zero. Unlike genotypes, ratings and flags, some run high."""
+    if matrix.shape[1] < _MIN_GENES:
+        return False
+    sample = matrix[:: 1 + matrix.shape[0] // ROWS_SEEN]
+    values = values_of(sample)
+    has_zeros = np.count_nonzero(values) <= (1 - _MIN_ZEROS) * sample.shape[0] * sample.shape[1]
+    return bool(has_zeros and (values >= _MIN_TOP_COUNT).any() and holds_counts(values))
+
+
+def holds_counts(values: np.ndarray) -> bool:
+    flat = values.reshape(-1)
+    return all(not ((flat[part] < 0) | (flat[part] > np.floor(flat[part]))).any() for part in blocks(flat.size, 8))
+
+
 def are_dates(cells: Sequence[str]) -> bool:
     """Whether filled cells are dates in any usual spelling, perhaps with a time.
 
@@ -55,6 +131,18 @@ def are_people(column: str, cells: Sequence[str]) -> bool:
 
 def is_group_like(column: str) -> bool:
     return bool(_GROUP_COLUMN.fullmatch(column))
+
+
+def _is_code(cell: str) -> bool:
+    """No run of three letters, as in Aa or A/a; or pairs of alleles, as in AaBb."""
+    letters = folded(cell)
+    if re.fullmatch(r"(([a-z])\2)+|([a-z])\3+", letters):
+        return True
+    return len(letters) <= 5 and not re.search(r"[^\W\d_]{3}", letters) and letters not in _SHORT_WORDS
+
+
+def _has_a_word(text: str) -> bool:
+    return bool(re.search(rf"[^\W\d]{{2}}|[{UNSPACED}]", text))
 
 
 def _is_full_name(cell: str) -> bool:

@@ -1,19 +1,13 @@
 """Features that copy the label. Training on one would promise an accuracy that new rows cannot keep."""
 
-from collections.abc import Collection
-from dataclasses import replace
-from typing import Any
-
 import numpy as np
 from scipy.special import gammaln
 
 from mvrl.core.matrices import Matrix, dense
 from mvrl.core.names import listed
-from mvrl.data.encoded import EncodedViews
-from mvrl.data.encoding import ViewEncoder
 from mvrl.data.labels import is_known
 from mvrl.data.multiview import MultiViewData
-from mvrl.data.presence import blank_rows, present_rows
+from mvrl.data.presence import present_rows
 
 # With few labels and many features some agree by luck. A view has at most this chance of losing such a feature.
 _FALSE_ALARM = 0.01
@@ -22,36 +16,21 @@ _ROWS_COMPARED = 500
 
 def without_label_copies(data: MultiViewData, y: np.ndarray) -> MultiViewData:
     """The data less the columns that copy the labels in `y`, with a note on each. A trial passes its visible labels."""
-    views, notes = [], []
-    for matrix, encoder, table in zip(data.views, data.encoders, data.tables, strict=True):
+    screened, notes = data, []
+    for matrix, encoder in zip(data.views, data.encoders):
         found = _find_value_copies(matrix, y) if y.dtype.kind == "f" else find_label_copies(matrix, y, data.classes)
-        if found:
+        if found and encoder.name in screened.raw:
             origins = encoder.origins
-            copies = dict.fromkeys(origins[feature] for feature in found)
-            notes.append(copy_note(list(copies), encoder.name))
-            matrix, encoder = _without(copies, matrix, encoder, table)
-        if encoder.columns:
-            views.append((matrix, encoder, table))
-    if not notes:
-        return data
-    if not views:
+            copies = list(dict.fromkeys(origins[feature] for feature in found))
+            notes.append(copy_note(copies, encoder.name))
+            screened = screened.drop(encoder.name, copies)
+    if not screened.raw:
         raise ValueError(f"There is no column to learn from. {' '.join(notes)}")
-    screened = data.with_views(EncodedViews(*map(list, zip(*views))))
-    screened.notes += notes
-    return screened
+    return screened.with_notes(*notes) if notes else data
 
 
 def copy_note(columns: list[str], view: str) -> str:
     return f"Left out {listed(columns)} of view {view!r}: it copies the label, which new rows will lack."
-
-
-def _without(copies: Collection[str], matrix: Matrix, encoder: ViewEncoder, table: Any) -> tuple[Matrix, ViewEncoder]:
-    if table is None:
-        kept = [position for position, name in enumerate(encoder.numbers) if name not in copies]
-        narrower = blank_rows(matrix[:, kept], ~present_rows(matrix))
-        return narrower, replace(encoder, numbers=[encoder.numbers[position] for position in kept])
-    encoder = encoder.without(copies, table)
-    return encoder.encode(table) if encoder.columns else matrix, encoder
 
 
 def _find_value_copies(matrix: Matrix, y: np.ndarray) -> list[int]:

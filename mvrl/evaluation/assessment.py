@@ -5,16 +5,13 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
-import scipy.sparse as sp
 from tqdm import tqdm
 
 from mvrl.core.checks import NotApplicable
 from mvrl.core.side_jobs import side_jobs
-from mvrl.data.encoded import EncodedViews
 from mvrl.data.groups import group_numbers
 from mvrl.data.multiview import MultiViewData
 from mvrl.data.presence import present_rows
-from mvrl.data.views import is_mostly_zeros
 from mvrl.evaluation.cross_validation import cross_validate, make_folds
 from mvrl.evaluation.repeats import look_repeated
 from mvrl.evaluation.sampling import Sampling, SamplingCheck
@@ -66,7 +63,7 @@ def assess(data: MultiViewData, name: str, method: MultiViewMethod, n_folds: int
     strata = task_named(data.task).strata(data.y)[data.labelled]
     if len(strata) < MIN_LABELS or (np.bincount(strata) >= 2).sum() < 2:
         return assessment
-    folds, data = make_folds(data, n_folds, seed), _compact(data)
+    folds = make_folds(data, n_folds, seed)
     if len(folds) < 2 and sum(map(len, folds)) == len(strata):
         assessment.failures[name] = "Every labelled row is in one group, and a group is never split."
         return assessment
@@ -126,12 +123,6 @@ def _score_baseline(
     rows = np.flatnonzero(data.labelled)
     held = cross_validate(baseline, data.take(rows), [rows.searchsorted(fold) for fold in folds], lambda *_: tick())
     return replace(held, rows=rows[held.rows])
-
-
-def _compact(data: MultiViewData) -> MultiViewData:
-    """Store as sparse what each fit would convert again."""
-    views = [sp.csr_array(view) if is_mostly_zeros(view) else view for view in data.views]
-    return replace(data, views=EncodedViews(views, data.encoders, data.tables))
 
 
 def _unlabelled_groups(data: MultiViewData) -> np.ndarray:

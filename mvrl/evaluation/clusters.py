@@ -14,7 +14,6 @@ from mvrl.core.matrices import Matrix, dense
 from mvrl.data.groups import group_numbers
 from mvrl.data.multiview import MultiViewData
 from mvrl.data.presence import present_rows
-from mvrl.data.scaling import Scaler
 from mvrl.data.shuffles import Shuffles
 from mvrl.data.splits import draw_rows
 from mvrl.data.views import check_views
@@ -23,6 +22,7 @@ from mvrl.evaluation.repeats import look_repeated
 from mvrl.linalg.correlations import TIE, unit_about_mean
 from mvrl.methods.adaptive.spectral import SpectralFusion
 from mvrl.methods.cca.linear import CCA
+from mvrl.preprocessing.scalers import Scaler
 from mvrl.tasks.task import Contrast
 
 MARKERS = 4

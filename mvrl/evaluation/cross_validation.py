@@ -10,7 +10,7 @@ from mvrl.data.labels import hidden
 from mvrl.data.multiview import MultiViewData
 from mvrl.data.splits import deal_folds
 from mvrl.evaluation.scored import Scored
-from mvrl.methods.base import MultiViewMethod, fit_with
+from mvrl.methods.base import MultiViewMethod
 from mvrl.tasks import task_named
 
 # This many held-out rows give the accuracy to about three points, so further folds would only cost time.
@@ -38,7 +38,7 @@ def cross_validate(
     """
     held_out = []
     for fold in folds:
-        model = fit_with(clone(method), data.views, hidden(data.y, fold), groups=data.groups)
+        model = clone(method).fit(data, hidden(data.y, fold))
         outputs = task_named(data.task).for_all_classes(model.outputs_, model.classes_, len(data.classes))
         held_out.append(outputs[fold])
         after_fold(fold, outputs)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from mvrl.data.encoding import numbered_columns
 from mvrl.data.multiview import MultiViewData
 from mvrl.data.presence import present_rows
 from mvrl.data.shuffles import Shuffles
@@ -94,7 +93,7 @@ def importance_of(z: np.ndarray, n_rows: int) -> np.ndarray:
 
 def feature_names(data: MultiViewData) -> pd.DataFrame:
     """The `view` and `feature` of every column."""
-    named = [encoder.features for encoder in data.encoders] or [numbered_columns(view.shape[1]) for view in data.views]
+    named = data.feature_names
     views = np.repeat(np.array(data.view_names, object), list(map(len, named)))
     return pd.DataFrame({"view": views, "feature": [name for names in named for name in names]})
 

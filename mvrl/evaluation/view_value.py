@@ -6,6 +6,7 @@ import numpy as np
 
 from mvrl.data.multiview import MultiViewData
 from mvrl.data.presence import present_rows
+from mvrl.data.raw import RawView
 from mvrl.evaluation.cross_validation import cross_validate, make_folds
 from mvrl.evaluation.scored import Difference, Scored
 from mvrl.methods.baselines.kernels import Concatenation
@@ -39,13 +40,14 @@ def value_views(data: MultiViewData, n_folds: int, seed: int) -> list[ViewValue]
 def _score(data: MultiViewData, chosen: list[int], folds: list[np.ndarray], seed: int) -> Scored | None:
     """Cross-validate on the rows that have any of the chosen views."""
     views = [data.views[v] for v in chosen if present_rows(data.views[v]).sum() >= 2]
+    raw = {str(v): RawView.of(view) for v, view in enumerate(views)}
     if not views:
         return None
     rows = np.flatnonzero(np.any([present_rows(view) for view in views], axis=0))
     parts = [part for fold in folds if len(part := np.flatnonzero(np.isin(rows, fold)))]
     try:
         scored = cross_validate(
-            Concatenation(random_state=seed, task=data.task), replace(data, views=views).take(rows), parts
+            Concatenation(random_state=seed, task=data.task), replace(data, raw=raw).take(rows), parts
         )
     except ValueError:  # the rows that have these views leave a fold with nothing to learn from
         return None

@@ -6,8 +6,6 @@ from typing import Any
 
 from hydra.utils import get_object
 
-from mvrl.core.cache import fingerprint
-from mvrl.data.groups import group_numbers
 from mvrl.data.multiview import MultiViewData
 
 Config = dict[str, Any]
@@ -32,9 +30,7 @@ def load_for_trials(config: Config) -> MultiViewData:
 
 def data_id(data: MultiViewData) -> str:
     """A hash of the data's content. Views of raw counts are scaled in their own way, so that is part of it."""
-    raw_counts = [v for v, encoder in enumerate(getattr(data.views, "encoders", [])) if encoder.raw_counts]
-    groups = [] if data.groups is None else [group_numbers(data.groups, len(data.y))]
-    return fingerprint([data.views, data.y, *raw_counts, *groups])[:20]
+    return data.content_id()
 
 
 def used_settings(method: Any) -> Config:

@@ -12,7 +12,6 @@ from mvrl.core.checks import NotApplicable
 from mvrl.evaluation.embedding import probe_predictions
 from mvrl.evaluation.measures import column
 from mvrl.experiment.problem import Problem
-from mvrl.methods.base import fit_with
 from mvrl.tasks import task_named
 
 
@@ -60,7 +59,7 @@ def fit_visible(estimator: Any, problem: Problem, work: SharedWork) -> Fitted:
     validation = split.visible(data.y)[1][seen]
     start = work.clock()
     with work.active():
-        fit_with(estimator, given.views, given.y, validation, given.groups)
+        estimator.fit(given, given.y, validation)
     scores = {"seconds": work.clock() - start}
 
     outputs, embeddings = _for_every_row(estimator, problem)
@@ -89,7 +88,7 @@ def _for_every_row(estimator: Any, problem: Problem) -> tuple[np.ndarray | None,
     data, withheld = problem.data, problem.withheld
     outputs, embeddings = getattr(estimator, "outputs_", None), getattr(estimator, "embeddings_", [])
     if withheld.any():
-        new = [view[np.flatnonzero(withheld)] for view in data.views]
+        new = data.take(withheld)
         data_order = withheld.argsort(kind="stable").argsort()
         if outputs is not None:
             outputs = np.vstack([outputs, estimator.outputs(new)])[data_order]

@@ -1,7 +1,6 @@
 """What a trial sets its method: the split, and the data as far as the method may see it."""
 
 import warnings
-from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -30,16 +29,15 @@ def problem_of(trial: Trial, data: MultiViewData) -> Problem:
     """The same for every method, since it follows from the data, the protocol, the label ratio and the seed."""
     rules, split = trial.rules, split_of(trial, data)
     visible = _screened(replace(data, y=split.visible(data.y)[0]))
-    views = copy(visible.views)  # this kind of list may remember how its views are to be scaled
     if rules.missing_rate:
-        views[:] = with_missing_views(views, rules.missing_rate, trial.seed)
+        visible = with_missing_views(visible, rules.missing_rate, trial.seed)
     if rules.noise:
-        views[:] = with_noisy_views(views, rules.noise, trial.seed)
+        visible = with_noisy_views(visible, rules.noise, trial.seed)
     groups = group_numbers(data.groups, len(data.y))
     withheld = np.isin(groups, groups[split.test]) & rules.inductive
     if withheld.all():
         raise ValueError("With label_ratio=0 every row is a test row, so an inductive protocol leaves none to fit on.")
-    return Problem(replace(visible, views=views), split, withheld)
+    return Problem(visible, split, withheld)
 
 
 def split_of(trial: Trial, data: MultiViewData) -> Split:
@@ -70,7 +68,7 @@ def split_id(splits: list[Split]) -> str:
 
 def _screened(visible: MultiViewData) -> MultiViewData:
     """Without the named columns that copy the visible labels."""
-    if not visible.encoders:
+    if visible.schema is None:
         return visible
     screened = without_label_copies(visible, visible.y)
     for note in screened.notes[len(visible.notes) :]:

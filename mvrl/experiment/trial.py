@@ -15,7 +15,6 @@ from mvrl.core.matrices import dense
 from mvrl.data.groups import group_numbers
 from mvrl.data.multiview import MultiViewData
 from mvrl.data.presence import present_rows
-from mvrl.data.scaling import Scaler
 from mvrl.data.splits import Split
 from mvrl.data.views import check_views
 from mvrl.evaluation.embedding import agreement, clustering_scores, joint_embedding, k_means
@@ -25,6 +24,7 @@ from mvrl.experiment.predictions import packed_predictions
 from mvrl.experiment.problem import Problem, problem_of
 from mvrl.experiment.spec import Trial
 from mvrl.experiment.store import Arrays, Record
+from mvrl.preprocessing.scalers import Scaler
 
 SAMPLE_ROWS, SAMPLE_DIMENSIONS = 1_000, 50
 

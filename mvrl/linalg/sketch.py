@@ -7,9 +7,9 @@ import numpy as np
 from mvrl.core.matrices import Matrix, squared_lengths
 from mvrl.core.storable import storable
 from mvrl.data.presence import present_rows
-from mvrl.data.scaling import Scaler
 from mvrl.data.views import Views
 from mvrl.linalg.kernels import squared_distances
+from mvrl.preprocessing.scalers import Scaler
 
 DIMENSIONS = 32
 CLIP = 3.0  # standard deviations: a column that is nearly constant would otherwise decide a row's neighbours

@@ -12,13 +12,15 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from mvrl.core.checks import NotApplicable, check_choice
 from mvrl.core.matrices import Matrix
 from mvrl.core.storable import storable
-from mvrl.data.inputs import gather, gather_new, is_one_frame
+from mvrl.data.inputs import Inputs, gather, gather_new, is_one_frame
 from mvrl.data.labels import Labels, is_known
-from mvrl.data.presence import present_rows
-from mvrl.data.scaling import SCALES, Scaler, scale_views
-from mvrl.data.views import Views, check_views
+from mvrl.data.multiview import MultiViewData
+from mvrl.data.views import Views
 from mvrl.methods.persistence import save
 from mvrl.methods.reference import FittedRows, Reference
+from mvrl.preprocessing.outliers import WinsorisingScaler, warn_of_outliers
+from mvrl.preprocessing.preprocessor import Preprocessor
+from mvrl.preprocessing.scalers import SCALES, Scaler
 from mvrl.tasks import TASKS, task_named
 from mvrl.tasks.conformal import Conformal
 
@@ -38,8 +40,11 @@ class MultiViewMethod(BaseEstimator):
         The classes as they were given. It is empty in other tasks, and without labels.
     ids_ : ndarray or None
         The ids of the fitted rows in their order, if frames had any.
-    encoders_, scalers_ : list
-        Each view's name, columns, categories and words, and its scaling.
+    preprocessor_ : Preprocessor
+        What turns raw views into the method's matrices. It is made of `encoders_`, which hold each view's name,
+        columns, categories and words, and of `scalers_`.
+    schema_ : dict or None
+        How the fitted files were read, for `mvrl predict`.
     """
 
     needs_labels: ClassVar[bool] = True
@@ -48,6 +53,9 @@ class MultiViewMethod(BaseEstimator):
     can_save: ClassVar[bool] = True
     min_views: ClassVar[int] = 2
     dtype: ClassVar[type] = np.float32
+    winsorise: ClassVar[bool] = False  # clip each dense column before scaling, so that no outlier flattens it
+    ignores_other_views: ClassVar[bool] = False  # new rows may bring views that were not fitted
+    by_row: ClassVar[Collection[str]] = ("ids_", "outputs_", "transduction_")
     # What a trial's key needs to know: raise `revision` when results change, and list a new setting whose default
     # leaves them as they were.
     revision: ClassVar[int] = 1
@@ -56,6 +64,7 @@ class MultiViewMethod(BaseEstimator):
     scale: str = "auto"
     task: str = "classification"
     ids_: np.ndarray | None = None
+    schema_: Any = None
     conformal_: Conformal | None = None  # set by a study, from its held-out rows
     reference_: FittedRows | Reference | None = None  # None in a model of the first release
 
@@ -68,9 +77,10 @@ class MultiViewMethod(BaseEstimator):
 
         Parameters
         ----------
-        views : list, dict or DataFrame
+        views : list, dict, DataFrame or MultiViewData
             An array, a sparse matrix or a frame for each view, or one frame with (view, feature) columns. A row of NaN
-            lacks that view. Frames may hold categories and text, and are joined on an index of ids.
+            lacks that view. Frames may hold categories and text, and are joined on an index of ids. A `MultiViewData`
+            brings its own labels and groups, unless others are given.
         y : array-like, optional
             Classes, with -1, None or NaN for no label; numbers; or rows of (time, event), as `task` says.
         validation : array-like of bool, optional
@@ -83,23 +93,29 @@ class MultiViewMethod(BaseEstimator):
         if self.needs_classes and not task.has_classes:
             raise NotApplicable(f"{name} needs classes, so it cannot serve task={self.task}.")
         inputs = gather(views, y=y, validation=validation, groups=groups)
-        matrices = check_views(inputs.views, self.dtype)
-        labels = task.labels(n_rows=matrices[0].shape[0], **inputs.others)
-        self._check_data(matrices, labels)
+        labels, classes = self._labels(inputs, use_own=isinstance(views, MultiViewData) and y is None)
+        data = self._fit_data(inputs.data, labels)
+        preprocessor, matrices = Preprocessor.fit_encode(data, self.scale, self.dtype, self._fit_scaler)
+        if len(matrices) < self.min_views:
+            raise NotApplicable(f"{name} needs at least {self.min_views} views, not {len(matrices)}.")
         for attribute in self._learned():
             delattr(self, attribute)
-        self.encoders_ = inputs.views.encoders
-        if inputs.ids is not None:
-            self.ids_ = np.array(inputs.ids if inputs.ids.dtype.kind in "iu" else list(map(str, inputs.ids)))
-        self.scalers_ = list(map(self._fit_scaler, matrices, self._scales()))
+        self.encoders_, self.scalers_ = preprocessor.encoders, preprocessor.scalers
+        self.ids_, self.schema_ = inputs.ids, data.schema
         self.reference_ = FittedRows.draw(matrices, labels)
-        scaled = scale_views(matrices, self.scalers_)
-        del inputs, matrices
+        warn_of_outliers(self.encoders_, self.scalers_, matrices, self.ids_)
+        scaled = preprocessor.scale(matrices)
+        del inputs, data, matrices
         if (outputs := self._fit(scaled, labels)) is not None:
             self.outputs_ = outputs
-            self.transduction_ = task.predictions(outputs, labels.classes)
-        self.classes_ = labels.classes  # set last: it marks the model as fitted
+            self.transduction_ = task.predictions(outputs, classes)
+        self.classes_ = classes  # set last: it marks the model as fitted
         return self
+
+    @property
+    def preprocessor_(self) -> Preprocessor:
+        self._check_fitted()
+        return Preprocessor(self.encoders_, self.scalers_, self.dtype)
 
     @property
     def probabilities_(self) -> np.ndarray:
@@ -127,9 +143,8 @@ class MultiViewMethod(BaseEstimator):
 
     def score(self, views: Any, y: Any) -> float:
         """The accuracy, R² or concordance on those new rows that have a label."""
-        self._check_fitted()
-        task, inputs = task_named(self.task), gather_new(views, self.encoders_, y=y)
-        truth, outputs = task.paired(inputs.others["y"], self.outputs(list(inputs.views)), self.classes_)
+        task, inputs = task_named(self.task), self.gather(views, y=y)
+        truth, outputs = task.paired(inputs.others["y"], self.outputs(inputs.data), self.classes_)
         if not (known := is_known(truth)).any():
             raise ValueError("None of these rows has a label, so there is nothing to score.")
         return task.metrics[task.metric].compute(truth[known], outputs[known])
@@ -142,6 +157,12 @@ class MultiViewMethod(BaseEstimator):
                 "This model was saved by the first release, which kept no record of its rows. Fit it again."
             )
         return reference.unusual(matrices)
+
+    def gather(self, views: Any, **others: Any) -> Inputs:
+        """New rows as one data set under the fitted views' names, with `others`, such as `y`, in the rows' order."""
+        given = list(self.preprocessor_.columns)
+        derived = [encoder.name for encoder in self.encoders_ if encoder.name not in given]
+        return gather_new(views, given, derived, self.ignores_other_views, **others)
 
     def reference(self) -> Reference | None:
         """The record of the fitted rows. It is made on first use, and holds no row as it was given."""
@@ -179,27 +200,29 @@ class MultiViewMethod(BaseEstimator):
         raise NotImplementedError
 
     def _predict(self, views: Views) -> np.ndarray:
-        return self._predict_proba(views)
-
-    def _predict_proba(self, views: Views) -> np.ndarray:
-        """What a subclass that knows only classes may write in place of `_predict`."""
+        """The outputs of new rows."""
         raise NotImplementedError
 
-    def _check_data(self, matrices: list[Matrix], labels: Labels) -> None:
-        name = type(self).__name__
-        if len(matrices) < self.min_views:
-            raise NotApplicable(f"{name} needs at least {self.min_views} views, not {len(matrices)}.")
-        if self.needs_labels and not labels.known.any():
-            raise NotApplicable(f"{name} needs labels for some rows. CCA, KCCA and DCCA need none.")
-        for v, matrix in enumerate(matrices):
-            if present_rows(matrix).sum() < 2:
-                raise ValueError(f"Fewer than two rows have view {v + 1}. Add rows, or leave the view out.")
-
-    def _scales(self) -> list[str]:
-        return ["counts" if encoder.raw_counts and self.scale == "auto" else self.scale for encoder in self.encoders_]
+    def _fit_data(self, data: MultiViewData, labels: Labels) -> MultiViewData:
+        """The views and columns to fit on, and so to ask of new rows. By default, all."""
+        return data
 
     def _fit_scaler(self, matrix: Matrix, scale: str) -> Scaler:
-        return Scaler.fit(matrix, scale)
+        return (WinsorisingScaler if self.winsorise else Scaler).fit(matrix, scale)
+
+    def _labels(self, inputs: Inputs, use_own: bool) -> tuple[Labels, np.ndarray]:
+        """The checked labels, and what to predict for each class. `use_own` takes those that the data set holds."""
+        data, given, name = inputs.data, inputs.others, type(self).__name__
+        use_own = use_own and bool(data.labelled.any())
+        if use_own and data.task != self.task:
+            raise ValueError(f"The data's labels are for {data.task}. Give {name} task={data.task!r}.")
+        groups = data.groups if given["groups"] is None else given["groups"]
+        labels = task_named(self.task).labels(data.y if use_own else given["y"], given["validation"], len(data), groups)
+        if self.needs_labels and not labels.known.any():
+            raise NotApplicable(f"{name} needs labels for some rows. CCA, KCCA and DCCA need none.")
+        if not (use_own and data.classes):
+            return labels, labels.classes
+        return labels, (np.array(data.classes) if data.class_values is None else data.class_values)[labels.classes]
 
     def _learned(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name.endswith("_")}
@@ -209,21 +232,22 @@ class MultiViewMethod(BaseEstimator):
             raise NotFittedError(f"This {type(self).__name__} is not fitted. Call fit first.")
 
     def _prepare(self, views: Any) -> Views:
-        return scale_views(self._matrices(views), self.scalers_)
+        return self.preprocessor_.scale(self._matrices(views))
 
     def _matrices(self, views: Any) -> list[Matrix]:
-        self._check_fitted()
-        return check_views(gather_new(views, self.encoders_).views, self.dtype)
+        return self.preprocessor_.encode(self.gather(views).data)
 
 
 class EmbeddingMethod(MultiViewMethod):
     """A method that also embeds each view: `_fit` sets `embeddings_`, and `_embed` serves new rows."""
 
+    by_row = ("embeddings_",)
+
     embeddings_: list[np.ndarray]
 
     def fit_transform(self, views: Any, y: Any = None, validation: Any = None, groups: Any = None) -> Any:
         """Fit, and return the fitted rows' embeddings in the form that `transform` does."""
-        fit_with(self, views, y, validation, groups)
+        self.fit(views, y, validation, **{} if groups is None else {"groups": groups})  # an own `fit` may take none
         return self._shaped_like(views, [embedding.copy() for embedding in self.embeddings_])
 
     def transform(self, views: Any) -> Any:
@@ -244,11 +268,6 @@ class EmbeddingMethod(MultiViewMethod):
 
         frames = [pd.DataFrame(embedding, index=views.index) for embedding in embeddings]
         return pd.concat({encoder.name: frame for encoder, frame in zip(self.encoders_, frames)}, axis=1)
-
-
-def fit_with(model: Any, views: Any, y: Any, validation: Any = None, groups: Any = None) -> Any:
-    """Call `fit`, which in a user's subclass need not take `groups` unless there are some."""
-    return model.fit(views, y, validation) if groups is None else model.fit(views, y, validation, groups)
 
 
 def blank_missing(embeddings: list[np.ndarray], views: Views) -> list[np.ndarray]:

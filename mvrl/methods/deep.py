@@ -12,13 +12,13 @@ from mvrl.core.checks import check_choice, check_count, check_number
 from mvrl.core.matrices import Matrix
 from mvrl.core.memory import require_memory
 from mvrl.data.labels import Labels
-from mvrl.data.scaling import Scaler
 from mvrl.data.splits import draw_rows, with_holdout
 from mvrl.data.views import Views
 from mvrl.graph.sampling import shuffled_batches
 from mvrl.methods.declared import DeclaredSettings
 from mvrl.methods.network import TYPICAL_HIDDEN, NetworkMethod
 from mvrl.methods.stopping import logit_score, validation_score
+from mvrl.preprocessing.scalers import Scaler
 
 if TYPE_CHECKING:
     from mvrl.nn.base import MultiViewModule

@@ -3,8 +3,9 @@
 from typing import Any
 
 from mvrl.core.storable import Upgrade
-from mvrl.data.encoding import ViewEncoder, numbered_columns
-from mvrl.data.inputs import unnamed_views
+from mvrl.data.multiview import unnamed_views
+from mvrl.data.raw import numbered_columns
+from mvrl.preprocessing.encoders import ViewEncoder
 from mvrl.tasks.response import ClassResponse
 
 FORMAT_VERSION = 3
@@ -32,7 +33,16 @@ def _class_responses(name: str, state: dict[str, Any]) -> None:
         state[attribute] = ClassResponse()
 
 
-MIGRATIONS: dict[int, list[Upgrade]] = {1: [_own_encoders], 2: [_class_responses]}
+def _own_schema(name: str, state: dict[str, Any]) -> None:
+    """Until format 3 the reader's options rode inside each encoder, and a scaler listed its outliers."""
+    state.pop("wild" if name == "CappedScaler" else "skipped" if name.endswith("Encoder") else "", None)
+    readings = [vars(encoder).pop("reading", None) for encoder in state.get("encoders_", []) if "scalers_" in state]
+    if readings and readings[0]:
+        options = ("task", "labels", "groups", "unlabelled", "missing", "decimal")
+        state["schema_"] = {option: value for option in options if (value := readings[0].get(option)) is not None}
+
+
+MIGRATIONS: dict[int, list[Upgrade]] = {1: [_own_encoders], 2: [_own_schema, _class_responses]}
 
 
 def upgrade_from(version: int) -> Upgrade:

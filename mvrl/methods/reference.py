@@ -10,10 +10,10 @@ from mvrl.core.storable import storable
 from mvrl.data.groups import group_numbers
 from mvrl.data.labels import Labels
 from mvrl.data.presence import present_rows
-from mvrl.data.ranges import Ranges
 from mvrl.data.splits import draw_rows
 from mvrl.data.views import Views
 from mvrl.linalg.sketch import Sketch, mean_distances
+from mvrl.preprocessing.ranges import Ranges
 
 MAX_ROWS, MAX_LABELLED = 2_500, 1_000
 MIN_ROWS = 30

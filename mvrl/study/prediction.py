@@ -10,9 +10,8 @@ from mvrl.core.checks import InputWarning
 from mvrl.core.matrices import Matrix
 from mvrl.core.names import counted, listed, match_names
 from mvrl.data.groups import group_numbers
-from mvrl.data.inputs import gather_new, unnamed_views
 from mvrl.data.labels import is_known
-from mvrl.data.multiview import MultiViewData
+from mvrl.data.multiview import MultiViewData, unnamed_views
 from mvrl.evaluation.scored import Scored
 from mvrl.evaluation.shift import find_shifts, recentred
 from mvrl.io.reading.targets import plain_label
@@ -81,7 +80,7 @@ def _as_fitted(model: MultiViewMethod, data: MultiViewData) -> list[Matrix]:
                 "they hold the same categories and words as then, these predictions are wrong. To be sure, fit it on "
                 "frames, or on the views of read_data as they are."
             )
-    return list(gather_new(data.views, model.encoders_).views)
+    return model.preprocessor_.encode(model.gather(data).data)
 
 
 def _unusual(model: MultiViewMethod, views: list[Matrix]) -> np.ndarray | None:

@@ -3,7 +3,6 @@
 import warnings
 from typing import Any
 
-import numpy as np
 from sklearn.base import clone
 
 from mvrl.core.cache import SharedWork
@@ -13,10 +12,9 @@ from mvrl.evaluation.assessment import Assessment, assess
 from mvrl.evaluation.clusters import Clustering
 from mvrl.evaluation.importance import feature_importance
 from mvrl.methods.adaptive.spectral import SpectralFusion
-from mvrl.methods.base import MultiViewMethod, fit_with
+from mvrl.methods.base import MultiViewMethod
 from mvrl.methods.baselines.landmarks import one_sample
 from mvrl.methods.registry import method_named, name_of
-from mvrl.methods.robust import RobustMethod, WildCellWarning
 from mvrl.study.notes import warnings_as_notes
 from mvrl.study.preparation import prepare
 from mvrl.study.study import Study
@@ -77,15 +75,12 @@ def run_study(
     if task == "auto" and isinstance(method, MultiViewMethod) and not task_named(method.task).has_classes:
         task = method.task
     with SharedWork(_SHARED_BYTES).active(), warnings_as_notes() as notes:
-        data, classes = prepare(views_or_data, y, groups, task)
+        data = prepare(views_or_data, y, groups, task)
         model = _estimator(method, data, seed)
         name = name if name and isinstance(method, type(model)) else name_of(model)
         strata = task_named(data.task).strata(data.y)
-        with one_sample(strata), warnings.catch_warnings(action="ignore", category=WildCellWarning):
-            fit_with(model, data.views, data.y, groups=data.groups)
-        model.ids_ = np.array(data.ids)
-        if isinstance(model, RobustMethod):
-            model.report_wild_cells()  # now it can name their rows by id
+        with one_sample(strata):
+            model.fit(data)
         study = Study(data, model, Assessment(name, folds), f"{name} on {title}" if title else name, notes)
         warnings.simplefilter("ignore")  # each fold would repeat them
         if data.labelled.any():
@@ -94,8 +89,6 @@ def run_study(
             study.features = feature_importance(data, seed)
         else:
             _cluster(study, seed)
-    if len(classes):  # it was fitted on class numbers because a class may be called -1, which in y means no label
-        model.classes_, model.transduction_ = classes[model.classes_], classes[model.transduction_]
     return study
 
 

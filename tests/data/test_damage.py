@@ -4,12 +4,21 @@ import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mvrl import MultiViewData
 from mvrl.core.matrices import dense
-from mvrl.data.damage import with_missing_views, with_noisy_views
+from mvrl.data import damage
 from mvrl.data.presence import present_rows
 
 RNG = np.random.default_rng(0)
 VIEWS = [RNG.normal(size=(200, width)) * (RNG.random((200, width)) < 0.6) for width in (3, 20, 30)]
+
+
+def with_missing_views(views, share, seed):
+    return damage.with_missing_views(MultiViewData(views), share, seed).views
+
+
+def with_noisy_views(views, share, seed):
+    return damage.with_noisy_views(MultiViewData(views), share, seed).views
 
 
 def presence(views):

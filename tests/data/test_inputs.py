@@ -17,7 +17,7 @@ Y = pd.Series(list("abcdef"), IDS)
 
 def joined(views, y):
     inputs = gather(views, y=y)
-    return np.hstack(inputs.views).tolist(), list(inputs.others["y"])
+    return np.hstack(inputs.data.views).tolist(), list(inputs.others["y"])
 
 
 def test_frames_and_labels_are_joined_on_their_ids():
@@ -27,7 +27,7 @@ def test_frames_and_labels_are_joined_on_their_ids():
 def test_ids_that_partly_overlap_mean_missing_views_and_labels():
     inputs = gather({"genes": GENES.iloc[[3, 1]], "proteins": PROTEINS[:3]}, y=Y[1:3])
     assert inputs.ids.tolist() == ["p3", "p1", "p0", "p2"]
-    np.testing.assert_array_equal(np.hstack(inputs.views), [[3, np.nan], [1, 11], [np.nan, 10], [np.nan, 12]])
+    np.testing.assert_array_equal(np.hstack(inputs.data.views), [[3, np.nan], [1, 11], [np.nan, 10], [np.nan, 12]])
     assert inputs.others["y"].fillna("").tolist() == ["", "b", "", "c"]
 
 

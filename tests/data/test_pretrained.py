@@ -10,8 +10,8 @@ import torch
 
 import mvrl
 from mvrl.core.checks import InputWarning
-from mvrl.data.pretrained import checkpoints, encoder, vectors
 from mvrl.io.reading.new_rows import read_new_rows
+from mvrl.preprocessing import embedding, pretrained
 
 transformers, Image = pytest.importorskip("transformers"), pytest.importorskip("PIL.Image")
 
@@ -80,7 +80,7 @@ def test_an_unreadable_picture_is_a_missing_view(study, models):
 
 def test_vectors_are_cached_by_content(study, models, monkeypatch):
     before = mvrl.read_data(study, **models)
-    monkeypatch.setattr(vectors, "load_network", None)
+    monkeypatch.setattr(embedding, "load_network", None)
     moved = study.rename(study.with_name("moved"))
     np.testing.assert_array_equal(np.hstack(mvrl.read_data(moved, **models).views[1:]), np.hstack(before.views[1:]))
     shutil.copy(moved / "photos" / "p1.png", moved / "photos" / "p0.png")
@@ -126,7 +126,7 @@ def test_no_code_runs_from_a_models_folder(study, models, tmp_path):
 def test_without_the_extra_text_is_words_and_pictures_get_the_command(study, monkeypatch):
     for kind in ("TEXT", "IMAGE"):
         monkeypatch.delenv(f"MVRL_{kind}_ENCODER")
-    monkeypatch.setattr(encoder, "is_installed", lambda: False)
+    monkeypatch.setattr(embedding, "is_installed", lambda: False)
     data = mvrl.read_data(study)
     assert (data.view_names, 'pip install ".[encoders]"' in data.notes[0]) == (["shop"], True)
 
@@ -141,6 +141,6 @@ def test_a_download_is_announced_first_and_words_serve_without_it(study, monkeyp
     monkeypatch.setattr("huggingface_hub.snapshot_download", offline)
     with pytest.warns(InputWarning, match="Only the words count.*no network"):
         assert len(mvrl.Concatenation().fit([TEXTS, np.eye(16)], Y).encoders_) == 2
-    assert (said[0], f"Downloading the encoder {encoder.DEFAULT_MODELS['text']}" in said[1]) == ("", True)
+    assert (said[0], f"Downloading the encoder {embedding.DEFAULT_MODELS['text']}" in said[1]) == ("", True)
     with pytest.raises(ValueError, match="cannot be downloaded"):
-        checkpoints.locate("some/model")
+        pretrained.locate("some/model")

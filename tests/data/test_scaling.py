@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler, normalize
 import mvrl
 from mvrl.core.matrices import dense
 from mvrl.data.presence import present_rows
-from mvrl.data.scaling import Scaler
+from mvrl.preprocessing.scalers import Scaler
 
 RNG = np.random.default_rng(0)
 COUNTS = RNG.poisson(0.1, (50, 40)).astype(float)

@@ -18,7 +18,7 @@ from mvrl.experiment.trial import run_trial
 from mvrl.experiment.worker import Worker
 
 DATA = mvrl.load_dataset("digits")
-DATA = replace(DATA, views=[view[:400] for view in DATA.views], y=DATA.y[:400])
+DATA = DATA.take(slice(400))
 DEEP = {"max_epochs": 4, "hidden": 16, "random_state": SEED}
 
 

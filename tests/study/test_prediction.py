@@ -16,7 +16,7 @@ def cohort(n_rows, seed, kinds=("a", "b")):
 
 
 def predicted(model, views, y=None, **options):
-    return predict_rows(model, prepare(views, y, None, "auto")[0], **options)
+    return predict_rows(model, prepare(views, y, None, "auto"), **options)
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from mvrl.core.matrices import Matrix
 from mvrl.core.names import match_names
-from mvrl.data.encoding import numbered_columns
+from mvrl.data.raw import numbered_columns
 from mvrl.io.reading.limits import MAX_ARRAY_COLUMNS, MAX_ARRAY_ROWS, require_at_most
 from mvrl.io.reading.table import Table
 from mvrl.io.spreadsheet import as_typed

@@ -6,11 +6,11 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from mvrl.data.encoding import ViewEncoder
 from mvrl.data.kinds import are_dates, are_pictures
 from mvrl.io.reading.numerals import is_missing, is_number
 from mvrl.io.reading.pictures import located
 from mvrl.io.reading.table import Table
+from mvrl.preprocessing.encoders import ViewEncoder
 
 _NUMBER_WITH_UNIT = re.compile(r"[$€£<>(~]?\s*[-+]?\d[\d.,]*\s*[^\d\s]{0,6}")
 _NO_MEASUREMENT = re.compile(r"[-+]?inf|[<>] ?[a-z]+|n\.? ?d\.?|[abu]?lo[dq]|bdl|blq|<\s*\d*[.,]\d+", re.IGNORECASE)

@@ -6,10 +6,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from mvrl.core.names import counted, folded, listed, match_names
-from mvrl.data.encoding import ViewEncoder
 from mvrl.io.reading.blocks import Block, called
 from mvrl.io.reading.cells import text_column
 from mvrl.io.reading.table import Table
+from mvrl.preprocessing.encoders import ViewEncoder
 
 
 def match_views(blocks: list[Block], encoders: list[ViewEncoder]) -> dict[str, Block]:

@@ -9,12 +9,11 @@ import numpy as np
 
 from mvrl.core.matrices import Matrix
 from mvrl.core.names import folded, listed, match_names
-from mvrl.data.encoding import ViewEncoder
-from mvrl.data.inputs import given_views, unnamed_views
-from mvrl.data.multiview import MultiViewData
+from mvrl.data.multiview import MultiViewData, unnamed_views
 from mvrl.data.presence import absent_view, spread_rows
+from mvrl.data.raw import RawView
 from mvrl.io.reading.arrays import load_arrays
-from mvrl.io.reading.assembly import joined, without_empty_rows, without_unused_classes
+from mvrl.io.reading.assembly import joined
 from mvrl.io.reading.blocks import Block, Contents, called
 from mvrl.io.reading.columns import known_frame
 from mvrl.io.reading.contents import with_named_files
@@ -39,6 +38,8 @@ from mvrl.io.reading.summary import describe
 from mvrl.io.reading.table import Table
 from mvrl.io.reading.turning import turn_tables
 from mvrl.io.reading.variables import interpret_known
+from mvrl.preprocessing.encoded import Source
+from mvrl.preprocessing.encoders import ViewEncoder
 
 _INHERITED: tuple[str, ...] = ("task", "unlabelled", "missing", "decimal")
 
@@ -47,23 +48,23 @@ class _NoFittedView(ValueError):
     """Nothing at the path has the name or the columns of a model's view."""
 
 
-def read_for_model(path: str | Path, encoders: list[ViewEncoder], **options: Any) -> MultiViewData:
+def read_for_model(path: str | Path, encoders: list[ViewEncoder], schema: Any = None, **options: Any) -> MultiViewData:
     """`read_new_rows` where names of views or columns tell the views apart, and else all views in their order."""
     if unknown := sorted(options.keys() - {field.name for field in fields(Options)} - {"keep_label_copies"}):
         raise ValueError(f"The reader has no option {listed(unknown)}.")
     options.pop("keep_label_copies", None)
-    given = given_views(encoders)
+    given = [encoder.name for encoder in encoders if not encoder.beside]
     if given != unnamed_views(len(given)):
-        return read_new_rows(path, encoders, **options)
+        return read_new_rows(path, encoders, schema, **options)
     columns = [name for encoder in encoders if encoder.name in given for name in encoder.columns]
     if all(encoder.knows_columns for encoder in encoders) and len(set(columns)) == len(columns):
         with suppress(_NoFittedView):
-            return read_new_rows(path, encoders, **options)
+            return read_new_rows(path, encoders, schema, **options)
     options |= {"text_encoder": "none", "unlabelled": options.get("unlabelled") or []}
     return read_data(path, **options)
 
 
-def read_new_rows(path: str | Path, encoders: list[ViewEncoder], **options: Any) -> MultiViewData:
+def read_new_rows(path: str | Path, encoders: list[ViewEncoder], schema: Any = None, **options: Any) -> MultiViewData:
     """Read new files with the options of fitting, and print what was read and what is missing.
 
     Parameters
@@ -71,6 +72,8 @@ def read_new_rows(path: str | Path, encoders: list[ViewEncoder], **options: Any)
     path : str or Path
     encoders : list of ViewEncoder
         A model's `encoders_`.
+    schema : dict, optional
+        Its `schema_`.
     **options
         Arguments of `read_data`. Those that are not None replace the ones of fitting.
 
@@ -89,12 +92,12 @@ def read_new_rows(path: str | Path, encoders: list[ViewEncoder], **options: Any)
     >>> data.views[0].tolist(), data.classes
     ([[1.0, 2.0]], ['ill'])
     """
-    fitted, names = encoders[0].reading, [encoder.name for encoder in encoders]
+    fitted, names = schema or {}, [encoder.name for encoder in encoders]
     inherited = {name: fitted[name] for name in _INHERITED if name in fitted}
     asked = {name: value for name, value in options.items() if value is not None}
     arguments: dict[str, Any] = inherited | asked | {"views": names}
     settings = Options(**arguments)
-    contents, aside, settings = _load(Path(path), encoders, settings)
+    contents, aside, settings = _load(Path(path), encoders, fitted, settings)
     matched = match_views(
         contents.views + [b for b in contents.whole if not called(contents.views, [b.name])], encoders
     )
@@ -106,7 +109,7 @@ def read_new_rows(path: str | Path, encoders: list[ViewEncoder], **options: Any)
     used = Contents(list(matched.values()), notes=contents.notes)
     data, places = joined(used, replace(settings, task="auto"))
     try:
-        data = _with_targets(data, places, used, _targets(contents, aside, encoders, settings), settings)
+        data = _with_targets(data, places, used, _targets(contents, aside, encoders, fitted, settings), settings)
     except ValueError as error:
         if settings.roles:
             raise
@@ -125,8 +128,10 @@ def read_new_rows(path: str | Path, encoders: list[ViewEncoder], **options: Any)
             views.append(absent_view(len(data.ids), len(encoder.origins)))
             data.notes.append(f"The view {encoder.name!r} is missing. Predictions come from the other views.")
     notes = list(dict.fromkeys(data.notes))  # views that are cut from one table repeat its notes
-    data = replace(data, views=views, view_names=names, encoders=encoders, notes=notes)
-    data = without_unused_classes(without_empty_rows(data))
+    data = replace(
+        data, raw={e.name: RawView.of(Source(e).mark(view)) for e, view in zip(encoders, views)}, notes=notes
+    )
+    data = data.without_empty_rows().without_unused_classes()
     print(f"Read {path}\n{describe(data)}")
     return data
 
@@ -134,15 +139,17 @@ def read_new_rows(path: str | Path, encoders: list[ViewEncoder], **options: Any)
 def _encoded(block: Block, encoder: ViewEncoder, notes: list[str]) -> Matrix:
     if not isinstance(block.content, Table):
         return block.content
-    frame = known_frame(block.content, encoder)
+    frame = RawView.of(known_frame(block.content, encoder))
     matrix = encoder.encode(frame)
     notes += encoder.remarks(frame, matrix)
     return matrix
 
 
-def _load(path: Path, encoders: list[ViewEncoder], options: Options) -> tuple[Contents, list[Path], Options]:
+def _load(
+    path: Path, encoders: list[ViewEncoder], fitted: Any, options: Options
+) -> tuple[Contents, list[Path], Options]:
     """What may hold the views, and the files that hold only labels or groups."""
-    names, fitted = [encoder.beside or encoder.name for encoder in encoders], encoders[0].reading
+    names = [encoder.beside or encoder.name for encoder in encoders]
     role_names = ["labels", *filter(None, [fitted.get("label_table"), fitted.get("group_table")])]
     found = find_files(path, [*names, *role_names, *options.roles])
     options, *given = with_named_files(path, found.files, options)
@@ -170,9 +177,11 @@ def _load(path: Path, encoders: list[ViewEncoder], options: Options) -> tuple[Co
     return contents, [file for file in aside if file not in wanted], options
 
 
-def _targets(contents: Contents, aside: list[Path], encoders: list[ViewEncoder], options: Options) -> Contents:
+def _targets(
+    contents: Contents, aside: list[Path], encoders: list[ViewEncoder], fitted: Any, options: Options
+) -> Contents:
     """The labels and groups that were asked for, or else those under the names of fitting or the usual ones."""
-    fitted, features = encoders[0].reading, {name for encoder in encoders for name in encoder.columns}
+    features = {name for encoder in encoders for name in encoder.columns}
     groups = options.groups or fitted.get("groups") or ""
     extra = take_ids(contents.views + load_files(aside, options, aside).views, repeating=groups)[len(contents.views) :]
     rest = [block.without(features) for block in contents.views if block.is_table]
@@ -201,4 +210,4 @@ def _with_targets(
     rows = np.zeros(len(data.ids), int)
     for own, theirs in zip(places, their_places):
         rows[own] = theirs
-    return replace(wider.take(rows), ids=data.ids, notes=data.notes + wider.notes)
+    return replace(wider.take(rows), ids=data.ids, notes=[*data.notes, *wider.notes])

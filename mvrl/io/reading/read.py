@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mvrl.data.leaks import without_label_copies
 from mvrl.data.multiview import MultiViewData
-from mvrl.io.reading.assembly import joined, with_views, without_empty_rows, without_unused_classes
+from mvrl.io.reading.assembly import joined, with_views
 from mvrl.io.reading.contents import find_contents
 from mvrl.io.reading.options import Options
 from mvrl.io.reading.selection import ViewOption
@@ -85,9 +85,9 @@ def read_data(
     data = with_views(data, contents, places, options)
     if not keep_label_copies:
         data = without_label_copies(data, data.y)
-    data = without_unused_classes(without_empty_rows(data))
+    data = data.without_empty_rows().without_unused_classes()
     if data.labelled.any() and not data.classes:
         task_named(data.task).require_learnable(data.y[data.labelled])
-    data.notes += role_notes(data, contents)
+    data = data.with_notes(*role_notes(data, contents))
     print(f"{heading(path, contents)}\n{describe(data)}")
     return data

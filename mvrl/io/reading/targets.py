@@ -126,11 +126,13 @@ def _with_classes(data: MultiViewData, names: list[str], source: str, doubt_plac
             "classes. Merge some, name another column with `labels`, or give task=regression for values."
         )
     if doubt_placeholders:
-        data.notes += _placeholder_notes(counts, source)
+        data = data.with_notes(*_placeholder_notes(counts, source))
     spellings = defaultdict(list)
     for name in classes:
         spellings[re.sub(r"(\.\d+?)0+$", r"\1", folded(name).rstrip("."))].append(name)
-    data.notes += [f"The labels {listed(same)} are different classes." for same in spellings.values() if len(same) > 1]
+    data = data.with_notes(
+        *(f"The labels {listed(same)} are different classes." for same in spellings.values() if len(same) > 1)
+    )
     code = {name: index for index, name in enumerate(classes)}
     return replace(data, y=np.array([code.get(name, UNLABELLED) for name in names], dtype=np.int64), classes=classes)
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from mvrl.core.names import counted, listed
-from mvrl.data.encoding import numbered_columns
+from mvrl.data.raw import numbered_columns
 from mvrl.io.reading.blocks import Block, Contents, called
 from mvrl.io.reading.formats import stem_of
 from mvrl.io.reading.header import name_columns

@@ -24,13 +24,12 @@ from mvrl.methods.fusion.shares import are_typical, estimate_shares
 from mvrl.methods.fusion.stack import stack
 from mvrl.methods.fusion.votes import Ballot, Votes
 from mvrl.methods.representation import DEFAULT_COMPONENTS
-from mvrl.methods.robust import RobustMethod
 
 CLASS_PRIORS = {"self_training": 10, "ridge": 1, "lasso": 1, "boosting": 1}
 VALUE_PRIORS = {"process": 4, "ridge": 1, "lasso": 1, "boosting": 1, "trees": 1}
 
 
-class AdaptiveFusion(LandmarkMethod, RobustMethod, EmbeddingMethod, stored_as="AdaptiveFusion"):
+class AdaptiveFusion(LandmarkMethod, EmbeddingMethod, stored_as="AdaptiveFusion"):
     """Blends kernel, graph, linear and tree learners by their held-out loss. Nothing needs tuning.
 
     The weights minimise the held-out log loss of classes, or the squared error of values or of survival times' deviance
@@ -74,6 +73,7 @@ class AdaptiveFusion(LandmarkMethod, RobustMethod, EmbeddingMethod, stored_as="A
     True
     """
 
+    winsorise = True
     revision: ClassVar[int] = 2
     self_training_rounds: ClassVar[int] = 3
 
@@ -106,7 +106,6 @@ class AdaptiveFusion(LandmarkMethod, RobustMethod, EmbeddingMethod, stored_as="A
         check_choice("match_class_shares", self.match_class_shares, (True, False))
 
     def _fit(self, views: Views, labels: Labels) -> np.ndarray:
-        self.report_wild_cells()
         if labels.n_classes:
             self.class_shares_ = np.bincount(labels.codes[labels.known]) / labels.known.sum()
         scores, embeddings = np.hsplit(self._fitted_outputs(views, labels), [labels.n_classes or 1])

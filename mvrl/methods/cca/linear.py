@@ -10,7 +10,6 @@ from mvrl.core.matrices import Matrix
 from mvrl.core.memory import require_memory
 from mvrl.core.threads import threads_for
 from mvrl.data.groups import group_numbers
-from mvrl.data.inputs import gather_new
 from mvrl.data.labels import Labels
 from mvrl.data.shuffles import Shuffles
 from mvrl.data.views import Views
@@ -98,8 +97,8 @@ class CCA(CanonicalMethod, stored_as="CCA"):
         """
         self._check_fitted()
         check_count("n_permutations", n_permutations)
-        inputs = gather_new(views, self.encoders_, groups=groups)
-        prepared = self._prepare(list(inputs.views))
+        inputs = self.gather(views, groups=groups)
+        prepared = self._prepare(inputs.data)
         complete = prepared.complete
         if complete.sum() < MIN_ROWS:
             raise ValueError(f"The test needs at least {MIN_ROWS} rows that have every view, not {complete.sum()}.")

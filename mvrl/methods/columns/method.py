@@ -8,14 +8,15 @@ import numpy as np
 from mvrl.core.checks import check_count
 from mvrl.data.labels import Labels
 from mvrl.data.views import Views
+from mvrl.methods.base import MultiViewMethod
 from mvrl.methods.baselines.landmarks import MAX_ROWS, by_priority
-from mvrl.methods.robust import RobustMethod
 from mvrl.tasks.response import Response
 
 
-class ColumnMethod(RobustMethod):
+class ColumnMethod(MultiViewMethod):
     """Trains on the labelled rows alone, or on a bounded sample of them. A subclass writes `_learn`."""
 
+    winsorise = True
     learns_from_unlabelled: ClassVar[bool] = False
     min_views: ClassVar[int] = 1
 
@@ -37,7 +38,6 @@ class ColumnMethod(RobustMethod):
         raise NotImplementedError
 
     def _fit(self, views: Views, labels: Labels) -> np.ndarray:
-        self.report_wild_cells()
         rng, rows = np.random.default_rng(self.random_state), np.flatnonzero(labels.known)
         if len(rows) > MAX_ROWS:
             queue = by_priority(views, labels, rng)

@@ -195,7 +195,8 @@ def test_new_files_are_read_as_the_old_ones_were_with_their_labels(folder):
         return folder(name, genes_csv=turned.to_csv(), truth_csv=truth.to_csv())
 
     options = {"labels": "outcome", "groups": "who", "unlabelled": "?", "missing": "<LOD"}
-    new = read_new_rows(files("new", slice(9, 12)), read_data(files("old", slice(9)), **options).encoders)
+    old = read_data(files("old", slice(9)), **options)
+    new = read_new_rows(files("new", slice(9, 12)), old.encoders, old.schema)
     assert (new.ids, new.y.tolist(), new.groups.tolist()) == (list(IDS[9:]), [0, -1, 1], ["4", "5", "5"])
     assert new.empty_ids == []
     np.testing.assert_array_equal(new.views[0].ravel(), [np.nan, *GENES[9:].to_numpy().ravel()[1:]])

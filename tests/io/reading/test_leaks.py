@@ -1,10 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
 
 from mvrl import MultiViewData, read_data
-from mvrl.data.inputs import gather
 from mvrl.data.leaks import find_label_copies, without_label_copies
 
 TRUTH = np.arange(90) % 3
@@ -42,7 +43,7 @@ def test_features_that_agree_with_few_labels_by_luck_stay():
 def test_a_value_in_other_units_is_a_copy(extra, kept):
     y = np.where(Y < 0, np.nan, VALUES)
     data = MultiViewData([], [], y, [], list(range(90)), task="regression")
-    data = data.with_views(gather([np.column_stack([NOISE, extra])]).views)
+    data = replace(data, views=[np.column_stack([NOISE, extra])])
     assert without_label_copies(data, y).views[0].shape[1] == kept
 
 

@@ -10,8 +10,8 @@ from scipy.io import mmwrite
 
 from mvrl import read_data
 from mvrl.core.matrices import dense
-from mvrl.data.encoding import ViewEncoder
 from mvrl.io.reading.new_rows import read_new_rows
+from mvrl.preprocessing.encoders import ViewEncoder
 
 COUNTS = np.random.default_rng(0).poisson(2, (6, 5))
 CELLS = [f"AAC{base}-1" for base in ("AA", "AC", "AG", "AT", "CA", "CC")]

@@ -7,6 +7,7 @@ import pytest
 from mvrl import read_data
 from mvrl.core.checks import InputWarning
 from mvrl.data.inputs import gather
+from mvrl.preprocessing.preprocessor import Preprocessor
 
 N = 24
 IDS = [f"s{row}" for row in range(N)]
@@ -125,7 +126,7 @@ def test_a_repeated_id_among_the_features_names_the_option(folder):
     data = read_data(folder(genes_csv=table(g=VALUES, patient_id=PATIENTS, sex=["f", "m"])))
     assert "'patient_id' of view 'genes' repeats ids, and became one-hot" in data.notes[0]
     with pytest.warns(InputWarning, match=r"dataset\.groups=patient_id"):
-        gather([pd.DataFrame({"patient_id": PATIENTS})])
+        Preprocessor.fit_transform(gather([pd.DataFrame({"patient_id": PATIENTS})]).data)
 
 
 def test_a_last_column_is_the_labels_only_with_a_warning_and_never_a_batch(folder):

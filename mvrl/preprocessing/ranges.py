@@ -8,9 +8,9 @@ from scipy.special import ndtri
 
 from mvrl.core.matrices import Matrix, blocks, dense
 from mvrl.core.storable import storable
-from mvrl.data.scaling import Scaler
+from mvrl.preprocessing.scalers import Scaler
 
-FAR = 5.0  # standard deviations; a cell counts for no more, so that one wild cell cannot mark a long row
+FAR = 5.0  # standard deviations; a cell counts for no more, so that one outlier cannot mark a long row
 EXTENT_MARGIN = 1.5
 SIZE_MARGIN = 5.0
 MIN_COHORT = 5
@@ -73,7 +73,7 @@ class Ranges:
 
 
 def _sizes(matrix: Matrix) -> np.ndarray:
-    """The geometric mean of each row's non-zero values, or 0: it follows a change of units, and not one wild cell."""
+    """The geometric mean of each row's non-zero values, or 0: it follows a change of units, and not one outlier."""
     sizes = []
     for rows in blocks(matrix.shape[0], matrix.size // matrix.shape[0]):
         logs = abs(sp.csr_array(matrix[rows], dtype=float))

@@ -1,13 +1,31 @@
-"""Joining frames and series on their indexes, where those hold ids."""
+"""The id join of files and data frames, and the rules by which a frame's index counts as ids."""
 
 import warnings
-from itertools import pairwise
-from typing import Any
+from collections.abc import Hashable, Sequence
+from itertools import chain, pairwise
+from typing import Any, TypeVar
 
 import numpy as np
 
 from mvrl.core.checks import InputWarning
-from mvrl.core.names import listed
+from mvrl.core.names import listed, natural_order
+
+Id = TypeVar("Id", bound=Hashable)
+
+
+def join_ids(parts: Sequence[Sequence[Id]], sort: bool = False) -> tuple[list[Id], list[np.ndarray]]:
+    """All ids once, and for each part the places of its rows among them.
+
+    Ids come as they first appear, or with `sort` in natural order, so that the order of a file's rows changes nothing.
+
+    >>> join_ids([["p10", "p2"], ["p1", "p2"]], sort=True)
+    (['p1', 'p2', 'p10'], [array([2, 1]), array([0, 1])])
+    """
+    ids = list(dict.fromkeys(chain.from_iterable(parts)))
+    if sort:
+        ids.sort(key=lambda name: natural_order(str(name)))
+    place = {name: at for at, name in enumerate(ids)}
+    return ids, [np.array([place[name] for name in part], np.int64) for part in parts]
 
 
 def align(views: dict[str, Any], others: dict[str, Any]) -> tuple[Any, dict[str, np.ndarray], dict[str, Any]]:
@@ -19,12 +37,12 @@ def align(views: dict[str, Any], others: dict[str, Any]) -> tuple[Any, dict[str,
     leading = [index for name, index in indexes.items() if name in views]
     if not leading:
         return None, {}, others
-    ids = first = leading[0]
+    import pandas as pd
+
+    first = leading[0]
     if all(index.equals(first) for index in indexes.values()):
-        return ids, {}, others
+        return first, {}, others
     indexes = _joinable(indexes, len(first))
-    for name in filter(indexes.__contains__, views):
-        ids = ids.append(indexes[name][~indexes[name].isin(ids)])
 
     def index_of(name: str, part: Any) -> Any:
         if name not in indexes and np.shape(part)[0] != len(first):
@@ -34,12 +52,13 @@ def align(views: dict[str, Any], others: dict[str, Any]) -> tuple[Any, dict[str,
             )
         return indexes.get(name, first)
 
-    places = {name: ids.get_indexer(index_of(name, view)) for name, view in views.items() if view is not None}
+    joined, places = join_ids([index_of(name, view).tolist() for name, view in views.items()])
+    ids = pd.Index(joined, name=first.name)
     ordered = {
         name: part if part is None else _reordered(name, part, index_of(name, part), ids)
         for name, part in others.items()
     }
-    return ids, places, ordered
+    return ids, dict(zip(views, places)), ordered
 
 
 def _id_indexes(parts: dict[str, Any]) -> dict[str, Any]:

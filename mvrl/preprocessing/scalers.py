@@ -9,10 +9,9 @@ import scipy.sparse as sp
 from mvrl.core.matrices import Matrix, blocks, dense, is_large, unit_rows, values_of
 from mvrl.core.memory import release_pages
 from mvrl.core.storable import storable
-from mvrl.data.counts import at_depth, holds_counts, row_totals
+from mvrl.data.kinds import holds_counts
 from mvrl.data.presence import present_rows
 from mvrl.data.views import Views, is_mostly_zeros
-from mvrl.data.words import inverse_document_frequency
 
 SCALES = ("auto", "standard", "unit", "tfidf", "none")
 HEAVY_TAIL = 50  # dense counts whose largest value is this many times the typical one are logged first
@@ -85,6 +84,31 @@ def scale_views(matrices: list[Matrix], scalers: list[Scaler]) -> Views:
     if len(empty := np.flatnonzero(~present.any(axis=1))):
         raise ValueError(f"Row {empty[0]} (counted from 0) lacks every view. Remove it, or give it at least one.")
     return Views([scaler.transform(*pair) for scaler, *pair in zip(scalers, matrices, present.T)], present)
+
+
+def inverse_document_frequency(counts: Matrix) -> np.ndarray:
+    """Smoothed as if one more row held every word."""
+    return np.log((1 + counts.shape[0]) / (1 + (counts > 0).sum(axis=0))) + 1
+
+
+def row_totals(matrix: Matrix) -> np.ndarray:
+    if isinstance(matrix, np.ndarray):
+        return np.nansum(matrix, axis=1)
+    return sp.csr_array((np.nan_to_num(matrix.data), matrix.indices, matrix.indptr), matrix.shape).sum(axis=1)
+
+
+def at_depth(matrix: Matrix, depth: float) -> Matrix:
+    """Each row rescaled to sum to `depth`, as scanpy's normalize_total does.
+
+    >>> at_depth(np.array([[1.0, 3.0], [10.0, 30.0]]), 8).tolist()
+    [[2.0, 6.0], [2.0, 6.0]]
+    """
+    totals = row_totals(matrix)
+    factors = depth / np.where(totals > 0, totals, depth)
+    if isinstance(matrix, np.ndarray):
+        return matrix * factors[:, None]
+    values = matrix.data * np.repeat(factors, np.diff(matrix.indptr))
+    return sp.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
 
 
 def _is_heavy_tailed(values: np.ndarray) -> bool:

@@ -1,18 +1,72 @@
-"""The pretrained networks themselves. Each turns a batch of contents into one vector each."""
+"""Pretrained networks for text and pictures: where their files are, and the vector that they give each content."""
 
 import io
+import sys
 from collections.abc import Callable
-from functools import lru_cache
+from contextlib import suppress
+from functools import cache, lru_cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import xxhash
 
 Network = Callable[[list[bytes]], list[np.ndarray | None]]  # None for a content that cannot be read
 
+INSTALL = 'pip install ".[encoders]" in a clone of mvrl'
+_PATTERNS = ["*.json", "*.txt", "*.model", "*.safetensors"]  # settings, vocabularies and weights: no code, no pickle
 _MAX_TOKENS = 256
 _SIDES, _MAX_PATCHES = (112, 224), 64  # in pixels of a square of the same area, and along one edge
 _SMALLEST_DECODED = (512, 512)  # a camera's JPEG is decoded at a fraction of its size, down to this
+
+
+def is_installed() -> bool:
+    """Whether the extra `encoders` is there, without the seconds that importing it takes."""
+    return all(find_spec(package) for package in ("transformers", "PIL"))
+
+
+def locate(name: str, revision: str | None = None) -> tuple[Path, str]:
+    """A model's folder and its revision: the commit for a name on Hugging Face, or a hash of a folder's files."""
+    if not is_installed():
+        raise ValueError(f"The encoder {name} needs the extra `encoders`. {INSTALL} installs it.")
+    if not Path(name).is_absolute():
+        folder = _snapshot(name, revision)
+        return folder, folder.name
+    if not any(Path(name).glob("*.safetensors")):
+        raise ValueError(f"The encoder {name} is no folder with .safetensors weights, as save_pretrained writes one.")
+    files = sorted(file for pattern in _PATTERNS for file in Path(name).glob(pattern))
+    found = xxhash.xxh3_128_hexdigest("".join(_digest(file, file.stat().st_mtime_ns) for file in files).encode())
+    if revision not in (None, found):
+        raise ValueError(f"The encoder in {name} has changed since the model was fitted. Restore it, or fit again.")
+    return Path(name), found
+
+
+@cache
+def _digest(file: Path, modified: int) -> str:
+    digest = xxhash.xxh3_128()
+    with file.open("rb") as stream:
+        while chunk := stream.read(2**24):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+def _snapshot(name: str, revision: str | None) -> Path:
+    from huggingface_hub import snapshot_download
+
+    def fetch(local: bool) -> Path:
+        only: dict[str, Any] = {"allow_patterns": _PATTERNS, "ignore_patterns": ["*/*"]}
+        return Path(snapshot_download(name, revision=revision, local_files_only=local, **only))
+
+    with suppress(OSError, ValueError):
+        if any((folder := fetch(local=True)).glob("*.safetensors")):
+            return folder
+    print(f"Downloading the encoder {name} from Hugging Face, once. None of your data is sent.", file=sys.stderr)
+    try:
+        return fetch(local=False)
+    except Exception as error:  # the hub's client and its HTTP library each have errors of their own
+        cause = str(error).strip().partition("\n")[0]
+        raise ValueError(f"The encoder {name} is no folder, and cannot be downloaded ({cause}).") from error
 
 
 @lru_cache(maxsize=2)
@@ -81,6 +135,17 @@ def _picture(content: bytes) -> Any:
         if picture.mode.startswith(("I", "F")):  # a microscope's 16 bits, which Pillow would clip to white
             levels = np.asarray(picture, float)
             picture = Image.fromarray((255 * (levels - levels.min()) / (np.ptp(levels) or 1)).astype(np.uint8))
-        return picture.convert("RGB")
+        return _opaque(picture.convert("RGBA")) if picture.has_transparency_data else picture.convert("RGB")
     except Exception:  # each format's decoder has its own errors
         return None
+
+
+def _opaque(picture: Any) -> Any:
+    """Laid on white as a viewer shows it, or on black if all that is drawn is nearly white."""
+    from PIL import Image
+
+    pixels = np.asarray(picture)
+    is_white = pixels[pixels[..., 3] > 0, :3].min(initial=255) > 230
+    return Image.alpha_composite(Image.new("RGBA", picture.size, "black" if is_white else "white"), picture).convert(
+        "RGB"
+    )

@@ -1,1 +1,0 @@
-"""Text and pictures as vectors from pretrained models. They need the extra `encoders`."""

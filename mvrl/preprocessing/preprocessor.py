@@ -1,0 +1,168 @@
+"""A model's way from raw views to scaled matrices: fitted once, saved with the model, and repeated on new rows."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from mvrl.core.cache import fingerprint
+from mvrl.core.checks import InputWarning
+from mvrl.core.matrices import Matrix
+from mvrl.data.presence import absent_view, present_rows
+from mvrl.data.raw import RawView, is_frame
+from mvrl.data.views import Views, as_matrix, check_matrix
+from mvrl.preprocessing.embedding import fit_embeddings
+from mvrl.preprocessing.encoded import Source
+from mvrl.preprocessing.encoders import ViewEncoder, encoding_notes, fit_encoder
+from mvrl.preprocessing.outliers import WinsorisingScaler
+from mvrl.preprocessing.scalers import Scaler, scale_views
+
+if TYPE_CHECKING:
+    from mvrl.data.multiview import MultiViewData
+
+
+class Encoded(NamedTuple):
+    """One matrix of features, with the encoder that made it."""
+
+    encoder: ViewEncoder
+    matrix: Matrix
+
+
+# The fits of a cross-validation share their raw views, which never change, so each is encoded once.
+_ENCODED: WeakKeyDictionary[RawView, dict[str, tuple[list[Encoded], list[str]]]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Preprocessor:
+    """An encoder and a scaler for each matrix that a method sees. Fitting it takes no label.
+
+    A raw view gives one matrix, and one more for each pretrained model that embeds its text or pictures.
+
+    Examples
+    --------
+    >>> from mvrl import MultiViewData
+    >>> preprocessor, views = Preprocessor.fit_transform(MultiViewData({"height": [[160], [180]]}))
+    >>> views.matrices[0].tolist(), preprocessor.transform(MultiViewData({"height": [[175]]})).matrices[0].tolist()
+    ([[-1.0], [1.0]], [[0.5]])
+    """
+
+    encoders: list[ViewEncoder]
+    scalers: list[Scaler]
+    dtype: type = np.float32
+
+    @classmethod
+    def fit_encode(
+        cls, data: "MultiViewData", scale: str, dtype: type, fit_scaler: Callable[[Matrix, str], Scaler]
+    ) -> tuple["Preprocessor", list[Matrix]]:
+        """The fitted preprocessor, and the data's matrices before scaling."""
+        encoded, notes = encode_views(data)
+        _warn([note for note in notes if note not in data.notes])
+        encoders, scalers, matrices = [], [], []
+        for encoder, matrix in encoded:
+            matrix = check_matrix(matrix, _title(encoder), dtype)
+            if present_rows(matrix).sum() < 2:
+                raise ValueError(f"Fewer than two rows have the view {encoder.name!r}. Add rows, or leave it out.")
+            encoders.append(encoder)
+            matrices.append(matrix)
+            scalers.append(fit_scaler(matrix, "counts" if encoder.raw_counts and scale == "auto" else scale))
+        return cls(encoders, scalers, dtype), matrices
+
+    @classmethod
+    def fit_transform(
+        cls, data: "MultiViewData", scale: str = "auto", dtype: type = np.float32, winsorise: bool = False
+    ) -> tuple["Preprocessor", Views]:
+        """The fitted preprocessor, and the data as a method would see it."""
+        fitted, matrices = cls.fit_encode(data, scale, dtype, (WinsorisingScaler if winsorise else Scaler).fit)
+        return fitted, fitted.scale(matrices)
+
+    @property
+    def columns(self) -> dict[str, dict[str, str]]:
+        """For each raw view, the columns that are used, with their kinds."""
+        names, columns = {encoder.name for encoder in self.encoders}, dict[str, dict[str, str]]()
+        for encoder in self.encoders:
+            columns.setdefault(encoder.beside if encoder.beside in names else encoder.name, {}).update(encoder.kinds)
+        return columns
+
+    def encode(self, data: "MultiViewData") -> list[Matrix]:
+        """New rows' matrices before scaling. Views go by their fitted names, and all rows lack one that is left out."""
+        matrices = []
+        for encoder in self.encoders:
+            view = data.raw.get(encoder.name, data.raw.get(encoder.beside))
+            matrix = absent_view(len(data), len(encoder.origins)) if view is None else _encode_new(view, encoder)
+            matrices.append(check_matrix(matrix, _title(encoder), self.dtype))
+        return matrices
+
+    def scale(self, matrices: list[Matrix]) -> Views:
+        return scale_views(matrices, self.scalers)
+
+    def transform(self, data: "MultiViewData") -> Views:
+        return self.scale(self.encode(data))
+
+
+def encode_views(data: "MultiViewData") -> tuple[list[Encoded], list[str]]:
+    """Fit encoders on the data's rows. Gives the matrices, with those of pretrained models last, and notes."""
+    encoded, notes = list[Encoded](), list[str]()
+    for name, view in data.raw.items():
+        known, key = _ENCODED.setdefault(view, {}), fingerprint([name, dict(data.pretrained)])
+        if key not in known:
+            known[key] = _fit_view(name, view, data.pretrained)
+        encoded, notes = encoded + known[key][0], notes + known[key][1]
+    if not encoded:
+        raise ValueError(f"There is no column to learn from. {' '.join(notes)}")
+    return sorted(encoded, key=lambda each: bool(each.encoder.beside)), notes
+
+
+def marked_views(data: "MultiViewData") -> list[Matrix]:
+    """The encoded matrices, marked with their source wherever they do not tell all themselves."""
+    matrices = []
+    for encoder, matrix in encode_views(data)[0]:
+        view = data.raw[encoder.name if encoder.name in data.raw else encoder.beside]
+        source = getattr(view.values, "source", Source(encoder, raw=view if encoder.texts else None))
+        is_plain = data.schema is None and not (encoder.knows_columns or encoder.texts or encoder.raw_counts)
+        matrices.append(matrix if is_plain else replace(source, encoder=encoder, schema=data.schema).mark(matrix))
+    return matrices
+
+
+def _fit_view(name: str, view: RawView, models: Mapping[str, str | None]) -> tuple[list[Encoded], list[str]]:
+    if (source := getattr(view.values, "source", None)) and not view.kinds:
+        return [Encoded(replace(source.encoder, name=name), as_matrix(view.values, name))], []
+    plain = fit_encoder(name, view)
+    embedders, notes = fit_embeddings(plain, view, models)
+    encoded = [Encoded(encoder, encoder.encode(view)) for encoder in [plain, *embedders] if encoder.columns]
+    notes += [note for encoder, matrix in encoded for note in encoder.remarks(view, matrix)]
+    return encoded, encoding_notes(plain, view) + notes
+
+
+def _encode_new(view: RawView, encoder: ViewEncoder) -> Matrix:
+    """Columns are matched by name where both sides have names. Otherwise a matrix holds the features already."""
+    source: Source | None = getattr(view.values, "source", None)
+    if source and source.encoder.texts:
+        is_same = fingerprint(source.encoder) == fingerprint(encoder)
+        original = None if is_same or not encoder.knows_columns else source.original(view.values)
+        return _as_features(view, encoder) if original is None else _encode_new(original, encoder)
+    if not (view.has_names and encoder.knows_columns):
+        if len(view.columns) != len(encoder.inputs) or (encoder.texts and not is_frame(view.values)):
+            return _as_features(view, encoder)
+        view = view.renamed(encoder.inputs)
+    matrix = encoder.encode(view)
+    _warn(encoder.remarks(view, matrix))
+    return matrix
+
+
+def _as_features(view: RawView, encoder: ViewEncoder) -> Matrix:
+    matrix = as_matrix(view.values, _title(encoder))
+    if matrix.shape[1] != (width := len(encoder.origins)):
+        raise ValueError(f"{_title(encoder)} has {matrix.shape[1]} columns, but the model was fitted on {width}.")
+    return matrix
+
+
+def _title(encoder: ViewEncoder) -> str:
+    return encoder.name.capitalize() if encoder.name.startswith("view ") else f"The view {encoder.name!r}"
+
+
+def _warn(notes: list[str]) -> None:
+    for note in notes:
+        warnings.warn(note, InputWarning, stacklevel=5)
