@@ -23,8 +23,7 @@ import pandas as pd
 import regex
 
 from mvrl.grading.cca import CCAGrader
-from mvrl.grading.coverage import DEFAULT_FLOOR, CoverageGrader, Settings
-from mvrl.grading.encoder import DEFAULT_MODEL, WordEncoder
+from mvrl.grading.coverage import DEFAULT_FLOOR, DEFAULT_MODEL, CoverageGrader, Hyperparameters, WordEncoder
 from mvrl.grading.exam import Exam
 from mvrl.grading.text import parse, tidy
 
@@ -75,7 +74,7 @@ def load_sets(data_dir):
 
 def default_grader(floor=DEFAULT_FLOOR, **settings):
     grader = CoverageGrader(floor=floor)
-    grader.encoder, grader.settings = ENCODER, Settings(**settings)
+    grader.encoder, grader.hyperparameters = ENCODER, Hyperparameters(**settings)
     return grader
 
 

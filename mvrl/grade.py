@@ -24,10 +24,9 @@ def grade(config: DictConfig) -> None:
     Grade the rows marked for review and run it on that file: your grade holds for equal answers, and teaches the rest.
     """
     from mvrl.grading.cca import CCAGrader
-    from mvrl.grading.exam import Exam
+    from mvrl.grading.exam import Exam, check_scale
+    from mvrl.grading.files.answers import read_answers
     from mvrl.grading.files.workbook import write_workbook
-    from mvrl.grading.scale import check_scale
-    from mvrl.grading.sheet import read_answers
     from mvrl.grading.summary import summarise
     from mvrl.io.spreadsheet import write_csv
 

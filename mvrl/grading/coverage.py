@@ -1,17 +1,21 @@
-"""The default grader: how much of the reference an answer covers, word by word."""
+"""The default grader: how much of the reference an answer covers, by each word's vector in its context."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from mvrl.grading.encoder import DEFAULT_MODEL, Encoding, WordEncoder
-from mvrl.grading.question import Question, Scores
-from mvrl.grading.screening import NON_ANSWERS, Oddity
+from mvrl.core.matrices import unit_rows
+from mvrl.grading.question import NON_ANSWERS, Oddity, Question, Scores
 from mvrl.grading.text import Text
 
+DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+_PASSAGE_WORDS = 100  # fits the window of a small model, which would cut a longer text short
+_TEXTS_AT_ONCE = 1_000  # enough to batch by length, few enough to keep memory flat
 DEFAULT_FLOOR = 0.35  # benchmarks/grading.py chooses it on other questions than it is scored on
 _SAME_WORD_COSINE = 0.9
 _USES_OF_A_WORD = 2
@@ -21,7 +25,87 @@ _VERDICTS = {"yes": 1, "true": 1, "agree": 1, "no": -1, "false": -1, "disagree":
 
 
 @dataclass(frozen=True)
-class Settings:
+class WordVectors:
+    """The vectors of one text."""
+
+    words: np.ndarray  # a unit vector a word
+    meaning: np.ndarray
+    has_known_word: bool
+
+
+class WordEncoder:
+    """Loads `model`, a name on the Hugging Face hub or a folder, on first use."""
+
+    def __init__(self, model: str = DEFAULT_MODEL) -> None:
+        self.model = model
+        self._network: Any = None
+
+    def encode(self, texts: Iterable[Text]) -> Iterator[WordVectors]:
+        """Each text's vectors, in order."""
+        texts = iter(texts)
+        while batch := list(islice(texts, _TEXTS_AT_ONCE)):
+            passages = [_passages(text) for text in batch]
+            tokens = self._tokens([string for parts in passages for string, _ in parts])
+            for text, parts in zip(batch, passages):
+                yield _pool(text, [(spans, *next(tokens)) for _, spans in parts])
+
+    def _tokens(self, strings: list[str]) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """For each string: its tokens' spans, vectors and whether the vocabulary has them."""
+        network = self._network or self.load()
+        vectors = network.encode(strings, prompt="", output_value="token_embeddings", show_progress_bar=False)
+        split = network.tokenizer(
+            strings, truncation=True, max_length=network.max_seq_length, return_offsets_mapping=True
+        )
+        for spans, ids, rows in zip(split["offset_mapping"], split["input_ids"], vectors):
+            known = np.array(ids) != network.tokenizer.unk_token_id
+            yield np.array(spans).reshape(-1, 2), rows.float().cpu().numpy()[: len(ids)], known
+
+    def load(self) -> Any:
+        """Load the model now, downloading it if it is not on disk."""
+        try:
+            from sentence_transformers import SentenceTransformer
+            from transformers.utils.logging import disable_progress_bar
+        except ImportError:
+            raise ValueError(
+                'The default grader needs the grading extra: pip install ".[grading]" in a clone of mvrl. '
+                "grader=cca vectors=FILE works without it."
+            ) from None
+        disable_progress_bar()
+        try:
+            network = SentenceTransformer(str(self.model))
+        except (OSError, ValueError) as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise ValueError(
+                f"Cannot load the model {self.model}. Give model= a sentence-transformers name or folder. ({cause})"
+            ) from error
+        if not getattr(network.tokenizer, "is_fast", False):
+            raise ValueError(f"{self.model} does not locate its tokens in the text. Use one like {DEFAULT_MODEL}.")
+        self._network = network
+        return network
+
+
+def _passages(text: Text) -> list[tuple[str, np.ndarray]]:
+    """Cut a text between words. Each piece comes with its words' spans within it."""
+    groups = np.split(text.spans, range(_PASSAGE_WORDS, len(text), _PASSAGE_WORDS))
+    cuts = [0, *(int(spans[0, 0]) for spans in groups[1:]), len(text.string)]
+    return [(text.string[start:end].rstrip(), spans - start) for spans, start, end in zip(groups, cuts, cuts[1:])]
+
+
+def _pool(text: Text, passages: list[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]) -> WordVectors:
+    words, is_whole = [], []
+    for word_spans, token_spans, vectors, known in passages:
+        overlaps = (token_spans[:, 0] < word_spans[:, 1:]) & (token_spans[:, 1] > word_spans[:, :1])
+        words.append((overlaps & known).astype(np.float32) @ vectors)
+        is_whole.append((overlaps.sum(axis=1) == 1) & (overlaps & known).any(axis=1))
+    whole_text = sum(vectors.sum(axis=0) for _, _, vectors, _ in passages)
+    unit = unit_rows(np.vstack([*words, whole_text]))
+    # A subword model spells any gibberish, so only a word with a token of its own counts as known.
+    has_known_word = any(whole and word.isalnum() for whole, word in zip(np.concatenate(is_whole), text.words))
+    return WordVectors(unit[:-1], unit[-1], has_known_word)
+
+
+@dataclass(frozen=True)
+class Hyperparameters:
     """The constants that were chosen on data. benchmarks/grading.py chooses them again on held-out questions."""
 
     unrelated_cosine: float = 0.2
@@ -58,7 +142,7 @@ class CoverageGrader:
             raise ValueError(f"floor is the share of the points for any attempt, from 0 to below 1, not {floor!r}.")
         self.floor = floor
         self.encoder = WordEncoder(model)
-        self.settings = Settings()
+        self.hyperparameters = Hyperparameters()
 
     def score(self, questions: Sequence[Question]) -> Iterator[Scores]:
         """Compare each question's answers with its reference."""
@@ -79,20 +163,20 @@ class CoverageGrader:
 
     def _weights(self, question: Question) -> np.ndarray:
         reference, counts = question.reference, Counter(question.reference.stems)
-        given = np.where(question.is_given, self.settings.given_weight, 1)
-        content = np.where(reference.is_content, 1, self.settings.function_weight)
+        given = np.where(question.is_given, self.hyperparameters.given_weight, 1)
+        content = np.where(reference.is_content, 1, self.hyperparameters.function_weight)
         return given * content / [counts[stem] for stem in reference.stems]
 
     def _credit(self, question: Question, answer: Text, cosines: np.ndarray) -> np.ndarray:
         """What each word of the answer (columns) would earn for each word of the reference (rows)."""
-        reference, floor = question.reference, self.settings.unrelated_cosine
+        reference, floor = question.reference, self.hyperparameters.unrelated_cosine
         same_stem = reference.stems[:, None] == answer.stems
         cosines = np.where(same_stem, (1 + cosines) / 2, cosines)
         credit = np.clip((cosines - floor) / (_SAME_WORD_COSINE - floor), 0, 1)
         credit[np.outer(reference.is_number, answer.is_number) & ~same_stem] = 0
-        credit[np.outer(~question.is_given, answer.occurs_in(question.prompt))] *= self.settings.echo_credit
+        credit[np.outer(~question.is_given, answer.occurs_in(question.prompt))] *= self.hyperparameters.echo_credit
         if reference.is_negated.any() != answer.is_negated.any():
-            credit[reference.is_negated[:, None] != answer.is_negated] *= self.settings.negated_credit
+            credit[reference.is_negated[:, None] != answer.is_negated] *= self.hyperparameters.negated_credit
         return credit
 
     def _similarity(
@@ -110,12 +194,14 @@ class CoverageGrader:
         # Right answers resemble each other more than wrong ones do, also in words that the reference lacks.
         typicality = meaning @ meaning.mean(axis=0)
         doubt = 1 - covered**4  # an answer that covers everything needs no support from the class
-        similarity[attempts] = covered + self.settings.consensus * trust * doubt * (typicality - typicality.mean())
+        similarity[attempts] = covered + self.hyperparameters.consensus * trust * doubt * (
+            typicality - typicality.mean()
+        )
         opposed = [
             oddity is Oddity.NEGATES or _verdict(answer) * _verdict(question.reference) < 0
             for answer, oddity in zip(question.answers, question.oddities)
         ]
-        return np.clip(similarity * np.where(opposed, self.settings.negated_credit, 1), 0, 1)
+        return np.clip(similarity * np.where(opposed, self.hyperparameters.negated_credit, 1), 0, 1)
 
 
 def _assign(credit: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -127,7 +213,7 @@ def _assign(credit: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return coverage
 
 
-def _strangeness(answer: Encoding, prompt: Encoding, reference: Encoding) -> Oddity | None:
+def _strangeness(answer: WordVectors, prompt: WordVectors, reference: WordVectors) -> Oddity | None:
     if not answer.has_known_word:
         return Oddity.UNKNOWN_WORDS
     is_related = max(answer.meaning @ prompt.meaning, answer.meaning @ reference.meaning) > _OFF_TOPIC_COSINE

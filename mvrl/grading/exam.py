@@ -2,22 +2,38 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from mvrl.grading.likeness import Likeness, OpenQuestion
-from mvrl.grading.matching.key import Key
-from mvrl.grading.matching.verdict import UNMATCHED
-from mvrl.grading.pools import Finding, Pool, pool_answers
-from mvrl.grading.question import Grader, Question
-from mvrl.grading.scale import check_scale, round_to_step
-from mvrl.grading.screening import Oddity
+from mvrl.grading.matching.key import Key, is_short
+from mvrl.grading.matching.words import UNMATCHED, Mark
+from mvrl.grading.open_answers import OpenAnswers, OpenQuestion
+from mvrl.grading.question import Grader, Oddity, Question, screen
 from mvrl.grading.text import parse, tidy
 
 _COLUMNS = ["similarity", "suggested_grade", "review", "missing", "oddity", "doubt", "same_answer", "matched"]
 _INFORMATIVE = "your grade would teach the most"
 _DISPUTED = "equal answers have different grades"
+_DECIMALS = 9  # drops the error of binary fractions, as in 3 * 0.1
+
+
+class Reading(NamedTuple):
+    """What is known of an answer before any grade is. One without a `share` of the points is for the grader."""
+
+    share: float = np.nan
+    missing: str = ""
+    oddity: str = ""
+    doubt: str = ""
+
+
+class Pool(NamedTuple):
+    """Answers that share one grade and one review: the first one's text, the rows of all, and what is known of them."""
+
+    text: str
+    rows: list[int]
+    reading: Reading
 
 
 class Exam:
@@ -65,17 +81,17 @@ class Exam:
             counts = Counter({text: len(rows) for text, rows in rows_of_answer.items()})
             key = Key(prompt, reference, marking, tolerance, counts)
             own_pools = pool_answers(key, rows_of_answer)
-            if any(np.isnan(pool.finding.share) for pool in own_pools):
+            if any(np.isnan(pool.reading.share) for pool in own_pools):
                 open_questions.append(_open_question(key, own_pools, first_position=len(pools)))
             pools += own_pools
 
         self._pool_of_row = np.zeros(len(answers), dtype=int)
         for position, pool in enumerate(pools):
             self._pool_of_row[pool.rows] = position
-        findings = pd.DataFrame([pool.finding for pool in pools], columns=Finding._fields)
-        findings = findings.assign(matched=findings["share"].notna(), similarity=findings["share"])
-        self._likeness = Likeness(open_questions, grader) if open_questions else None
-        self._findings = _with_readings(findings, self._likeness.readings) if self._likeness else findings
+        found = pd.DataFrame([pool.reading for pool in pools], columns=Reading._fields)
+        found = found.assign(matched=found["share"].notna(), similarity=found["share"])
+        self._open = OpenAnswers(open_questions, grader) if open_questions else None
+        self._readings = _with_readings(found, self._open.readings) if self._open else found
 
     def suggest(
         self,
@@ -110,7 +126,7 @@ class Exam:
         if grades.shape != pools.shape or ((grades < 0) | (grades > points)).any():
             raise ValueError(f"grades needs {len(pools)} entries, each NaN or from 0 to its max_grade.")
 
-        result = self._findings.iloc[pools].reset_index(drop=True)
+        result = self._readings.iloc[pools].reset_index(drop=True)
         # Marks for one student's blank are an excuse, and say nothing of the other blanks.
         given = (pd.Series(grades) / points).mask(result["oddity"] == Oddity.EMPTY.value).groupby(pools)
         shares, doubts = self._expect(given.mean().to_numpy(), review)
@@ -128,13 +144,13 @@ class Exam:
 
     def _expect(self, given: np.ndarray, review: float) -> tuple[np.ndarray, np.ndarray]:
         """Each pool's share of its points, and the reason to review it if it has no `given` share."""
-        findings = self._findings
-        shares, doubts = findings["share"], findings["doubt"].copy()
-        if self._likeness:
-            is_usual = ~findings["matched"] & (doubts == "") & (findings["oddity"] == "")
-            predicted, informative = self._likeness.suggest(given, is_usual.to_numpy(), review)
+        found = self._readings
+        shares, doubts = found["share"], found["doubt"].copy()
+        if self._open:
+            is_usual = ~found["matched"] & (doubts == "") & (found["oddity"] == "")
+            predicted, informative = self._open.suggest(given, is_usual.to_numpy(), review)
             # Where the class explains, the teacher's grades tell more about an unmatched word than the key does.
-            is_learned = (doubts == UNMATCHED.doubt) & findings.index.isin(self._likeness.taught(given))
+            is_learned = (doubts == UNMATCHED.doubt) & found.index.isin(self._open.taught(given))
             shares = shares.mask(is_learned).fillna(predicted)
             doubts.iloc[informative] = _INFORMATIVE
         return np.where(np.isnan(given), shares.to_numpy(float), given), doubts.to_numpy()
@@ -146,10 +162,68 @@ def _open_question(key: Key, pools: list[Pool], first_position: int) -> OpenQues
     return OpenQuestion(versions, first_position + np.arange(len(pools)))
 
 
-def _with_readings(findings: pd.DataFrame, readings: pd.DataFrame) -> pd.DataFrame:
+def _with_readings(found: pd.DataFrame, readings: pd.DataFrame) -> pd.DataFrame:
     """Fill in what the grader found of the answers that matching left to it."""
-    findings.loc[readings.index, "similarity"] = readings["similarity"]
-    compared, columns = findings.index[~findings["matched"]], ["missing", "oddity"]
-    findings.loc[compared, columns] = readings.loc[compared, columns]
-    is_odd = ~findings["matched"] & ~findings["oddity"].isin(["", Oddity.EMPTY.value])
-    return findings.assign(doubt=findings["doubt"].mask(is_odd, findings["oddity"]))
+    found.loc[readings.index, "similarity"] = readings["similarity"]
+    compared, columns = found.index[~found["matched"]], ["missing", "oddity"]
+    found.loc[compared, columns] = readings.loc[compared, columns]
+    is_odd = ~found["matched"] & ~found["oddity"].isin(["", Oddity.EMPTY.value])
+    return found.assign(doubt=found["doubt"].mask(is_odd, found["oddity"]))
+
+
+def pool_answers(key: Key, rows_of_answer: dict[str, list[int]]) -> list[Pool]:
+    """Judge each tidied answer by `key`. Matched answers are equal whatever their capitals or full stop.
+
+    >>> pools = pool_answers(Key("Capital?", "Canberra"), {"Sydney": [0, 2], "sydney.": [1], "Canberra": [3]})
+    >>> [(pool.rows, pool.reading.share) for pool in pools]
+    [([0, 2, 1], 0.0), ([3], 1.0)]
+    """
+    if not key.is_matched:
+        return [Pool(text, rows, Reading()) for text, rows in rows_of_answer.items()]
+    pools: dict[tuple[str, Mark], Pool] = {}
+    for text, rows in rows_of_answer.items():
+        mark = key.judge(text)
+        spelling = text.casefold().removesuffix(".") or text
+        if (spelling, mark) not in pools:
+            pools[spelling, mark] = Pool(text, [], _first_reading(key, text, mark))
+        pools[spelling, mark].rows.extend(rows)
+    return list(pools.values())
+
+
+def _first_reading(key: Key, text: str, mark: Mark) -> Reading:
+    reference = key.accepted[0]
+    if not text or (mark.doubt and not mark.share):
+        oddity = screen(parse(key.prompt), parse(reference), parse(text))
+        if oddity in (Oddity.EMPTY, Oddity.GIVES_UP):
+            return Reading(0.0, reference, oddity.value)
+    if key.invites_sentences and mark.doubt and not is_short(text):
+        return Reading(doubt="" if mark.share else mark.doubt)
+    return Reading(mark.share, "" if mark.share else reference, doubt=mark.doubt)
+
+
+def check_scale(max_grade: object, review: object, step: object = None) -> None:
+    """Raise a ValueError for points, a share to review or a rounding step that make no sense.
+
+    Some questions may have 0 points, but not all.
+    """
+    points = np.asarray(max_grade)
+    if points.dtype.kind not in "iuf" or not ((points >= 0) & (points < np.inf)).all() or not points.any():
+        raise ValueError(f"max_grade must be a number above 0, not {max_grade!r}.")
+    if not isinstance(review, int | float) or not 0 <= review <= 1:
+        raise ValueError(f"review is the share of answers to mark, from 0 to 1, not {review!r}.")
+    if step is not None and (not isinstance(step, int | float) or not 0 < step < np.inf):
+        raise ValueError(f"step must be a number above 0, such as 0.5, not {step!r}.")
+
+
+def round_to_step(grades: np.ndarray, points: np.ndarray, step: float | None) -> np.ndarray:
+    """The nearest multiple of `step`, with halves up, or the question's full `points` where those are nearer.
+
+    >>> round_to_step(np.array([0.2, 0.25, 1.2]), np.array([2, 2, 1.25]), step=0.5).tolist()
+    [0.0, 0.5, 1.25]
+    """
+    if step is None:
+        return grades
+    steps = np.floor(np.round(grades / step, _DECIMALS) + 0.5)
+    multiples = np.round(steps * step, _DECIMALS)
+    is_nearly_full = points - grades <= np.abs(multiples - grades)
+    return np.where(is_nearly_full, points, np.minimum(multiples, points))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mvrl.core.names import counted, listed
-from mvrl.grading.files.answer_sheet import AnswerSheet
+from mvrl.grading.files.workbook import AnswerSheet
 
 _CAUTION = (
     "These grades are suggestions: check them before they count. In an open answer a list of key words, swapped roles\n"

@@ -5,9 +5,8 @@ import pandas as pd
 import pytest
 from sklearn.cross_decomposition import CCA
 
-from mvrl.grading.cca import CCAGrader
+from mvrl.grading.cca import CCAGrader, read_word_vectors
 from mvrl.grading.exam import Exam
-from mvrl.grading.word_vectors import read_word_vectors
 
 
 def test_similarity_is_the_mean_canonical_correlation_of_scikit_learn(vectors_file):

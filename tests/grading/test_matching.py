@@ -4,8 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mvrl.grading.cca import CCAGrader
-from mvrl.grading.exam import Exam
-from mvrl.grading.scale import round_to_step
+from mvrl.grading.exam import Exam, round_to_step
 
 NO_GRADER = CCAGrader(None)  # raises if it is asked
 POWERHOUSE = "It releases energy from food"

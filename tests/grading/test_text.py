@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mvrl.grading.screening import Oddity, screen
+from mvrl.grading.question import Oddity, screen
 from mvrl.grading.text import MAX_WORDS, parse, tidy
 
 QUESTION = "What is the role of a prototype program in problem solving?"

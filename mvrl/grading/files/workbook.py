@@ -1,6 +1,7 @@
-"""The Excel file that a teacher corrects and runs again."""
+"""The tables that go back to the teacher, and the Excel file that they correct and run again."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +12,16 @@ from openpyxl.cell import Cell, WriteOnlyCell
 from openpyxl.styles import Alignment, Font, PatternFill
 from openpyxl.utils import get_column_letter
 
+from mvrl.core.names import folded
 from mvrl.io.reading.records import sheet_names
 from mvrl.io.reading.tables import read_numbers
 
+ADDED_COLUMNS = ["similarity", "suggested_grade", "review", "missing"]
 # Hidden. It tells a suggestion that the teacher typed over from one that is as it was written.
 LAST_SUGGESTION = "last_suggestion"
+_WORKBOOK_COLUMNS = ["why", "same_answer", LAST_SUGGESTION]
+_DECIMALS = {"similarity": 4, "suggested_grade": 3, LAST_SUGGESTION: 3}
+_MOST_QUESTION_COLUMNS = 200
 _ANSWERS, _TOTALS, _SETTINGS = "answers", "totals", "settings"
 _HIGHLIGHT = PatternFill("solid", fgColor="FFFFF2A8")
 _BOLD = Font(name="Calibri", size=11, bold=True)
@@ -23,6 +29,99 @@ _WRAPPED = Alignment(horizontal="left", vertical="top", wrap_text=True)
 _NARROWEST, _WIDEST, _WIDEST_HEADING = 8, 36, 18
 # Excel writes as _xHHHH_ what XML cannot hold, so text that looks like that is escaped too.
 _UNWRITABLE = regex.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+
+
+@dataclass(frozen=True)
+class AnswerSheet:
+    """What `mvrl.grading.files.answers.read_answers` found. Every field but `columns` and `notes` has an entry an answer.
+
+    Attributes
+    ----------
+    table : DataFrame
+        The cells as typed, indexed by row number.
+    questions, references, answers, markings, tolerances : list of str
+    grades, points : array
+        The given grades, NaN where there is none, and the most that each answer can earn.
+    students : DataFrame
+        The columns that tell who answered, if there are any.
+    columns : dict
+        The table's name for each role. Those for `grade` and `points` may be still to add.
+    notes : list of str
+        What the teacher should know of how the file was read.
+    """
+
+    table: pd.DataFrame
+    questions: list[str]
+    references: list[str]
+    answers: list[str]
+    grades: np.ndarray
+    points: np.ndarray
+    markings: list[str]
+    tolerances: list[str]
+    students: pd.DataFrame
+    columns: dict[str, str]
+    notes: list[str]
+
+    def with_suggestions(self, suggestions: pd.DataFrame) -> pd.DataFrame:
+        """The table with the added columns. Those of an earlier run are replaced; a teacher's own are kept."""
+        return _add(_without_earlier_run(self.table), suggestions[ADDED_COLUMNS])
+
+    def for_correcting(self, suggestions: pd.DataFrame) -> pd.DataFrame:
+        """The same with the reasons to review, and with every row complete, so that the rows can be sorted."""
+        table = _without_earlier_run(self.table)
+        table[self.students.columns] = self.students
+        texts = self.questions, self.references, self.markings, self.tolerances
+        for role, filled in zip(("question", "reference", "marking", "tolerance"), texts):
+            if name := self.columns.get(role):
+                table[name] = table[name].where(table[name].str.strip() != "", filled)
+        table[self.columns["points"]] = self.points
+        table[self.columns["grade"]] = self.grades
+        why = suggestions["doubt"].where(suggestions["review"], "")
+        added = suggestions.assign(why=why, **{LAST_SUGGESTION: suggestions["suggested_grade"]})
+        return _add(table, added[ADDED_COLUMNS + _WORKBOOK_COLUMNS])
+
+    def totals(self, suggestions: pd.DataFrame) -> pd.DataFrame | None:
+        """A row a student, or None if no column tells who answered."""
+        if self.students.columns.empty:
+            return None
+        grades = suggestions.round(_DECIMALS)["suggested_grade"]
+        answers = {"question": self.questions, "grade": grades, "points": self.points}
+        return totals(self.students, pd.DataFrame(answers).assign(is_doubtful=suggestions["doubt"] != ""))
+
+
+def totals(students: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:
+    """A row a student: `total`, `out_of`, `to_review`, and the grade for each question.
+
+    `answers` has each answer's `question`, `grade`, `points` and `is_doubtful`, beside the rows of `students`.
+
+    >>> answers = pd.DataFrame({"question": ["a", "b"], "grade": [1, 2.5], "points": [1, 3], "is_doubtful": False})
+    >>> totals(pd.DataFrame({"student": ["Ann", "Ann"]}), answers).iloc[0].to_dict()
+    {'student': 'Ann', 'total': 3.5, 'out_of': 4, 'to_review': 0, 'a': 1.0, 'b': 2.5}
+    """
+    student = students.map(folded).groupby(list(students.columns), sort=False).ngroup().to_numpy()
+    sums = answers.groupby(student).agg(
+        total=("grade", "sum"), out_of=("points", "sum"), to_review=("is_doubtful", "sum")
+    )
+    parts = [students.groupby(student).first(), sums]
+    if answers["question"].nunique() <= _MOST_QUESTION_COLUMNS:
+        by_question = answers.groupby([student, "question"])["grade"].sum().unstack()
+        parts.append(by_question[answers["question"].unique()])
+    return pd.concat([part.round(3) for part in parts], axis=1)
+
+
+def is_own_output(table: pd.DataFrame) -> bool:
+    """Whether an earlier run wrote this table."""
+    return {"similarity", "suggested_grade"} <= set(table.columns)
+
+
+def _without_earlier_run(table: pd.DataFrame) -> pd.DataFrame:
+    earlier = ADDED_COLUMNS * is_own_output(table) + _WORKBOOK_COLUMNS * (LAST_SUGGESTION in table)
+    return table.drop(columns=earlier, errors="ignore")
+
+
+def _add(table: pd.DataFrame, added: pd.DataFrame) -> pd.DataFrame:
+    table = table.rename(columns={name: f"{name} (original)" for name in added.columns})
+    return pd.concat([table, added.round(_DECIMALS).set_axis(table.index)], axis=1)
 
 
 def write_workbook(

@@ -2,8 +2,18 @@
 
 import regex
 
-from mvrl.grading.matching.verdict import HALF, HEDGED, RIGHT, UNMATCHED, WRONG, Verdict, partial_credit
-from mvrl.grading.matching.words import Words, folded, own_words
+from mvrl.grading.matching.words import (
+    HALF,
+    HEDGED,
+    RIGHT,
+    UNMATCHED,
+    WRONG,
+    Mark,
+    Words,
+    folded,
+    own_words,
+    partial_credit,
+)
 
 _TRUTH = {"yes": True, "true": True, "no": False, "false": False}
 _INITIALS = {"y": True, "t": True, "n": False, "f": False}
@@ -38,7 +48,7 @@ class YesOrNo:
         truth = _TRUTH.get(" ".join(folded(key)))
         return None if truth is None else cls(truth)
 
-    def judge(self, answer: str) -> Verdict:
+    def judge(self, answer: str) -> Mark:
         """Compare a lone yes or no, or one that opens a sentence."""
         words = folded(answer)
         said = _SAID_ALONE.get(" ".join(own_words(words, "")))
@@ -49,7 +59,7 @@ class YesOrNo:
             return HEDGED
         if _OPENS_WITH_TRUTH.match(answer):
             return RIGHT if truths == {self._truth} else WRONG
-        return Verdict(0.0, "neither a plain yes nor a plain no")
+        return Mark(0.0, "neither a plain yes nor a plain no")
 
 
 def opens_with_truth(text: str) -> bool:
@@ -77,7 +87,7 @@ class Letters:
             return None
         return cls([labelled[1].casefold()], Words(labelled[2], prompt))
 
-    def judge(self, answer: str) -> Verdict:
+    def judge(self, answer: str) -> Mark:
         """Compare the letters, or the option's text where the key has it."""
         bare = _LEAD_IN.sub("", answer)
         if letters := _letters(bare):
@@ -91,12 +101,12 @@ class Letters:
         truth = _INITIALS.get("".join(self._letters))
         return UNMATCHED if truth is None else YesOrNo(truth).judge(answer)
 
-    def _judge_letters(self, letters: list[str]) -> Verdict:
+    def _judge_letters(self, letters: list[str]) -> Mark:
         if letters == self._letters:
             return RIGHT
         if set(letters) == set(self._letters):
             # A key that is not in alphabetical order may be a sequence.
-            return RIGHT if self._letters == sorted(self._letters) else Verdict(HALF, "in another order")
+            return RIGHT if self._letters == sorted(self._letters) else Mark(HALF, "in another order")
         if len(letters) == len(self._letters) == 1 and self._letters[0] in _INITIALS:
             is_same_truth = _INITIALS.get(letters[0]) == _INITIALS[self._letters[0]]
             return UNMATCHED if is_same_truth else WRONG
@@ -104,13 +114,13 @@ class Letters:
             return HEDGED if self._letters[0] in letters else WRONG
         return partial_credit(set(letters), set(self._letters)) or WRONG
 
-    def _judge_labelled(self, letter: str, text: str) -> Verdict:
+    def _judge_labelled(self, letter: str, text: str) -> Mark:
         if more := regex.findall(r"(?:[;,]|\bor|\band)\s*\(?([A-Ha-h])(?:[).]|$)", f";{text}"):
             return self._judge_letters([letter, *map(str.casefold, more)])
-        verdict = self._judge_letters([letter])
-        if self._text and (verdict == RIGHT) != (self._text.judge(text).share > HALF):
-            return Verdict(HALF, "the letter and the words disagree")
-        return verdict
+        mark = self._judge_letters([letter])
+        if self._text and (mark == RIGHT) != (self._text.judge(text).share > HALF):
+            return Mark(HALF, "the letter and the words disagree")
+        return mark
 
 
 def _letters(text: str) -> list[str]:
@@ -125,16 +135,16 @@ class Option:
     1.0
     """
 
-    def __init__(self, key: str, otherwise: Verdict = WRONG) -> None:
+    def __init__(self, key: str, otherwise: Mark = WRONG) -> None:
         self._key, self._otherwise = key, otherwise
 
-    def judge(self, answer: str) -> Verdict:
+    def judge(self, answer: str) -> Mark:
         """Compare the ticked options with the key's."""
         chosen, right = ticked(answer, self._key), ticked(self._key, self._key)
         if chosen == right:
             return RIGHT
         if set(map(str.casefold, chosen)) == set(map(str.casefold, right)):
-            return Verdict(1.0, "other capitals")
+            return Mark(1.0, "other capitals")
         return partial_credit(chosen, right) or self._otherwise
 
 

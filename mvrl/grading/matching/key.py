@@ -6,8 +6,7 @@ import regex
 
 from mvrl.grading.matching.choices import Letters, Option, YesOrNo, opens_with_truth, ticked
 from mvrl.grading.matching.quantities import Quantity
-from mvrl.grading.matching.verdict import RIGHT, UNMATCHED, WRONG, Accepted, Verdict
-from mvrl.grading.matching.words import WordList, Words, folded, own_words
+from mvrl.grading.matching.words import RIGHT, UNMATCHED, WRONG, Accepted, Mark, WordList, Words, folded, own_words
 
 MARKINGS = ("choice", "words", "meaning")
 _SHORT_WORDS = 2
@@ -18,7 +17,7 @@ _EXPLAINING_SHARE = 0.25
 _CHOOSING_STUDENTS = 6
 _CHOOSING_SHARE = 0.7
 _MOST_OPTIONS = 6
-_OTHER_OPTION = Verdict(0.0, "seems to be another option of a multiple choice")
+_OTHER_OPTION = Mark(0.0, "seems to be another option of a multiple choice")
 _SPACED_BAR = regex.compile(r" \| (?![^()]*\))")
 _BARE_BARS = regex.compile(r"[\w.-][^|()]*(\| ?[\w.-][^|()]*)+")
 _EITHER_OR = regex.compile(r" or | OR |(?<=\pL\pL) / (?=\pL\pL)")
@@ -52,7 +51,7 @@ class Key:
     Examples
     --------
     >>> Key("What is the capital of Australia?", "Canberra").judge("canbera")
-    Verdict(share=0.8, doubt='misspelt, or another word')
+    Mark(share=0.8, doubt='misspelt, or another word')
     """
 
     def __init__(
@@ -77,17 +76,17 @@ class Key:
                 self.is_matched = any(forms)
                 self.invites_sentences = self.is_matched and (not all(forms) or self._is_explained(answers))
 
-    def judge(self, answer: str) -> Verdict:
-        """The best verdict of any accepted answer. A doubt outlives another accepted answer's plain no."""
+    def judge(self, answer: str) -> Mark:
+        """The best mark of any accepted answer. A doubt outlives another accepted answer's plain no."""
         if not answer:
             return WRONG
         if answer in self.accepted:
             return RIGHT
         if len(answer) > _LONGEST_MATCHED:
             return UNMATCHED
-        verdicts = [form.judge(answer) for form in self._forms]
-        best = max(verdict.share for verdict in verdicts)
-        plain_first = sorted((verdict for verdict in verdicts if verdict.share == best), key=lambda each: each.doubt)
+        marks = [form.judge(answer) for form in self._forms]
+        best = max(mark.share for mark in marks)
+        plain_first = sorted((mark for mark in marks if mark.share == best), key=lambda each: each.doubt)
         return plain_first[0] if best else plain_first[-1]
 
     def _is_explained(self, answers: Counter[str]) -> bool:
@@ -147,10 +146,10 @@ class _EitherOr:
     def __init__(self, whole: Accepted, sides: list[Accepted]) -> None:
         self._whole, self._sides = whole, sides
 
-    def judge(self, answer: str) -> Verdict:
-        side = max((side.judge(answer) for side in self._sides), key=lambda verdict: verdict.share)
-        doubted = Verdict(side.share, side.doubt or "one side of the key") if side.share else UNMATCHED
-        return max(self._whole.judge(answer), doubted, key=lambda verdict: verdict.share)
+    def judge(self, answer: str) -> Mark:
+        side = max((side.judge(answer) for side in self._sides), key=lambda mark: mark.share)
+        doubted = Mark(side.share, side.doubt or "one side of the key") if side.share else UNMATCHED
+        return max(self._whole.judge(answer), doubted, key=lambda mark: mark.share)
 
 
 def _read(key: str, prompt: str, tolerance: str) -> Accepted | None:

@@ -1,13 +1,29 @@
-"""Keys that are a number, perhaps with a tolerance and a unit."""
+"""Keys that are a number, perhaps with a tolerance and a unit, and numbers as students write them."""
 
+from dataclasses import dataclass
 from fractions import Fraction
 
 import regex
+from text_to_num import alpha2digit
 
-from mvrl.grading.matching.numerals import Numeral, find_numbers
-from mvrl.grading.matching.verdict import HALF, HEDGED, MOST, RIGHT, UNMATCHED, WRONG, Verdict
-from mvrl.grading.matching.words import folded, objection, own_words
+from mvrl.grading.matching.words import HALF, HEDGED, MOST, RIGHT, UNMATCHED, WRONG, Mark, folded, objection, own_words
+from mvrl.io.reading.numerals import readings
 
+_DENOMINATORS = {"half": 2, "halve": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "eighth": 8, "tenth": 10}
+_SPOKEN_FRACTION = regex.compile(
+    rf"\b(?:(?P<count>a|one|two|three|four|five|six|seven|eight|nine)[ -](?P<part>{'|'.join(_DENOMINATORS)})s?|half)\b"
+)
+_NUMBER = regex.compile(
+    r"""(?<![\w^.]|\^-)(?P<sign>[-+]\ ?)?(?P<currency>\p{Sc}\ ?)?
+    (?: (?:(?P<whole>\d{1,30})\ (?:and\ )?)?(?P<above>\d{1,30})\ ?/\ ?(?P<below>0*[1-9]\d{0,30})(?![.,]?\d)
+      | 10\^(?P<power>[-+]?\d{1,3})
+      | (?P<digits>\d{1,3}(?:[ ']\d{3}){1,9}(?:[.,]\d{1,30})?|\d{0,30}(?:[.,]\d{1,30}){1,9}|\d{1,60})
+        (?:(?:e|\ ?[x×*·]\ ?10\^)(?P<power>[-+]?\d{1,3}))?
+    )(?!\d)(?P<percent>\ ?(?:%|per\ ?cent\b))?""",
+    regex.VERBOSE | regex.IGNORECASE,
+)
+_SCALES = {"thousand": 3, "million": 6, "billion": 9}
+_SCALED = regex.compile(rf"(?<=\d) ({'|'.join(_SCALES)})\b")
 _PLUS_MINUS = r"(?:±|\+/?-)\s*"
 _TOLERANCE = regex.compile(rf"\(?{_PLUS_MINUS}([\d.,/]+(?:e-?\d+)?\s*%?)\)?")
 _UNIT = regex.compile(r"[\p{L}\p{Sc}°][\p{L}\p{Sc}°/^·*.\d-]*( [\p{L}/^\d]+){0,2}")
@@ -23,6 +39,65 @@ _SYMBOLS = {
 }
 _UNIT_NAME = regex.compile(rf"({'|'.join(_SYMBOLS)})s?")
 _ROUNDING_ERROR = Fraction(1, 20)  # at most this much of the value, which takes two significant digits
+
+
+@dataclass(frozen=True)
+class Numeral:
+    """A number as written. Its values are exact, so that the edge of a tolerance is inside it."""
+
+    value: Fraction
+    other_value: Fraction | None  # of 1,234 or 1.234, where the comma marks decimals
+    last_place: Fraction | None  # 0.01 for 3.14; None for a whole number or a fraction
+    is_percent: bool
+
+
+def find_numbers(text: str) -> tuple[list[Numeral], str]:
+    """The numbers of a tidied text, and what is left of it without them.
+
+    >>> numbers, rest = find_numbers("1 1/2 cups")
+    >>> numbers[0].value, rest
+    (Fraction(3, 2), 'cups')
+    """
+    numerals = []
+
+    def take(match: regex.Match) -> str:
+        numeral = _read(match)
+        if numeral is None:
+            return match[0]
+        numerals.append(numeral)
+        return f" {match['currency'] or ''} "
+
+    rest = _NUMBER.sub(take, _in_digits(text))
+    return numerals, rest.strip()
+
+
+def _in_digits(text: str) -> str:
+    def as_fraction(match: regex.Match) -> str:
+        count = alpha2digit((match["count"] or "a").replace("a", "one"), "en", threshold=0)
+        return f"{count}/{_DENOMINATORS[match['part'] or 'half']}"
+
+    text = regex.sub(r"[−–]|\b(minus|negative) ", "-", text.casefold()).replace("\N{FRACTION SLASH}", "/")
+    text = _SCALED.sub(lambda match: f"e{_SCALES[match[1]]}", text)
+    text = regex.sub(r"\ba (?=hundred|thousand|million)", "one ", _SPOKEN_FRACTION.sub(as_fraction, text))
+    # Word by word, a unit would turn into a number: the library reads "second" as 2nd and "o" as 0.
+    pieces = regex.split(r"\b(seconds?|o)\b", text)
+    pieces[::2] = [alpha2digit(piece, "en", threshold=0) for piece in pieces[::2]]
+    return "".join(pieces)
+
+
+def _read(match: regex.Match) -> Numeral | None:
+    sign = -1 if (match["sign"] or "").startswith("-") else 1
+    scale = Fraction(10) ** int(match["power"] or 0) / (100 if match["percent"] else 1)
+    if match["below"]:
+        value = int(match["whole"] or 0) + Fraction(int(match["above"]), int(match["below"]))
+        return Numeral(sign * scale * value, None, None, bool(match["percent"]))
+    plain = readings(match["digits"] or "1")
+    if not plain:
+        return None
+    values = [sign * scale * Fraction(each) for each in plain]
+    decimals = len(plain[0].partition(".")[2])
+    last_place = scale / 10**decimals if decimals else None
+    return Numeral(values[0], values[-1] if values[-1] != values[0] else None, last_place, bool(match["percent"]))
 
 
 class Quantity:
@@ -50,39 +125,39 @@ class Quantity:
             return None
         return cls(numbers[0], unit, _read_tolerance(tolerance, numbers[0]) if tolerance else None, prompt)
 
-    def judge(self, answer: str) -> Verdict:
+    def judge(self, answer: str) -> Mark:
         """Compare the answer's number, then its unit."""
         numbers, rest = find_numbers(_NAMED_RESULT.sub("", answer))
         words = [word for word in folded(rest.strip(" .!")) if word not in _HARMLESS]
-        verdicts = [self._judge_value(number) for number in numbers]
-        if not any(verdict.share for verdict in verdicts):
+        marks = [self._judge_value(number) for number in numbers]
+        if not any(mark.share for mark in marks):
             is_plain = len(numbers) == 1 and (self._has_unit(words) or not own_words(words, self._prompt))
             is_converted = bool(self._unit and words) and not self._has_unit(words)
-            return verdicts[0] if is_plain and not is_converted else UNMATCHED
+            return marks[0] if is_plain and not is_converted else UNMATCHED
         if refusal := objection(words):
             return refusal
-        if not all(verdict.share for verdict in verdicts):
-            return Verdict(1.0, "the key after some working") if verdicts[-1].share and "=" in answer else HEDGED
+        if not all(mark.share for mark in marks):
+            return Mark(1.0, "the key after some working") if marks[-1].share and "=" in answer else HEDGED
         if len(numbers) == 1 and self._is_copied(answer, numbers[0]):
-            return Verdict(1.0, "as the question has it")
-        verdicts.append(self._judge_unit(words))
-        return min(verdicts, key=lambda verdict: (verdict.share, not verdict.doubt))
+            return Mark(1.0, "as the question has it")
+        marks.append(self._judge_unit(words))
+        return min(marks, key=lambda mark: (mark.share, not mark.doubt))
 
-    def _judge_value(self, number: Numeral) -> Verdict:
+    def _judge_value(self, number: Numeral) -> Mark:
         key = self._number
         if self._is_close(number.value, key.value):
             return RIGHT
         if number.other_value is not None and self._is_close(number.other_value, key.value):
-            return Verdict(1.0, _TWO_READINGS)
+            return Mark(1.0, _TWO_READINGS)
         if key.other_value is not None and self._is_close(number.value, key.other_value):
-            return Verdict(0.0 if number.value.denominator == 1 else 1.0, _TWO_READINGS)  # 1 is hardly 1,000
+            return Mark(0.0 if number.value.denominator == 1 else 1.0, _TWO_READINGS)  # 1 is hardly 1,000
         if number.is_percent != key.is_percent:
             as_the_key_has_it = number.value * 100 if number.is_percent else number.value / 100
             if self._is_close(as_the_key_has_it, key.value):
                 is_asked = regex.search(r"%|per ?cent", self._prompt, regex.IGNORECASE)
-                return RIGHT if is_asked else Verdict(HALF, "a per cent sign too many or too few")
+                return RIGHT if is_asked else Mark(HALF, "a per cent sign too many or too few")
         if self._tolerance is None and (_rounds_to(key.value, number) or _rounds_to(number.value, key)):
-            return Verdict(1.0, "rounded differently")
+            return Mark(1.0, "rounded differently")
         return WRONG
 
     def _is_close(self, value: Fraction, key: Fraction) -> bool:
@@ -96,16 +171,16 @@ class Quantity:
     def _has_unit(self, words: list[str]) -> bool:
         return _in_symbols(self._unit) in (_in_symbols(words), _in_symbols(own_words(words, "")))
 
-    def _judge_unit(self, words: list[str]) -> Verdict:
+    def _judge_unit(self, words: list[str]) -> Mark:
         if self._has_unit(words):
             return RIGHT
         if not self._unit:
             is_formula = any(not regex.match(r"[\w\p{Sc}]", word) for word in words)
             has_more = is_formula or own_words(words, self._prompt)
-            return Verdict(1.0, "the key with a unit or other words") if has_more else RIGHT
+            return Mark(1.0, "the key with a unit or other words") if has_more else RIGHT
         if words:
-            return Verdict(HALF, "another unit, or another spelling of it")
-        return Verdict(MOST, "no unit") if own_words(self._unit, self._prompt) else RIGHT
+            return Mark(HALF, "another unit, or another spelling of it")
+        return Mark(MOST, "no unit") if own_words(self._unit, self._prompt) else RIGHT
 
 
 def _in_symbols(words: list[str]) -> str:

@@ -1,14 +1,17 @@
-"""Keys of a word or two, and lists of them."""
+"""Marking by the words: what a match earns, keys of a word or two, and lists of them."""
 
 import unicodedata
+from dataclasses import dataclass
 from functools import lru_cache
+from typing import Protocol
 
 import regex
 from rapidfuzz.distance import OSA
 
-from mvrl.grading.matching.verdict import DENIED, HALF, HEDGED, MOST, RIGHT, UNMATCHED, Verdict, partial_credit
 from mvrl.grading.text import FUNCTION_WORDS, NEGATION, NUMBER_NAMES, stem
 
+MOST = 0.8
+HALF = 0.5
 _FILLER = (FUNCTION_WORDS | {"it's", "that's", "answer", "called", "think"}) - {"or", "but", "if", "than"}
 _ARTICLES = ("a", "an", "the")
 # Punctuation goes, but not the symbols that tell C from C++, x-y from xy, n! from n, or 2.5 from 25.
@@ -30,6 +33,38 @@ _LETTERS_FOR_TWO_SLIPS = 10
 _PREFIX_LETTERS = 4
 
 
+@dataclass(frozen=True)
+class Mark:
+    """An answer's `share` of the question's points, and the `doubt` for which a teacher should look, if any."""
+
+    share: float
+    doubt: str = ""
+
+
+RIGHT = Mark(1.0)
+WRONG = Mark(0.0)
+UNMATCHED = Mark(0.0, "not in the key")
+DENIED = Mark(0.0, "the key, negated")
+HEDGED = Mark(0.0, "more than one answer")
+
+
+class Accepted(Protocol):
+    """One accepted answer to one question."""
+
+    def judge(self, answer: str) -> Mark:
+        """Compare a tidied answer that is not empty."""
+
+
+def partial_credit(given: set[str], needed: set[str]) -> Mark | None:
+    """The items in both sets as a share of those in either, or None if there is none.
+
+    >>> partial_credit({"a"}, {"a", "c"}).share
+    0.5
+    """
+    found = given & needed
+    return Mark(len(found) / len(given | needed), "some of the key's items") if found else None
+
+
 def _words_of(text: str) -> list[str]:
     """The words and symbols of a text as typed, without punctuation or an opening article."""
     words = _TOKEN.findall(_PUNCTUATION.sub(" ", _POWER_SIGN.sub("", text))) or text.split()
@@ -48,8 +83,8 @@ def own_words(words: list[str], prompt: str) -> list[str]:
     return [word for word in words if word not in _FILLER and stem(word) not in given]
 
 
-def objection(other_words: list[str]) -> Verdict | None:
-    """The verdict on an answer that holds the key, if its other words take it back."""
+def objection(other_words: list[str]) -> Mark | None:
+    """The mark on an answer that holds the key, if its other words take it back."""
     if any(NEGATION.fullmatch(word) or word == "non" for word in other_words):
         return DENIED
     return HEDGED if "or" in other_words else None
@@ -75,7 +110,7 @@ class Words:
         # Where the question offers the key among others, its words are rival answers and not filler.
         self._prompt = prompt if self._needed else ""
 
-    def judge(self, answer: str) -> Verdict:
+    def judge(self, answer: str) -> Mark:
         """Look for the key: alone, among other words, misspelt, then in part."""
         words = folded(answer)
         if "".join(words) == self._joined:
@@ -83,31 +118,31 @@ class Words:
         if others := _around(words, self._words):
             if not (extra := own_words(others, self._prompt)):
                 return RIGHT
-            return objection(others) or Verdict(MOST if len(extra) == 1 else HALF, "the key among other words")
+            return objection(others) or Mark(MOST if len(extra) == 1 else HALF, "the key among other words")
         own = own_words(words, self._prompt)
         return self._judge_spelling(words, self._words) or self._judge_gist(own) or UNMATCHED
 
-    def _judge_capitals(self, typed: str) -> Verdict:
+    def _judge_capitals(self, typed: str) -> Mark:
         differs = typed != self._typed and typed.casefold() == self._typed.casefold()
-        return Verdict(1.0, "other capitals") if differs and _CASE_TELLS.fullmatch(self._typed) else RIGHT
+        return Mark(1.0, "other capitals") if differs and _CASE_TELLS.fullmatch(self._typed) else RIGHT
 
-    def _judge_spelling(self, words: list[str], key: list[str]) -> Verdict | None:
+    def _judge_spelling(self, words: list[str], key: list[str]) -> Mark | None:
         if len(words) == len(key):
             if list(map(stem, words)) == list(map(stem, key)):
-                return Verdict(1.0, "another form of the key")
+                return Mark(1.0, "another form of the key")
             is_near = all(map(_is_slip, words, key))
         else:
             is_near = "".join(key).isalpha() and _is_slip("".join(words), "".join(key))
-        return Verdict(MOST, "misspelt, or another word") if is_near else None
+        return Mark(MOST, "misspelt, or another word") if is_near else None
 
-    def _judge_gist(self, own: list[str]) -> Verdict | None:
+    def _judge_gist(self, own: list[str]) -> Mark | None:
         """Compare what is left of both without filler and the question's words."""
         if not own or not self._needed:
             return None
         if own == self._needed:
-            return Verdict(MOST, "the key in other wording")
+            return Mark(MOST, "the key in other wording")
         if set(own) < set(self._needed) and self._joined.isalnum():
-            return Verdict(HALF, "a part of the key")
+            return Mark(HALF, "a part of the key")
         return self._judge_spelling(own, self._needed)
 
 
@@ -123,15 +158,15 @@ class WordList:
         self._items = _items_of(key)
         self._is_ticked = ";" in key  # quiz tools join ticked boxes so, in any order
 
-    def judge(self, answer: str) -> Verdict:
+    def judge(self, answer: str) -> Mark:
         """Compare the items, with part of the marks for part of them."""
         items = _items_of(answer)
         if items == self._items:
             return RIGHT
         if sorted(items) == sorted(self._items):
-            return RIGHT if self._is_ticked else Verdict(1.0, "in another order")
+            return RIGHT if self._is_ticked else Mark(1.0, "in another order")
         partly = partial_credit(set(items), set(self._items)) or UNMATCHED
-        return max(partly, self._whole.judge(answer), key=lambda verdict: verdict.share)
+        return max(partly, self._whole.judge(answer), key=lambda mark: mark.share)
 
 
 def _items_of(text: str) -> list[str]:

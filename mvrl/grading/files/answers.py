@@ -8,15 +8,11 @@ import pandas as pd
 
 from mvrl.core.names import as_text, listed
 from mvrl.grading.files.answer_key import AnswerKey, read_key
-from mvrl.grading.files.answer_sheet import ADDED_COLUMNS, AnswerSheet, is_own_output
-from mvrl.grading.files.columns import find_column, named, read_cells, without_sums
-from mvrl.grading.files.exports import MAX_ANSWERS, QUESTION_NUMBER, asked_in, require_few_enough, unfold
-from mvrl.grading.files.students import find_students
-from mvrl.grading.files.workbook import LAST_SUGGESTION, corrected_grades
+from mvrl.grading.files.columns import find_column, find_students, named, read_cells, without_sums
+from mvrl.grading.files.exports import QUESTION_NUMBER, asked_in, require_few_enough, unfold
+from mvrl.grading.files.workbook import LAST_SUGGESTION, AnswerSheet, corrected_grades, is_own_output
 from mvrl.grading.text import tidy
 from mvrl.io.reading.tables import read_numbers
-
-__all__ = ["ADDED_COLUMNS", "MAX_ANSWERS", "AnswerSheet", "read_answers"]
 
 _ROLES = ("question", "reference", "answer", "grade", "student", "points", "marking", "tolerance")
 _SPARE_POINTS = "max points"  # where the sheet's own "points" are those earned
