@@ -4,6 +4,7 @@ agreement  correlation with the human grades of Mohler and SciEntsBank, without 
 curve      the floor of the default curve, chosen on other questions than those that it is scored on
 held-out   the same correlation with the constants chosen on other questions, or on the other set
 gaming     what made-up answers earn among the real ones
+doubts     how many rows the signs of a contradiction add to the review, and how many contradictory answers they catch
 entailment whether an entailment model would add to the rule for negation
 speed      the whole command on Mohler, beside the same model's plain sentence cosine
 """
@@ -17,23 +18,36 @@ import tempfile
 import time
 from itertools import product
 from pathlib import Path
+from unittest import mock
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
 import regex
 
+from mvrl.core.matrices import unit_rows
 from mvrl.grading.cca import CCAGrader
-from mvrl.grading.coverage import DEFAULT_FLOOR, DEFAULT_MODEL, CoverageGrader, Hyperparameters, WordEncoder
+from mvrl.grading.coverage import (
+    DEFAULT_FLOOR,
+    DEFAULT_MODEL,
+    CoverageGrader,
+    Hyperparameters,
+    WordEncoder,
+    WordVectors,
+)
 from mvrl.grading.exam import Exam
 from mvrl.grading.text import parse, tidy
 
 MOHLER = "mohler/mohler.csv"
+SCIENCE = "scientsbank/train.csv"
 GLOVE = "glove/glove.840B.300d.subset.txt.gz"
 ENTAILMENT_MODEL = "cross-encoder/nli-deberta-v3-xsmall"
 DRAWS = 10
 FOLDS = 5
+TRIED = 24
 FLOORS = np.arange(13) / 20
 WANTED_RMSE = 1.0
+HIGH_GRADE = 4.0
 CANDIDATES = {
     "unrelated_cosine": (0.1, 0.2, 0.3),
     "given_weight": (0.05, 0.1, 0.3),
@@ -62,14 +76,42 @@ class RememberingEncoder(WordEncoder):
         return (self.known[text.string] for text in texts)
 
 
+class RandomEncoder(WordEncoder):
+    """Stands in for the model under --quick: each word has one random vector."""
+
+    def encode(self, texts):
+        for text in texts:
+            words = [np.random.default_rng(crc32(word.encode())).normal(size=16) for word in text.words]
+            vectors = unit_rows(np.array([*words, sum(words, np.zeros(16))]))
+            yield WordVectors(vectors[:-1], vectors[-1], has_known_word=True)
+
+
 ENCODER = RememberingEncoder()
 
 
 def load_sets(data_dir):
     options = {"dtype": {"qid": str}, "keep_default_na": False}
-    science = pd.read_csv(data_dir / "scientsbank/train.csv", **options)
+    science = pd.read_csv(data_dir / SCIENCE, **options)
     science["score"] = 5.0 * (science.label == "correct")
     return {"Mohler": pd.read_csv(data_dir / MOHLER, **options), "SciEntsBank": science}
+
+
+def toy_sets(folder):
+    """Two small sets and word vectors, written where `load_sets` and the parts look for the real ones."""
+    rng = np.random.default_rng(0)
+    words = ["the", "stack", "queue", "is", "first", "last", "item", "memory", "address", "stores", "sorted", "node"]
+    rows = pd.DataFrame(
+        {"qid": qid, "question": f"What about {qid}?", "reference": f"it is {' '.join(np.roll(words, qid)[:7])}"}
+        | {"answer": " ".join(rng.choice(words, 6)), "score": score, "label": "correct" if score == 5 else "incorrect"}
+        for qid in range(FOLDS)
+        for score in rng.integers(3, 6, 13)
+    )
+    for name in (MOHLER, SCIENCE, GLOVE):
+        (folder / name).parent.mkdir()
+    rows.drop(columns="label").to_csv(folder / MOHLER)
+    rows.to_csv(folder / SCIENCE)
+    pd.DataFrame(rng.normal(size=(len(words), 30)), words).to_csv(folder / GLOVE, sep=" ", header=False)
+    return load_sets(folder)
 
 
 def default_grader(floor=DEFAULT_FLOOR, **settings):
@@ -164,7 +206,8 @@ def curve(sets, data_dir):
 
 def held_out(sets, data_dir):
     grid = list(product(*CANDIDATES.values()))
-    candidates = [dict(zip(CANDIDATES, grid[i])) for i in np.random.default_rng(0).choice(len(grid), 24, replace=False)]
+    drawn = np.random.default_rng(0).choice(len(grid), TRIED, replace=False)
+    candidates = [dict(zip(CANDIDATES, grid[index])) for index in drawn]
     scores = {
         name: np.array([exam_of(rows, default_grader(**each)).suggest(review=0).similarity for each in candidates])
         for name, rows in sets.items()
@@ -222,6 +265,19 @@ def gaming(sets, data_dir):
             print(f"{name}, {label}, 5 grades a question\n{means.round(2)}", flush=True)
 
 
+def doubts(sets, data_dir):
+    for name, rows in sets.items():
+        now = exam_of(rows, default_grader()).suggest()
+        with mock.patch("mvrl.grading.open_answers.contradiction", return_value=""):
+            without = exam_of(rows, default_grader()).suggest()
+        kinds = rows.get("label", np.where(rows.score == 5, "full marks", "less"))
+        for label, result in {"without the signs": without, "with them": now}.items():
+            print(f"{name}, {label}: {result.review.sum()} of {len(rows)} rows are marked for review")
+            waits, is_high = result.doubt != "", result.suggested_grade >= HIGH_GRADE
+            counts = pd.DataFrame({"answers": 1, "reach the teacher": waits, "high and unmarked": is_high & ~waits})
+            print(counts.groupby(kinds).sum().to_string(), flush=True)
+
+
 def entailment(sets, data_dir):
     from sentence_transformers import CrossEncoder
 
@@ -263,14 +319,23 @@ if __name__ == "__main__":
         "curve": curve,
         "held-out": held_out,
         "gaming": gaming,
+        "doubts": doubts,
         "entailment": entailment,
         "speed": speed,
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="+", choices=parts)
-    parser.add_argument(
-        "--data-dir", type=Path, default=os.environ.get("MVRL_DATA"), required="MVRL_DATA" not in os.environ
-    )
+    parser.add_argument("parts", nargs="*", metavar="PART")
+    parser.add_argument("--data-dir", type=Path, default=os.environ.get("MVRL_DATA"))
+    parser.add_argument("--quick", action="store_true", help="the parts that need no model, on made-up answers")
     options = parser.parse_args()
-    for part in options.parts:
-        parts[part](load_sets(options.data_dir), options.data_dir)
+    if options.quick:
+        ENCODER, DRAWS, TRIED = RandomEncoder(), 1, 2
+        with tempfile.TemporaryDirectory() as folder:
+            sets = toy_sets(Path(folder))
+            for part in (agreement, curve, held_out, gaming, doubts):
+                part(sets, Path(folder))
+    elif not options.parts or set(options.parts) - set(parts) or not options.data_dir:
+        parser.error(f"Give --data-dir and one or more of {', '.join(parts)}.")
+    else:
+        for part in options.parts:
+            parts[part](load_sets(options.data_dir), options.data_dir)

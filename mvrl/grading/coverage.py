@@ -10,6 +10,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from mvrl.core.matrices import unit_rows
+from mvrl.grading.contradictions import yes_or_no
 from mvrl.grading.question import NON_ANSWERS, Oddity, Question, Scores
 from mvrl.grading.text import Text
 
@@ -21,7 +22,6 @@ _SAME_WORD_COSINE = 0.9
 _USES_OF_A_WORD = 2
 _SMALL_CLASS = 3
 _OFF_TOPIC_COSINE = 0.1
-_VERDICTS = {"yes": 1, "true": 1, "agree": 1, "no": -1, "false": -1, "disagree": -1}
 
 
 @dataclass(frozen=True)
@@ -198,7 +198,7 @@ class CoverageGrader:
             typicality - typicality.mean()
         )
         opposed = [
-            oddity is Oddity.NEGATES or _verdict(answer) * _verdict(question.reference) < 0
+            oddity is Oddity.NEGATES or yes_or_no(answer) * yes_or_no(question.reference) < 0
             for answer, oddity in zip(question.answers, question.oddities)
         ]
         return np.clip(similarity * np.where(opposed, self.hyperparameters.negated_credit, 1), 0, 1)
@@ -218,8 +218,3 @@ def _strangeness(answer: WordVectors, prompt: WordVectors, reference: WordVector
         return Oddity.UNKNOWN_WORDS
     is_related = max(answer.meaning @ prompt.meaning, answer.meaning @ reference.meaning) > _OFF_TOPIC_COSINE
     return None if is_related else Oddity.OFF_TOPIC
-
-
-def _verdict(text: Text) -> int:
-    """1 for a text that opens with a yes, -1 with a no, else 0."""
-    return _VERDICTS.get(text.words[0], 0) if text.words else 0

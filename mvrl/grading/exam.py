@@ -167,6 +167,7 @@ def _with_readings(found: pd.DataFrame, readings: pd.DataFrame) -> pd.DataFrame:
     found.loc[readings.index, "similarity"] = readings["similarity"]
     compared, columns = found.index[~found["matched"]], ["missing", "oddity"]
     found.loc[compared, columns] = readings.loc[compared, columns]
+    found.loc[compared, "doubt"] = found["doubt"].mask(found["doubt"] == "", readings["contradiction"])
     is_odd = ~found["matched"] & ~found["oddity"].isin(["", Oddity.EMPTY.value])
     return found.assign(doubt=found["doubt"].mask(is_odd, found["oddity"]))
 
@@ -208,7 +209,8 @@ def check_scale(max_grade: object, review: object, step: object = None) -> None:
     """
     points = np.asarray(max_grade)
     if points.dtype.kind not in "iuf" or not ((points >= 0) & (points < np.inf)).all() or not points.any():
-        raise ValueError(f"max_grade must be a number above 0, not {max_grade!r}.")
+        wrong = "Some points are not." if points.ndim else f"It is {max_grade!r}."
+        raise ValueError(f"max_grade must be a number above 0. {wrong}")
     if not isinstance(review, int | float) or not 0 <= review <= 1:
         raise ValueError(f"review is the share of answers to mark, from 0 to 1, not {review!r}.")
     if step is not None and (not isinstance(step, int | float) or not 0 < step < np.inf):

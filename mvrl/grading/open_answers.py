@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.optimize import minimize
 
 from mvrl.core.matrices import squared_lengths
+from mvrl.grading.contradictions import contradiction
 from mvrl.grading.question import NON_ANSWERS, Grader, Oddity, Question, Scores
 
 _COVERED = 0.5
@@ -39,7 +40,10 @@ class OpenQuestion:
 
 
 class OpenAnswers:
-    """Reads the answers once. `readings` has their `similarity`, `missing`, `oddity` and `ceiling`, by position."""
+    """The answers that a grader compares with a reference, read once.
+
+    `readings` has their `similarity`, `missing`, `oddity`, `ceiling` and `contradiction`, by position.
+    """
 
     def __init__(self, questions: Sequence[OpenQuestion], grader: Grader) -> None:
         self._positions = [question.positions for question in questions]
@@ -50,7 +54,7 @@ class OpenAnswers:
             nearest = np.argmax([version.similarity for version in each], axis=0)
             self._scores.append(_best_of(each, nearest))
             readings += [_read(question.versions[best], each[best], answer) for answer, best in enumerate(nearest)]
-        columns = ["similarity", "missing", "oddity", "ceiling"]
+        columns = ["similarity", "missing", "oddity", "ceiling", "contradiction"]
         self.readings = pd.DataFrame(readings, np.concatenate(self._positions), columns)
 
     def suggest(self, shares: np.ndarray, is_usual: np.ndarray, review: float) -> tuple[pd.Series, list[int]]:
@@ -77,10 +81,11 @@ class OpenAnswers:
         return [position for own in self._positions if not np.isnan(shares[own]).all() for position in own]
 
 
-def _read(question: Question, scores: Scores, answer: int) -> tuple[float, str, str, float]:
+def _read(question: Question, scores: Scores, answer: int) -> tuple[float, str, str, float, str]:
     oddity = question.oddities[answer] or scores.oddities[answer]
     missing = ", ".join(question.missing(scores.coverage[answer] >= _COVERED))
-    return scores.similarity[answer], missing, oddity.value if oddity else "", _CEILINGS.get(oddity, 1.0)
+    doubt = "" if oddity else contradiction(question.prompt, question.reference, question.answers[answer])
+    return scores.similarity[answer], missing, oddity.value if oddity else "", _CEILINGS.get(oddity, 1.0), doubt
 
 
 def _best_of(versions: list[Scores], nearest: np.ndarray) -> Scores:

@@ -10,8 +10,8 @@ from mvrl.core.names import counted, listed
 from mvrl.grading.files.workbook import AnswerSheet
 
 _CAUTION = (
-    "These grades are suggestions: check them before they count. In an open answer a list of key words, swapped roles\n"
-    "or an opposite (higher for lower) can score well, and a right answer in unexpected words can score badly."
+    "These grades are suggestions: check them before they count. In an open answer a list of key words or a\n"
+    "contradiction in other words can score well unmarked, and a right answer in unexpected words can score badly."
 )
 _CCA_CAUTION = (
     "grader=cca also gives a high similarity to a negation, to one word of the reference and to a long answer."
@@ -26,6 +26,7 @@ def summarise(sheet: AnswerSheet, suggestions: pd.DataFrame, output: Path, is_cc
     yield f"Wrote {counted(len(rows), 'answer')} to {output}, with {marked:,} marked for review."
     is_settled_unseen = (rows["doubt"] == "") & rows["grade"].isna()  # a blank, or giving up on a matched question
     reasons = rows["doubt"].where(rows["review"], rows["oddity"].where(is_settled_unseen, ""))
+    reasons = reasons.mask(reasons.str.contains(" where the reference has "), "another word than the reference's")
     for reason, group in rows[reasons != ""].groupby(reasons):
         yield f"  {reason}: {_name_rows(group.index)}"
     yield from sheet.notes

@@ -22,12 +22,12 @@ def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
 
 
 def as_typed(cell: str) -> str:
-    """A cell as it was before `write_csv`.
+    """A cell as it was before `write_csv`, or another program that guards against formulas, such as Moodle.
 
-    >>> as_typed("'+ve"), as_typed("'tis")
-    ('+ve', "'tis")
+    >>> as_typed("'+ve"), as_typed("'-5"), as_typed("'tis")
+    ('+ve', '-5', "'tis")
     """
-    return cell[1:] if cell[:1] == "'" and _needs_apostrophe(cell[1:]) else cell
+    return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell.lstrip("'")) else cell
 
 
 def _as_text(cell: object) -> object:
@@ -36,4 +36,4 @@ def _as_text(cell: object) -> object:
 
 def _needs_apostrophe(cell: str) -> bool:
     """Text that looks escaped already is escaped again, so that reading gives it back."""
-    return bool(_FORMULA.match(bare := cell.lstrip("'"))) and not _SIGNED_NUMBER.fullmatch(bare)
+    return bool(_FORMULA.match(cell.lstrip("'"))) and not _SIGNED_NUMBER.fullmatch(cell)

@@ -25,6 +25,11 @@ def suggest(key, answers, grades=None, grader=NO_GRADER, question="Which is it?"
         ("B) Canberra", ["B", "canberra"], ["C) Sydney"]),
         ("True", ["T", "yes", "TRUE.", "Yes, it is"], ["F", "false", "not true"]),
         ("No", ["n", "False"], ["Y", "Yes, because it is", "I do not know"]),
+        ("No", ["No, it isn't", "No."], []),
+        ("5 MW", ["5 megawatts", "5MW"], ["6 MW"]),
+        ("20 mL", ["20 ml", "20 millilitres"], []),
+        ("5 kg", ["5 KG", "5 Kilograms"], []),
+        ("Fe -> iron; Sn -> tin", ["Sn -> tin; Fe -> iron"], []),
         ("0.75", ["3/4", "75%", "0,75", ".750", "¾", "three quarters", "7.5e-1"], ["0.57", "-0.75", "75", "4/3"]),
         ("1000", ["1,000", "1 000", "10³", "one thousand"], ["103", "1"]),
         ("-1 1/2", ["−1.5", "x = -3/2"], ["1.5"]),
@@ -63,12 +68,31 @@ def test_plain_answers_get_all_or_nothing_and_no_review(key, right, wrong):
         ("1,000", "1", 0),
         ("9.8 m/s^2", "9.8", 4),
         ("0.75", "0.75 or 0.5", 0),
+        ("5 MW", "5 mW", 2.5),
+        ("5 MW", "5 milliwatts", 2.5),
+        ("5 MW", "5 mw", 5),
+        ("8 MB", "about 8 Mb", 2.5),
+        ("5m", "5M", 2.5),
+        ("MHz", "It is mHz", 2.5),
+        ("M", "m", 2.5),
+        ("2 kV; 5 MW", "5 mW; 2 kV", 2.5),
+        ("No", "No, it is flat", 5),
+        ("No", "No, it is", 5),
+        ("True", "Yes, it is not", 5),
+        ("True", "No, it really is round", 0),
+        ("part 1: iron; part 2: 5 m", "part 1: irons; part 2: 6 m", 2.5),
+        ("Fe=>iron,Sn=>tin", "Fe=>iron,Sn=>zinc", 2.5),
     ],
 )
 def test_a_doubtful_answer_is_marked(key, answer, grade):
     result = suggest(key, [answer])
     assert result.suggested_grade[0] == grade
     assert result.review[0]
+
+
+def test_a_no_that_restates_the_question_must_deny_it():
+    answers = ["No, the Earth is not flat", "No, it is flat", "Yes, the Earth is flat", "no it is flat"]
+    assert suggest("No", answers, question="Is the Earth flat?").review.tolist() == [False, True, False, True]
 
 
 def test_a_possible_synonym_is_reviewed_once_and_graded_for_all():

@@ -130,6 +130,50 @@ def test_moodles_shuffled_options_are_one_question_and_its_essay_is_named(run, c
     assert "Not graded, for want of a reference: 'Discuss.'" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize(
+    ("asked", "right", "answers"),
+    [
+        (
+            ["Lima is in _____ and Oslo in _____."] * 3,
+            ["part 1: Peru; part 2: Norway"] * 3,
+            ["part 1: peru; part 2: Norway", "part 1: ; part 2: Norway", "part 1: Norway; part 2: Peru"],
+        ),
+        (
+            ["Match. {Lima; Oslo} -> {Peru; Norway}", *["Match. {Oslo\n; Lima\n} -> {Norway; Peru}"] * 2],
+            ["Lima -> Peru; Oslo -> Norway", *["Oslo\n -> Norway; Lima\n -> Peru"] * 2],
+            ["Lima -> Peru; Oslo -> Norway", "Oslo\n -> Norway", "Oslo\n -> Peru; Lima\n -> Norway"],
+        ),
+        (
+            ["Lima is in [[1]], Oslo in [[2]].; [[1]] -> {Peru / Norway}"] * 3,
+            ["{Peru} {Norway}"] * 3,
+            ["{Peru} {Norway}", "{} {Norway}", "{Norway} {Peru}"],
+        ),
+    ],
+)
+def test_moodles_gaps_and_pairs_earn_a_share_each_in_their_own_place(run, asked, right, answers):
+    rows = [[name, "Finished", "-", "-", "-", *cells] for name, *cells in zip("ABC", asked, answers, right)]
+    run(
+        [["Name", "State", "Started on", "Completed", "Grade", "Question 1", "Response 1", "Right answer 1"], *rows],
+        key=None,
+    )
+    assert totals() == {"A": 5, "B": 2.5, "C": 0}
+    assert pd.read_excel("quiz-graded.xlsx")["question"].nunique() == 1
+    run("quiz-graded.xlsx")
+    assert totals("quiz-graded-2.xlsx") == totals()
+
+
+def test_moodles_apostrophe_is_no_part_of_a_negative_number(run):
+    rows = [[name, "2 - 7?", answer, "'-5"] for name, answer in {"A": "'-5", "B": "5", "C": "'-5.0", "D": "'-"}.items()]
+    run([["Name", "Question 1", "Response 1", "Right answer 1"], *rows], key=None)
+    assert totals() == {"A": 5, "B": 0, "C": 5, "D": 0}
+
+
+def test_a_canvas_question_that_was_never_drawn_is_in_no_total(run):
+    rows = [["name", "1: Two?", "1.0", "2: Three?", "2.0"], ["A", "2", "1", "", ""], ["B", "", "0", "3", "2"]]
+    run(rows, key=[["question", "reference"], ["Q1", "2"], ["Q2", "3"]])
+    assert pd.read_excel("quiz-graded.xlsx", "totals")[["total", "out_of"]].to_numpy().tolist() == [[1, 1], [2, 3]]
+
+
 def test_only_the_rows_to_review_are_highlighted(run):
     run(PLAIN)
     header, *rows = openpyxl.load_workbook("quiz-graded.xlsx")["answers"].rows
@@ -220,6 +264,7 @@ def test_a_tolerance_in_the_key_goes_before_the_commands(run):
         (GOOGLE, KEY, ["floor=2"], "floor is"),
         (GOOGLE, KEY, ["tolerance=near"], "The tolerance 'near'"),
         (GOOGLE, KEY, ["output=key (1).csv"], "would overwrite"),
+        ([["name", "1: Two?", "0"], ["A", "2", "0"]], [KEY[0][:2], ["Q1", "2"]], [], "worth 0 points.*column points"),
         (LIST, KEY[:2], [], "row 3 has no reference answer. Add 'Write"),
         (
             [["Name", "Why?", "Why?"], ["Ann", "a", "b"]],

@@ -76,6 +76,13 @@ def read_answers(
             f"No points are given for {listed(cells['question'][unset].unique().tolist())}: max_grade={max_grade:g}."
         )
     points = cells["points"].fillna(max_grade).to_numpy()
+    if not points.any():
+        raise ValueError(
+            f"Every question in {path} is worth 0 points, as in a survey or practice quiz. "
+            "Say what each is worth in a column points of the key (key=FILE)."
+        )
+    if worthless := cells["question"][points == 0].unique().tolist():
+        notes.append(f"Worth 0 points, so in no total: {listed(worthless)}. A key with points changes that.")
 
     others = table.drop(columns=[name for role, name in found.items() if role != "student"], errors="ignore")
     questions = cells["question"].tolist()

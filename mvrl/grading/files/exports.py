@@ -6,6 +6,7 @@ import regex
 from mvrl.core.names import folded, listed
 from mvrl.grading.files.answer_key import AnswerKey, Asked, Entry
 from mvrl.grading.files.columns import identifying_columns, name_students, named
+from mvrl.grading.matching.parts import PAIRED, split_parts
 from mvrl.grading.text import tidy
 from mvrl.io.reading.header import name_columns
 
@@ -22,6 +23,7 @@ _GOOGLE_POINTS = r"/\s*([\d.,]+)\s*$"  # 1.00 / 2
 _CANVAS_QUESTION = regex.compile(r"\d+: ?(.*)")
 _CANVAS_POINTS = regex.compile(r"(\d+(?:[.,]\d+)?)(?: \(\d+\))?")  # the reader counts repeated names
 _MOODLE_RESPONSE = regex.compile(r"response (\d+)")
+_MOODLE_OPTIONS = regex.compile(r"(; \[\[\d+\]\]| ?\{[^{}]*\}) -> \{.*\}$")
 _MOODLE_NOTHING = "-"
 
 
@@ -98,7 +100,7 @@ def split_questions(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """For each column that may hold answers, a row a student: `question`, `answer`, and what else the tool tells.
 
     That may be `question number`, `reference`, `points` and `marking`. The tool's own scores are left out, since it
-    gives 0 to what it could not grade.
+    gives 0 to what it could not grade. A student who never drew the question has no row.
 
     >>> export = pd.DataFrame({"name": ["Ann"], "17: Capital of Peru?": ["Lima"], "2.0": ["0.0"]})
     >>> split_questions(export)["17: Capital of Peru?"].iloc[0].tolist()
@@ -120,15 +122,17 @@ def _forms_questions(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 def _canvas_questions(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """A question's column is called by its id and text, and the next by its points."""
-    texts, points = {}, {}
+    texts, points, scores = {}, {}, {}
     for column, following in zip(table.columns, table.columns[1:]):
         if (question := _CANVAS_QUESTION.fullmatch(column)) and (worth := _CANVAS_POINTS.fullmatch(following)):
-            texts[column], points[column] = question[1] or column, worth[1]
-    questions = {}
+            texts[column], points[column], scores[column] = question[1] or column, worth[1], table[following]
+    questions, has_scores = {}, any((column.str.strip() != "").any() for column in scores.values())
     for number, (column, text) in enumerate(zip(texts, name_columns(list(texts.values()))), start=1):
         answers = table[column].str.replace("\\,", ",")
         cells = {"question number": str(number), "question": text, "answer": answers, "points": points[column]}
-        questions[column] = pd.DataFrame(cells)
+        # An unanswered question has the score 0. Scores that are all blank have been cleared, and tell nothing.
+        is_drawn = (answers + scores[column]).str.strip() != ""
+        questions[column] = pd.DataFrame(cells)[is_drawn | (not has_scores)]
     return questions
 
 
@@ -156,7 +160,15 @@ def _moodle_questions(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def _moodle_question(summary: str, right: str) -> tuple[str, str, str]:
-    """The question, reference and marking. A multiple choice ends in ": a; b; c", shuffled for each student."""
+    """The question, reference and marking, without the options, which are shuffled for each student.
+
+    A multiple choice ends in ": a; b; c", matching in "{a; b} -> {x; y}", and gaps to select in "; [[1]] -> {a / b}".
+    """
+    if len(parts := split_parts(tidy(right))) > 1 or _MOODLE_OPTIONS.search(tidy(summary)):
+        if PAIRED in tidy(right):
+            right = "; ".join(PAIRED.join(pair) for pair in sorted(parts.items()))
+        question = _MOODLE_OPTIONS.sub("", tidy(summary))
+        return question, right, "" if question == tidy(summary) else "choice"
     first, *options = (part.strip() for part in tidy(summary).split("; "))
     text, _, first_option = first.rpartition(": ")
     ticks = sorted(part.strip() for part in tidy(right).split("; "))

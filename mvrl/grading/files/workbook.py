@@ -33,7 +33,7 @@ _UNWRITABLE = regex.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{
 
 @dataclass(frozen=True)
 class AnswerSheet:
-    """What `mvrl.grading.files.answers.read_answers` found. Every field but `columns` and `notes` has an entry an answer.
+    """What `read_answers` found. Every field but `columns` and `notes` has an entry an answer.
 
     Attributes
     ----------

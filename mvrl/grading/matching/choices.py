@@ -14,6 +14,7 @@ from mvrl.grading.matching.words import (
     own_words,
     partial_credit,
 )
+from mvrl.grading.text import stem
 
 _TRUTH = {"yes": True, "true": True, "no": False, "false": False}
 _INITIALS = {"y": True, "t": True, "n": False, "f": False}
@@ -35,31 +36,41 @@ _EXPLANATION = regex.compile(r"\w\w[.!?] \p{Lu}|^[Bb]ecause")  # a choice with i
 class YesOrNo:
     """A key of yes, no, true or false.
 
-    >>> [YesOrNo.read("True").judge(answer).share for answer in ("T", "yes", "F")]
+    >>> [YesOrNo.read("True", "Is it?").judge(answer).share for answer in ("T", "yes", "F")]
     [1.0, 1.0, 0.0]
     """
 
-    def __init__(self, truth: bool) -> None:
-        self._truth = truth
+    def __init__(self, truth: bool, prompt: str) -> None:
+        self._truth, self._prompt = truth, prompt
 
     @classmethod
-    def read(cls, key: str) -> "YesOrNo | None":
+    def read(cls, key: str, prompt: str) -> "YesOrNo | None":
         """The key, if it has this form."""
         truth = _TRUTH.get(" ".join(folded(key)))
-        return None if truth is None else cls(truth)
+        return None if truth is None else cls(truth, prompt)
 
     def judge(self, answer: str) -> Mark:
-        """Compare a lone yes or no, or one that opens a sentence."""
+        """Compare a lone yes or no, or one that opens a sentence. The rest of that may take it back."""
         words = folded(answer)
         said = _SAID_ALONE.get(" ".join(own_words(words, "")))
-        if said is not None:
+        if said is not None and not _OPENS_WITH_TRUTH.match(answer):
             return RIGHT if said == self._truth else WRONG
         truths = {_TRUTH[word] for word in words if word in _TRUTH}
         if len(truths) > 1:
             return HEDGED
         if _OPENS_WITH_TRUTH.match(answer):
-            return RIGHT if truths == {self._truth} else WRONG
+            said = truths == {True}
+            is_plain = self._only_repeats(words[1:], said)
+            return Mark(float(said == self._truth), "" if is_plain else "a yes or no with more words")
         return Mark(0.0, "neither a plain yes nor a plain no")
+
+    def _only_repeats(self, rest: list[str], said: bool) -> bool:
+        """Whether the words after a yes affirm the question, or those after a no deny it, and say nothing else."""
+        asked = [stem(word) for word in folded(self._prompt)]
+        claim = [stem(word) for word in own_words(rest, "")]
+        remaining = iter(asked)
+        is_in_order = all(word in remaining for word in claim if word != "not")
+        return not rest or (is_in_order and "not" not in asked and claim.count("not") == (not said))
 
 
 def opens_with_truth(text: str) -> bool:
@@ -99,7 +110,7 @@ class Letters:
         if self._text:
             return self._text.judge(answer)
         truth = _INITIALS.get("".join(self._letters))
-        return UNMATCHED if truth is None else YesOrNo(truth).judge(answer)
+        return UNMATCHED if truth is None else YesOrNo(truth, "").judge(answer)
 
     def _judge_letters(self, letters: list[str]) -> Mark:
         if letters == self._letters:

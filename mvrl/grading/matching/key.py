@@ -5,7 +5,9 @@ from collections import Counter
 import regex
 
 from mvrl.grading.matching.choices import Letters, Option, YesOrNo, opens_with_truth, ticked
+from mvrl.grading.matching.parts import Parts, split_parts
 from mvrl.grading.matching.quantities import Quantity
+from mvrl.grading.matching.units import judge_capitals
 from mvrl.grading.matching.words import RIGHT, UNMATCHED, WRONG, Accepted, Mark, WordList, Words, folded, own_words
 
 MARKINGS = ("choice", "words", "meaning")
@@ -67,7 +69,7 @@ class Key:
         forms = [_read(_as_meant(each, answers), prompt, tolerance) for each in self.accepted]
         self._forms: list[Accepted]
         if marking == "choice":
-            self._forms = [Option(each) for each in (reference, *self.accepted)]
+            self._forms = [Parts.read(each, Option) or Option(each) for each in (reference, *self.accepted)]
         elif not marking and not any(forms) and _looks_chosen(self.accepted, answers):
             self._forms = [Option(each, otherwise=_OTHER_OPTION) for each in self.accepted]
         else:
@@ -87,7 +89,10 @@ class Key:
         marks = [form.judge(answer) for form in self._forms]
         best = max(mark.share for mark in marks)
         plain_first = sorted((mark for mark in marks if mark.share == best), key=lambda each: each.doubt)
-        return plain_first[0] if best else plain_first[-1]
+        if not best:
+            return plain_first[-1]
+        capitals = judge_capitals(" | ".join(self.accepted), answer)
+        return min(plain_first[0], capitals, key=lambda mark: (mark.share, not mark.doubt))
 
     def _is_explained(self, answers: Counter[str]) -> bool:
         """Whether much of the class writes sentences for a key of words, as in "How are arrays passed?"."""
@@ -125,7 +130,7 @@ def is_short(text: str) -> bool:
 
 def _as_meant(key: str, answers: Counter[str]) -> str:
     """Semicolons part items that are all needed, unless no student in the class gave a list."""
-    is_alternatives = answers and not any(_LIST.search(answer) for answer in answers)
+    is_alternatives = answers and not split_parts(key) and not any(_LIST.search(answer) for answer in answers)
     return regex.sub(r" ?; ?", " or ", key) if is_alternatives and ";" in key.rstrip(";") else key
 
 
@@ -156,10 +161,12 @@ def _read(key: str, prompt: str, tolerance: str) -> Accepted | None:
     """The form of one accepted answer, or None for a phrase or sentence."""
     if len(key) > _LONGEST_MATCHED:
         return None
+    if parts := Parts.read(key, lambda part: _read(part, "", tolerance) or Words(part, "")):
+        return parts
     if _EITHER_OR.search(key):
         sides = [_read(side, prompt, tolerance) for side in _EITHER_OR.split(key)]
         return _EitherOr(Words(key, prompt), list(filter(None, sides))) if all(sides) else None
-    if form := YesOrNo.read(key) or Letters.read(key, prompt) or Quantity.read(key, prompt, tolerance):
+    if form := YesOrNo.read(key, prompt) or Letters.read(key, prompt) or Quantity.read(key, prompt, tolerance):
         return form
     items = [item.strip() for item in regex.split(r";|, |(?<!\d),", key) if item.strip()]
     if len(items) > 1:

@@ -6,6 +6,7 @@ from fractions import Fraction
 import regex
 from text_to_num import alpha2digit
 
+from mvrl.grading.matching.units import in_symbols
 from mvrl.grading.matching.words import HALF, HEDGED, MOST, RIGHT, UNMATCHED, WRONG, Mark, folded, objection, own_words
 from mvrl.io.reading.numerals import readings
 
@@ -32,12 +33,6 @@ _NOT_A_QUANTITY = regex.compile(r"0\d+|-?\d+(\pL|st|nd|rd|th)\b.*|\pL.*\d.*")
 _HARMLESS = {"about", "approximately", "approx", "around", "roughly", "exactly", "equals", "=", "~", "≈"}
 _NAMED_RESULT = regex.compile(r"^\pL\w* ?= ?")
 _TWO_READINGS = "a comma or point that may mark decimals or thousands"
-_SYMBOLS = {
-    **{"kilo": "k", "centi": "c", "milli": "m", "metre": "m", "meter": "m", "gram": "g", "litre": "l", "liter": "l"},
-    **{"second": "s", "minute": "min", "hour": "h", "newton": "n", "joule": "j", "watt": "w", "volt": "v", "per": "/"},
-    **{"degree": "°", "celsius": "c", "fahrenheit": "f", "kelvin": "k", "dollar": "$", "euro": "€", "squared": "2"},
-}
-_UNIT_NAME = regex.compile(rf"({'|'.join(_SYMBOLS)})s?")
 _ROUNDING_ERROR = Fraction(1, 20)  # at most this much of the value, which takes two significant digits
 
 
@@ -185,7 +180,7 @@ class Quantity:
 
 def _in_symbols(words: list[str]) -> str:
     """A unit in one spelling: "kilometres per hour" as km/h, and "apples" as apple."""
-    singular = (regex.sub(r"(?<=\pL{3})s$", "", _UNIT_NAME.sub(lambda name: _SYMBOLS[name[1]], word)) for word in words)
+    singular = (regex.sub(r"(?<=\pL{3})s$", "", in_symbols(word).casefold()) for word in words)
     return "".join(singular)
 
 
