@@ -53,7 +53,7 @@ class PeerModule(torch.nn.Module):
         self.inputs = [torch.as_tensor(dense(matrix), device=device) for matrix in views.matrices]
 
     def training_step(self, batch):
-        edge_index = batch.graphs[0].edge_index.as_tensor()
+        edge_index = batch.graphs[0].edge_index
         outputs = [encoder(x, edge_index) for encoder, x in zip(self.encoders, self.inputs)]
         lda = discriminant_ratio(torch.stack(outputs).index_select(1, batch.labelled), batch.classes, RIDGE)
         return {"loss": -lda - total_correlation(outputs, RIDGE)}

@@ -72,7 +72,7 @@ def _attributes(module: Any) -> dict[str, Any]:
 def _module(path: str, state: dict[str, Any]) -> Any:
     from torch import nn
 
-    matches = [cls for cls in _descendants(nn.Module) if import_path(cls) == path]
+    matches = [cls for cls in _descendants(nn.Module) if _stored_name(import_path(cls)) == _stored_name(path)]
     if not matches:
         raise not_imported(path)
     cls = matches[-1]  # the latest, if a notebook's cell ran twice
@@ -86,6 +86,11 @@ def _module(path: str, state: dict[str, Any]) -> Any:
     # Torch's own layers need theirs, and the code of no other class runs.
     next(base for base in cls.__mro__ if base.__module__.startswith(OWN_LAYERS)).__setstate__(module, state)
     return module
+
+
+def _stored_name(path: str) -> str:
+    """Our own networks are told by their names alone, so that they can move."""
+    return f"mvrl.{path.rpartition('.')[2]}" if path.startswith("mvrl.") else path
 
 
 def _descendants(cls: Any) -> Iterator[Any]:

@@ -1,7 +1,7 @@
 """The combined graph `W_1 + lambda_f (W_2 + ...)`, kept as log weights because a small sigma underflows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -58,6 +58,11 @@ class CombinedGraph:
             for old, new in zip(self.adjacencies, self._join(edges, slice(n_fitted, n_rows), n_rows))
         ]
 
+    def reordered(self, order: np.ndarray, views: Views) -> "CombinedGraph":
+        """The same graph with its rows in this `order`, which `views` are in already. No trace of the old one stays."""
+        indexes = [index.refilled(*view) for index, *view in zip(self.indexes, views.matrices, views.present.T)]
+        return replace(self, indexes=indexes, adjacencies=[_reordered(each, order) for each in self.adjacencies])
+
     def _join(self, edges: list[Edges], rows: slice, n_columns: int) -> list[sp.csr_array]:
         """These `rows` of each adjacency. The edges count their rows from the first of them."""
         factors = [1.0] + [self.lambda_f] * (len(edges) - 1)
@@ -80,6 +85,13 @@ class _Stack:
     def adjacency(self) -> sp.csr_array:
         used = slice(self.pointers[-1])
         return _by_row(self.logs[used], self.columns[used], self.pointers, len(self.pointers) - 1)
+
+
+def _reordered(adjacency: sp.csr_array, order: np.ndarray) -> sp.csr_array:
+    moved = adjacency[order]
+    moved = _by_row(moved.data, order.argsort().astype(moved.indices.dtype)[moved.indices], moved.indptr, len(order))
+    moved.sort_indices()
+    return moved
 
 
 def _both_ways(edges: Edges, n_rows: int) -> tuple[sp.csr_array, sp.csr_array]:

@@ -1,6 +1,6 @@
 """Nearest neighbours within one view: exact on small data, and approximate on large."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +47,11 @@ class NeighbourIndex:
             return cls(_rescale(points, metric), members, metric, None)
         lists = shared(("lists", points, metric), lambda: InvertedLists.train(_rescale(points, metric)))
         return cls(points, members, metric, lists, rescaled=False)
+
+    def refilled(self, matrix: Matrix, present: np.ndarray) -> "NeighbourIndex":
+        """The index of the same rows in another order."""
+        members, points = _searchable(matrix, present)
+        return replace(self, points=_rescale(points, self.metric) if self.rescaled else points, members=members)
 
     def within(self, k: int, device: str = "cpu") -> Edges:
         """The `k` nearest other rows of each fitted row, or all others where there are fewer."""

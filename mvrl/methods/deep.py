@@ -1,49 +1,56 @@
-"""How every deep method trains: seeding, batches, early stopping and memory. Torch is imported only to do the work."""
+"""The base of the deep methods: from hyperparameters to a trained LightningModule, and from that to predictions."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
+from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from pathlib import Path
+from typing import Any, ClassVar, dataclass_transform
 
 import numpy as np
+import torch
+from scipy.special import softmax
 
 from mvrl.core.checks import check_choice, check_count, check_number
-from mvrl.core.matrices import Matrix
+from mvrl.core.devices import ACCELERATORS, choose_device, require_gpu_memory, seeded
+from mvrl.core.matrices import Matrix, blocks
 from mvrl.core.memory import require_memory
 from mvrl.data.labels import Labels
-from mvrl.data.splits import draw_rows, with_holdout
+from mvrl.data.splits import with_holdout
 from mvrl.data.views import Views
 from mvrl.graph.sampling import shuffled_batches
-from mvrl.methods.declared import DeclaredSettings
-from mvrl.methods.network import TYPICAL_HIDDEN, NetworkMethod
-from mvrl.methods.stopping import logit_score, validation_score
+from mvrl.methods.declared import declare, module_arguments
+from mvrl.methods.representation import DEFAULT_COMPONENTS, RepresentationMethod
+from mvrl.methods.stopping import label_score, loss_score, rows_to_hold_out
+from mvrl.nn.base import MultiViewModule, is_plain
+from mvrl.nn.batch import Batch, BatchSource, Loader, feature_bytes, stays_on
+from mvrl.nn.callbacks import History, Scorer
+from mvrl.nn.training import Training, check_trainer_arguments
 from mvrl.preprocessing.scalers import Scaler
 
-if TYPE_CHECKING:
-    from mvrl.nn.base import MultiViewModule
-    from mvrl.nn.batch import Batch, BatchSource
-
-ACCELERATORS = ("auto", "cpu", "gpu")
-HELD_SHARE, MAX_HELD_ROWS = 0.15, 5_000
 MIN_BATCH_ROWS = 6
+REHEARSED_ROWS = 7
+TYPICAL_HIDDEN = 128  # for sizing blocks and memory, where a module has no `hidden`
 SMALLER = "Lower batch_size, hidden or n_components."
-USUAL_SETTINGS: dict[str, Callable[..., None]] = {
+USUAL_CHECKS: dict[str, Callable[..., None]] = {
     "hidden": check_count,
     "dropout": partial(check_number, below=1),
     "ridge": partial(check_number, positive=True),
     "weight_decay": check_number,
+    "lambda_lda": check_number,
+    "lambda_correlation": check_number,
+    "lda_ridge": partial(check_number, positive=True),
 }
 
-Epoch = Callable[[], Iterable["Batch"]]
-Held = tuple["Batch", Labels]
 
-
-class DeepMethod(NetworkMethod, DeclaredSettings):
+@dataclass_transform(eq_default=False)
+@declare
+class DeepMethod(RepresentationMethod, stored_as="DeepMethod"):
     """Turns a `MultiViewModule` into an estimator, with batches, early stopping, devices, logging and saving.
 
-    A subclass names its `module` and declares that module's settings as annotated attributes. The module is built
-    with them, with `widths`, and with `n_classes` if it takes that. docs/own-method.md has the whole route.
+    A subclass names its `module` and declares that module's hyperparameters as annotated attributes. The module is
+    built with them, with `widths`, and with `n_classes` if it takes that. docs/own-method.md has the whole route.
 
     Parameters
     ----------
@@ -63,7 +70,12 @@ class DeepMethod(NetworkMethod, DeclaredSettings):
     random_state : int or None
         Seeds the weights, batches, dropout and held-out rows.
     task : {"classification", "regression", "survival"}
-        The last two need `needs_labels = False`: the shared head then predicts from the embeddings.
+        Regression and survival need `needs_labels = False`: the shared head predicts from the embeddings.
+    trainer : dict or None
+        Arguments for Lightning's `Trainer`, such as `precision`, `gradient_clip_val` and `callbacks`. They win over
+        `max_epochs` and `accelerator`. A saved model keeps those that are plain values.
+    pretrain_epochs : int
+        Epochs on the module's `pretrain_terms` and all rows. `max_epochs` and early stopping begin after them.
 
     Attributes
     ----------
@@ -72,7 +84,7 @@ class DeepMethod(NetworkMethod, DeclaredSettings):
     joint_embedding_ : array
         Their one embedding, if the module has `fuse`.
     history_ : list of dict
-        Each epoch's loss terms and validation score.
+        Each epoch's loss terms, validation score, and mean of whatever else was logged.
     architecture_, weights_ : dict
         The module's arguments, and its trained state as arrays. `to_module` joins them.
     classes_, transduction_, probabilities_ : arrays
@@ -81,8 +93,7 @@ class DeepMethod(NetworkMethod, DeclaredSettings):
     Examples
     --------
     >>> import mvrl
-    >>> from mvrl.methods.deep import DeepMethod
-    >>> class Wider(DeepMethod):
+    >>> class Wider(mvrl.DeepMethod):
     ...     module = mvrl.DCCAModule
     ...     needs_labels = False
     ...     hidden: int = 256
@@ -90,12 +101,18 @@ class DeepMethod(NetworkMethod, DeclaredSettings):
     (1797, 10)
     """
 
+    module: ClassVar[type[MultiViewModule]]
     needs_classes: ClassVar[bool] = True
     trains_on_unlabelled: ClassVar[bool] = True
     shrinks_inputs: ClassVar[bool] = False
     min_batches: ClassVar[int] = 1
     max_batch_rows: ClassVar[int] = 10_000
     default_batch_size: ClassVar[int] = 1_024
+    default_components: ClassVar[int] = DEFAULT_COMPONENTS
+    watched_view: ClassVar[int | None] = None  # early stopping classifies from this view's embedding, or from all
+    estimator_only: ClassVar[tuple[str, ...]] = ()  # hyperparameters that the module is not built with
+    added_settings = ("trainer", "pretrain_epochs")
+    by_row = ("joint_embedding_",)
 
     learning_rate: float = 3e-3
     max_epochs: int = 200
@@ -105,30 +122,66 @@ class DeepMethod(NetworkMethod, DeclaredSettings):
     accelerator: str = "auto"
     random_state: int | None = 0
     task: str = "classification"
+    trainer: dict[str, Any] | None = None
+    pretrain_epochs: int = 0
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
+        declare(cls)
         if "needs_labels" in vars(cls) and "needs_classes" not in vars(cls):
             cls.needs_classes = cls.needs_labels  # a batch holds no other kind of target
 
+    def to_module(self) -> MultiViewModule:
+        """A new LightningModule with the fitted weights, in evaluation mode."""
+        with torch.random.fork_rng(devices=[]):
+            module = self._new_module()
+        module.load_state_dict({name: torch.tensor(weight) for name, weight in self.weights_.items()})
+        return module.eval()
+
+    def transform_joint(self, views: Any) -> np.ndarray:
+        """One embedding of new rows, from the views that each has. The method's module must have `fuse`."""
+        if not hasattr(self.module, "fuse"):
+            raise ValueError(f"{type(self).__name__} has no joint embedding. transform gives one for each view.")
+        return self._infer("fuse", self._prepare(views))[0]
+
+    def save(self, folder: str | Path) -> None:
+        """Write the fitted model atomically, without its Trainer's callbacks and loggers. `mvrl.load` opens it."""
+        stored = copy(self)
+        stored.trainer = self.trainer and {name: value for name, value in self.trainer.items() if is_plain(value)}
+        super(DeepMethod, stored).save(folder)
+
     def check_settings(self) -> None:
         super().check_settings()
-        for name, check in USUAL_SETTINGS.items():
-            if hasattr(self, name):
-                check(name, getattr(self, name))
+        name = type(self).__name__
+        if not hasattr(self, "module"):
+            raise ValueError(f"{name} has no network. Set its `module` to a mvrl.MultiViewModule class.")
+        if hasattr(self.module, "classify") and not self.needs_labels:
+            raise ValueError(f"{name} sees no label, so it cannot train its module's classify.")
+        for usual, check in USUAL_CHECKS.items():
+            if hasattr(self, usual):
+                check(usual, getattr(self, usual))
+        check_trainer_arguments({} if self.trainer is None else self.trainer)
         check_number("learning_rate", self.learning_rate, positive=True)
-        check_count("max_epochs", self.max_epochs, minimum=0)
+        check_count("max_epochs", self._chosen("max_epochs"), minimum=0)
         check_count("patience", self.patience, optional=True)
         check_count("batch_size", self.batch_size, minimum=2, optional=True)
-        check_choice("accelerator", self.accelerator, ACCELERATORS)
+        check_choice("accelerator", self._chosen("accelerator"), ACCELERATORS)
         check_count("random_state", self.random_state, minimum=0, optional=True)
+        check_count("pretrain_epochs", self.pretrain_epochs, minimum=0)
+        if self.pretrain_epochs and not hasattr(self.module, "pretrain_terms"):
+            raise ValueError(f"pretrain_epochs needs a loss: give {self.module.__name__} pretrain_terms(batch).")
 
     def unused_settings(self) -> set[str]:
         return {"accelerator"}
 
-    def _module_settings(self) -> tuple[str, ...]:
-        """The estimator's settings that its module takes."""
-        return tuple(name for name in self._get_param_names() if name not in DeepMethod._get_param_names())
+    def _chosen(self, name: str) -> Any:
+        """A value that both the estimator and its `trainer` may give."""
+        given = (self.trainer or {}).get(name)
+        return getattr(self, name) if given is None else given
+
+    def _device(self, training: bool = False) -> str:
+        cards = (self.trainer or {}).get("devices")
+        return choose_device(self._chosen("accelerator"), cards[0] if isinstance(cards, list) else None, training)
 
     def _fit_scaler(self, matrix: Matrix, scale: str) -> Scaler:
         """With `shrinks_inputs`, standardised rows get about unit length, as sparse ones have."""
@@ -137,109 +190,121 @@ class DeepMethod(NetworkMethod, DeclaredSettings):
             return scaler
         return replace(scaler, factor=scaler.factor / np.sqrt(matrix.shape[1]))
 
+    # Training
+
     def _learn(self, views: Views, labels: Labels) -> None:
-        import torch
-
-        from mvrl.nn.devices import choose_device
-
-        if self._has("classify") and not self.needs_labels:
-            raise ValueError(f"{type(self).__name__} sees no label, so it cannot train its module's classify.")
-        device = choose_device(self.accelerator, training=True)
-        self.architecture_ = self._architecture(self._module_settings(), views, labels)
+        device = self._device(training=True)
+        self.architecture_ = self._architecture(views, labels)
         self._require_memory(views, device)
         rng = np.random.default_rng(self.random_state)
-        self.history_: list[dict[str, float]] = []
-        with torch.random.fork_rng(devices=[0] if device == "cuda" else []):
-            torch.manual_seed(int(rng.integers(2**63)))
+        with seeded(int(rng.integers(2**63)), device):
             module = self._new_module()
-            self._train(module, views, labels, rng)
+            self.history_ = self._train(module, views, labels, rng)
+        if module.dtype != torch.float32:  # under the Trainer's "true" precisions
+            module.float()
         self.weights_ = {name: weight.cpu().numpy() for name, weight in module.state_dict().items()}
 
-    def _train(self, module: "MultiViewModule", views: Views, labels: Labels, rng: np.random.Generator) -> None:
-        if not type(module).__module__.startswith("mvrl."):
-            self._rehearse(module, views)
-        held = None
-        if self.patience is not None and self.needs_labels:
-            labels = with_holdout(labels, rng)
-            if labels.validation.any() and labels.train.any():
-                held = self._validation_batch(views, labels)
-        elif self.patience is not None:
-            views, labels, held = self._hold_out_rows(views, labels, rng)
-        if not self.trains_on_unlabelled:
-            views, labels = views.take(labels.train), labels.take(labels.train)
-        self._schedule(module, self._epoch(views, labels, rng), held)
+    def _architecture(self, views: Views, labels: Labels) -> dict[str, Any]:
+        """The module's arguments."""
+        withheld = {name for base in type(self).__mro__ for name in vars(base).get("estimator_only", ())}
+        withheld.update(DeepMethod._get_param_names())
+        own = {name: getattr(self, name) for name in self._get_param_names() if name not in withheld}
+        if "n_components" in own:
+            own["n_components"] = self._components(views.n_rows - 1, self.default_components)
+        on_request = {"n_classes": labels.n_classes, "learning_rate": self.learning_rate}
+        return module_arguments(self, own | {"widths": views.widths}, on_request)
 
-    def _hold_out_rows(
+    def _new_module(self) -> MultiViewModule:
+        module = self.module(**self.architecture_)
+        module.learning_rate = self.learning_rate
+        return module
+
+    def _train(
+        self, module: MultiViewModule, views: Views, labels: Labels, rng: np.random.Generator
+    ) -> list[dict[str, float]]:
+        """Run every stage, and return the history."""
+        is_foreign = not type(module).__module__.startswith("mvrl.")
+        if is_foreign:  # so that a mistake costs no training time
+            batch, _ = next(self._inference_batches(views.take(slice(REHEARSED_ROWS)), fitted=False))
+            module.to(self._device()).eval().check_outputs(batch, self.architecture_.get("n_classes"))
+        validation, scorer = None, loss_score
+        # Without early stopping, only a user's scheduler or callback can want the score.
+        if self.patience is not None or (labels.validation.any() and (is_foreign or self.trainer)):
+            views, labels, validation, scorer = self._hold_out(views, labels, rng)  # type: ignore[assignment]
+        max_epochs = self._chosen("max_epochs")
+        history = History(limit=self.pretrain_epochs + max_epochs)
+        training = Training(self._device(), self.trainer or {}, history, validation)
+        if self.pretrain_epochs:
+            module.pretraining = True
+            training.run(module, self._loader(views, labels, rng), self.pretrain_epochs, scorer, stops_early=False)
+            module.pretraining = False
+        batches = self._loader(*self._training_rows(views, labels), rng)
+        for stage_scorer in self._stages(module, scorer):
+            history.limit = len(history.epochs) + max_epochs
+            training.run(module, batches, max_epochs, stage_scorer, self.patience)
+        return history.epochs
+
+    def _training_rows(self, views: Views, labels: Labels) -> tuple[Views, Labels]:
+        return (views, labels) if self.trains_on_unlabelled else (views.take(labels.train), labels.take(labels.train))
+
+    def _stages(self, module: MultiViewModule, scorer: Scorer) -> Iterator[Scorer]:
+        """Prepares the module for each stage of its training, and gives that stage's validation score."""
+        yield scorer
+
+    def _hold_out(
         self, views: Views, labels: Labels, rng: np.random.Generator
-    ) -> tuple[Views, Labels, Held | None]:
-        count = min(int(HELD_SHARE * views.n_rows), MAX_HELD_ROWS)
-        too_few = self.architecture_.get("n_components", 0) + 1  # on so few, any two embeddings correlate perfectly
-        held = draw_rows(views.n_rows, count, rng, labels.groups) if count > too_few else np.arange(0)
-        if len(held) <= too_few:
-            return views, labels, None
-        kept = np.setdiff1d(np.arange(views.n_rows), held)
-        return views.take(kept), labels.take(kept), self._held(views, labels, held)
-
-    def _validation_batch(self, views: Views, labels: Labels) -> Held:
-        rows = labels.validation if self._has("classify") else labels.known
-        return self._held(views, labels, rows)
-
-    def _held(self, views: Views, labels: Labels, rows: np.ndarray) -> Held:
-        from mvrl.nn.batch import Batch
-
-        return Batch.of(views.take(rows), labels.take(rows), self._device()), labels.take(rows)
-
-    def _score(self, module: "MultiViewModule", batch: "Batch", labels: Labels) -> tuple[float, ...]:
+    ) -> tuple[Views, Labels, Loader | None, Scorer]:
+        """The rows and labels that train; then the validation batch, if one can be had, and how to score it."""
         if not self.needs_labels:
-            return (-float(module.training_step(batch)["loss"]),)
-        if classify := getattr(module, "classify", None):
-            return logit_score(classify(batch).cpu().numpy()[labels.validation], labels)
-        fuse = getattr(module, "fuse", None)
-        embeddings = [fuse(batch)] if fuse else module(batch)
-        return validation_score(np.hstack([embedding.cpu().numpy() for embedding in embeddings]), labels)
+            held = rows_to_hold_out(labels, self.architecture_.get("n_components", 0), rng)
+            loader = Loader.of(Batch.of(views.take(held), labels.take(held), self._device())) if held.any() else None
+            return views.take(~held), labels.take(~held), loader, loss_score
+        labels = with_holdout(labels, rng)
+        if not (labels.validation.any() and labels.train.any()):
+            return views, labels, None, loss_score
+        rows = self._scored_rows(labels)
+        scored = labels.take(rows)
+        batch = self._batch(views.take(rows), replace(scored, validation=scored.train))  # its `classes` are held out
+        return views, labels, Loader.of(batch), partial(label_score, labels=scored, view=self.watched_view)
 
-    def _schedule(self, module: "MultiViewModule", epoch: Epoch, held: Held | None) -> None:
-        self._run(module, epoch, partial(self._score, module, *held) if held else None)
+    def _scored_rows(self, labels: Labels) -> np.ndarray:
+        """The rows of the validation batch. An embedding is scored by a classifier that needs the training rows."""
+        return labels.validation if hasattr(self.module, "classify") else labels.known
 
-    def _run(self, module: "MultiViewModule", epoch: Epoch, score: Callable[[], tuple[float, ...]] | None) -> None:
-        from mvrl.nn.training import train
+    def _batch(self, views: Views, labels: Labels) -> Batch:
+        return Batch.of(views, labels, self._device())
 
-        self.history_ += train(module, epoch, self._device(), self.max_epochs, self.patience, score)
-
-    def _epoch(self, views: Views, labels: Labels, rng: np.random.Generator) -> Epoch:
-        from mvrl.nn.batch import Batch
-
+    def _loader(self, views: Views, labels: Labels, rng: np.random.Generator) -> Loader:
         size = self._batch_rows(views.n_rows)
         if size == views.n_rows:
-            whole = [Batch.of(views, labels, self._device())]
-            return lambda: whole
-        source = self._source(views, labels)
-        return lambda: (source.take(rows) for rows, _ in shuffled_batches(labels.train, size, rng))
-
-    def _source(self, views: Views, labels: Labels) -> "BatchSource":
-        from mvrl.nn.batch import BatchSource
-        from mvrl.nn.devices import stays_on
-
+            return Loader.of(self._batch(views, labels))
         device = self._device()
-        return BatchSource(views, labels, device, stays_on(device, views, self._training_bytes(views)))
+        source = BatchSource(views, labels, device, stays_on(device, views, self._training_bytes(views)))
+        return Loader(self._mini_batches(source, size, rng), math.ceil(views.n_rows / size))
+
+    def _mini_batches(self, source: BatchSource, size: int, rng: np.random.Generator) -> Callable[[], Iterator[Batch]]:
+        return lambda: (source.take(rows) for rows, _ in shuffled_batches(source.labels.train, size, rng))
 
     def _batch_rows(self, n_rows: int) -> int:
         share = max(math.ceil(n_rows / self.min_batches), MIN_BATCH_ROWS)
         default = share if share <= self.max_batch_rows else self.default_batch_size
         return min(n_rows, self.batch_size or default)
 
-    def _require_memory(self, views: Views, device: str) -> None:
-        from mvrl.nn.devices import feature_bytes, require_gpu_memory
+    # Memory
 
+    def _require_memory(self, views: Views, device: str) -> None:
         work, training = f"{type(self).__name__} on {views.n_rows:,} rows", self._training_bytes(views)
-        embeddings = 24 * views.n_rows * len(views.matrices) * self.architecture_.get("n_components", 0)
-        require_memory(training + embeddings, work, SMALLER)
-        if device == "cuda":
+        require_memory(self._host_bytes(views) + training * (device == "cpu"), work, SMALLER)
+        if device != "cpu":
             inputs = feature_bytes(views) * self._rows_at_once(views.n_rows) / views.n_rows
-            require_gpu_memory(training + inputs, work, SMALLER)
+            require_gpu_memory(training + inputs, device, work, SMALLER)
 
     def _rows_at_once(self, n_rows: int) -> int:
         return self._batch_rows(n_rows)
+
+    def _host_bytes(self, views: Views) -> float:
+        """What stays in main memory wherever training runs: the embeddings."""
+        return 24 * views.n_rows * len(views.matrices) * self.architecture_.get("n_components", 0)
 
     def _training_bytes(self, views: Views) -> float:
         """Weights with their gradients, Adam's moments and the best epoch's copy; and one batch's activations."""
@@ -248,3 +313,43 @@ class DeepMethod(NetworkMethod, DeclaredSettings):
         weights = hidden * (sum(views.widths) + n_views * (hidden + size))
         per_view = 10 * self._batch_rows(views.n_rows) * hidden + 20 * size**2
         return 4 * (6 * weights + n_views * per_view)
+
+    # Inference
+
+    def _embed(self, views: Views) -> list[np.ndarray]:
+        return self._infer("forward", views)
+
+    def _represent(self, views: Views, labels: Labels) -> None:
+        super()._represent(views, labels)
+        if hasattr(self.module, "fuse"):
+            self.joint_embedding_ = self._infer("fuse", views, fitted=True)[0]
+
+    def _head_inputs(self, views: Views, fitted: bool) -> list[np.ndarray]:
+        if not hasattr(self.module, "fuse"):
+            return super()._head_inputs(views, fitted)
+        return [self.joint_embedding_] if fitted else self._infer("fuse", views)
+
+    def _fit_head(self, views: Views, labels: Labels) -> np.ndarray:
+        if not hasattr(self.module, "classify"):
+            return super()._fit_head(views, labels)
+        return softmax(self._infer("classify", views, fitted=True)[0].astype(float), axis=1)
+
+    def _predict(self, views: Views) -> np.ndarray:
+        if not hasattr(self.module, "classify"):
+            return super()._predict(views)
+        return softmax(self._infer("classify", views)[0].astype(float), axis=1)
+
+    @torch.no_grad()
+    def _infer(self, hook: str, views: Views, fitted: bool = False) -> list[np.ndarray]:
+        """What a method of the module returns for all rows, as a list. `fitted` says that they are the fitted rows."""
+        call, parts = getattr(self.to_module().to(self._device()), hook), []
+        for batch, rows in self._inference_batches(views, fitted):
+            outputs = call(batch) if hook == "forward" else [call(batch)]
+            parts.append([output[rows].cpu().numpy() for output in outputs])
+        return [np.vstack(outputs) for outputs in zip(*parts)]
+
+    def _inference_batches(self, views: Views, fitted: bool) -> Iterator[tuple[Batch, slice]]:
+        """Batches, each with the positions in it of the rows that were asked for."""
+        for rows in blocks(views.n_rows, self.architecture_.get("hidden", TYPICAL_HIDDEN)):
+            block = views.take(rows)
+            yield self._batch(block, Labels.none(block.n_rows)), slice(None)

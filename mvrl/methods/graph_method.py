@@ -1,7 +1,7 @@
 """What the graph networks share: the fitted rows' graph, batches that keep neighbours, and new rows that attach."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,22 +11,53 @@ from mvrl.data.views import Views
 from mvrl.graph.combined import CombinedGraph
 from mvrl.graph.knn import KNNGraph
 from mvrl.graph.sampling import Subgraphs, neighbourhood_batches
-from mvrl.methods.deep import DeepMethod, Epoch, Held
-from mvrl.methods.network import TYPICAL_HIDDEN
+from mvrl.methods.deep import TYPICAL_HIDDEN, DeepMethod
+from mvrl.methods.stopping import loss_score
+from mvrl.nn.base import MultiViewModule
+from mvrl.nn.batch import Batch, BatchSource, Loader
+from mvrl.nn.callbacks import Scorer
+from mvrl.nn.graph import Graph
 
-if TYPE_CHECKING:
-    from mvrl.nn.base import MultiViewModule
-    from mvrl.nn.batch import Batch
 
+class GraphMethod(DeepMethod, stored_as="GraphMethod"):
+    """A deep method whose batches carry a graph for each view: that of its nearest neighbours.
 
-class GraphMethod(DeepMethod):
-    """A deep method whose batches carry `graphs`: by default each view's, as a sparse matrix whose rows add up to one.
+    A module averages over neighbours with `batch.graph(view) @ values`, or feeds `batch.edge_index(view)` and
+    `batch.edge_weight(view)` to PyG's layers. A new row looks at fitted rows, and no row looks at it.
 
-    A new row looks at its nearest fitted rows, and no row looks at it, so the model keeps the fitted rows.
+    Parameters
+    ----------
+    graph : KNNGraph or None
+        How each view's neighbours are found and weighted. None is `KNNGraph()`.
+    learning_rate, max_epochs, patience, batch_size, scale, accelerator, random_state, task, trainer, pretrain_epochs
+        As in `DeepMethod`.
+
+    Attributes
+    ----------
+    views_, graph_
+        The fitted rows and their graph, which new rows attach to. They are shuffled, since they are saved.
+
+    Examples
+    --------
+    >>> import mvrl
+    >>> class Smooth(mvrl.MultiViewModule):
+    ...     def __init__(self, widths, n_classes):
+    ...         super().__init__(mvrl.Encoder(width, 16, n_classes) for width in widths)
+    ...     def classify(self, batch):
+    ...         return sum(batch.graph(view) @ logits for view, logits in enumerate(self(batch)))
+    ...     def loss_terms(self, batch):
+    ...         return {"error": batch.cross_entropy(self.classify(batch))}
+    >>> class Smoothing(mvrl.GraphMethod):
+    ...     module = Smooth
+    >>> data = mvrl.load_dataset("digits")
+    >>> len(Smoothing(max_epochs=2).fit(data.views, data.y).history_)
+    2
     """
 
     trains_on_incomplete = True
+    keeps_rows = True
     default_batch_size = 8_192
+    estimator_only: ClassVar[tuple[str, ...]] = ("graph",)
 
     graph: KNNGraph | None = None
 
@@ -45,56 +76,64 @@ class GraphMethod(DeepMethod):
     def _knn(self) -> KNNGraph:
         return self.graph or KNNGraph()
 
-    def _graph_of(self, views: Views) -> CombinedGraph:
+    def _fit(self, views: Views, labels: Labels) -> np.ndarray | None:
+        outputs = super()._fit(views, labels)
+        order = views.anonymous_order()
+        self.views_ = views.take(order)
+        self.graph_: CombinedGraph = self.graph_.reordered(order, self.views_)
+        return outputs
+
+    def _graph_of(self, views: Views, labels: Labels) -> CombinedGraph:
         return CombinedGraph.build(views, self._knn, combine=False, device=self._device())
 
-    def _graph_tensors(self, adjacency: sp.csr_array) -> Any:
-        from mvrl.nn.features import as_features
+    def _graph_tensors(self, adjacency: sp.csr_array) -> Graph:
+        return Graph.from_adjacency(adjacency, device=self._device())
 
-        weights = np.exp(adjacency.data)
-        weights /= np.add.reduceat(weights, adjacency.indptr[:-1]).repeat(np.diff(adjacency.indptr))
-        return as_features(
-            sp.csr_array((weights, adjacency.indices, adjacency.indptr), adjacency.shape), self._device()
-        )
+    def _graphs(self, adjacencies: list[sp.csr_array], n_views: int) -> list[Graph]:
+        """One for each view, though they may all be the same."""
+        return list(map(self._graph_tensors, adjacencies)) * (n_views // len(adjacencies))
 
-    def _module_settings(self) -> tuple[str, ...]:
-        return tuple(name for name in super()._module_settings() if name != "graph")
+    def _train(
+        self, module: MultiViewModule, views: Views, labels: Labels, rng: np.random.Generator
+    ) -> list[dict[str, float]]:
+        self.views_, self.graph_ = views, self._graph_of(views, labels)
+        return super()._train(module, views, labels, rng)
 
-    def _train(self, module: "MultiViewModule", views: Views, labels: Labels, rng: np.random.Generator) -> None:
-        self.views_, self.graph_ = views, self._graph_of(views)
-        super()._train(module, views, labels, rng)
+    def _hold_out(
+        self, views: Views, labels: Labels, rng: np.random.Generator
+    ) -> tuple[Views, Labels, Loader | None, Scorer]:
+        if not self.needs_labels:
+            return views, labels, None, loss_score  # every row is some row's neighbour, so none can be held out
+        return super()._hold_out(views, labels, rng)
 
-    def _epoch(self, views: Views, labels: Labels, rng: np.random.Generator) -> Epoch:
-        adjacencies, size = self.graph_.adjacencies, self._batch_rows(views.n_rows)
-        if size == views.n_rows:
-            whole = [self._batch(views, labels, adjacencies)]
-            return lambda: whole
-        source, subgraphs = self._source(views, labels), Subgraphs(adjacencies)
+    def _training_rows(self, views: Views, labels: Labels) -> tuple[Views, Labels]:
+        return views, labels
+
+    def _scored_rows(self, labels: Labels) -> np.ndarray:
+        return np.ones(len(labels.codes), bool)
+
+    def _batch(self, views: Views, labels: Labels, adjacencies: list[sp.csr_array] | None = None) -> Batch:
+        """Of all fitted rows, unless other `adjacencies` are given."""
+        graphs = self._graphs(adjacencies or self.graph_.adjacencies, len(views.matrices))
+        return Batch.of(views, labels, self._device(), graphs)
+
+    def _mini_batches(self, source: BatchSource, size: int, rng: np.random.Generator) -> Callable[[], Iterator[Batch]]:
+        adjacencies, n_views = self.graph_.adjacencies, len(source.views.matrices)
+        subgraphs = Subgraphs(adjacencies)
         return lambda: (
-            source.take(rows, list(map(self._graph_tensors, subgraphs.among(rows))), n_scored)
-            for rows, n_scored in neighbourhood_batches(labels.train, adjacencies, size, rng)
+            source.take(rows, self._graphs(subgraphs.among(rows), n_views), n_scored)
+            for rows, n_scored in neighbourhood_batches(source.labels.train, adjacencies, size, rng)
         )
-
-    def _hold_out_rows(self, views: Views, labels: Labels, rng: np.random.Generator) -> tuple[Views, Labels, None]:
-        return views, labels, None  # every row is some row's neighbour
-
-    def _validation_batch(self, views: Views, labels: Labels) -> Held:
-        return self._batch(views, labels, self.graph_.adjacencies), labels
 
     def _embed_fitted(self, views: Views) -> list[np.ndarray]:
-        return self._read(self.to_module(), "forward", views, fitted=True)
+        return self._infer("forward", views, fitted=True)
 
-    def _inference_batches(self, views: Views, fitted: bool) -> Iterator[tuple["Batch", slice]]:
+    def _inference_batches(self, views: Views, fitted: bool) -> Iterator[tuple[Batch, slice]]:
         adjacencies, rows = self.graph_.adjacencies, slice(None)
         if not fitted:
             adjacencies, rows = self.graph_.attach(views, self._device()), slice(self.views_.n_rows, None)
             views = self.views_.stack(views)
         yield self._batch(views, Labels.none(views.n_rows), adjacencies), rows
-
-    def _batch(self, views: Views, labels: Labels, adjacencies: list[sp.csr_array]) -> "Batch":
-        from mvrl.nn.batch import Batch
-
-        return Batch.of(views, labels, self._device(), [self._graph_tensors(adjacency) for adjacency in adjacencies])
 
     def _rows_at_once(self, n_rows: int) -> int:
         return n_rows  # validation and inference use the whole graph

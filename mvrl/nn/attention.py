@@ -46,8 +46,13 @@ class SparseAttention(nn.Module):
 
     def forward(self, inputs: Features, graph: Graph) -> Tensor:
         features = (inputs @ self.weight).unflatten(1, self.vectors.shape[1:])
-        attend = choose_attention(features)
-        return self.join_heads(attend(features, self.vectors, graph, self.dropout if self.training else 0.0))
+        rate = self.dropout if self.training else 0.0
+        if features.itemsize < 4:  # the softmax needs single precision
+            features = features.float()
+            with torch.autocast(features.device.type, enabled=False):
+                out = choose_attention(features)(features, self.vectors.float(), graph, rate)
+            return self.join_heads(out.to(self.bias.dtype))
+        return self.join_heads(choose_attention(features)(features, self.vectors, graph, rate))
 
     def join_heads(self, out: Tensor) -> Tensor:
         """From rows x heads x width to the layer's output."""

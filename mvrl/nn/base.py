@@ -1,22 +1,28 @@
 """The LightningModule that every deep method starts from."""
 
+import inspect
 from collections.abc import Iterable
+from typing import Any, Self
 
 import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 
 from mvrl.nn.batch import Batch
+from mvrl.nn.callbacks import LOSS, SCORE, KeepBest
 
 
 class MultiViewModule(LightningModule):
     """One encoder a view, trained with Adam on the sum of the named terms that a subclass returns from `loss_terms`.
 
-    A subclass may add either of two methods, which take a `Batch`:
+    A subclass may add any of three methods, which take a `Batch`:
 
     - `fuse` returns one joint embedding of the views that each row has. The shared head then predicts from it, and a
       view's own embedding is what `fuse` gives for that view alone.
     - `classify` returns a logit for each class, and takes the place of the shared head.
+    - `pretrain_terms` is the loss of an estimator's `pretrain_epochs`, during which `pretraining` is true.
+
+    A subclass's arguments become its `hparams`, so `load_from_checkpoint` needs none of them again.
 
     Parameters
     ----------
@@ -39,6 +45,15 @@ class MultiViewModule(LightningModule):
     2
     """
 
+    pretraining = False
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        """Notes the outermost call's arguments. `save_hyperparameters` would add those of every base class."""
+        module = super().__new__(cls)
+        names = list(inspect.signature(cls.__init__).parameters)[1:]
+        vars(module)["_arguments"] = dict(zip(names, args)) | kwargs
+        return module
+
     def __init__(
         self, encoders: Iterable[nn.Module] = (), learning_rate: float = 1e-3, weight_decay: float = 0.0
     ) -> None:
@@ -46,6 +61,8 @@ class MultiViewModule(LightningModule):
         self.encoders = nn.ModuleList(encoders)
         self.learning_rate = learning_rate
         self.weight_decay = weight_decay
+        arguments = vars(self).pop("_arguments", {})
+        self.hparams.update({name: value for name, value in arguments.items() if is_plain(value)})
 
     def forward(self, batch: Batch) -> list[Tensor]:
         """Each view's embedding."""
@@ -60,15 +77,57 @@ class MultiViewModule(LightningModule):
         """Scalars by name. Their sum is minimised, and each is logged."""
         raise ValueError(f"{type(self).__name__} has no loss. Give it loss_terms(batch), which returns named terms.")
 
-    def training_step(self, batch: Batch) -> dict[str, Tensor]:
-        terms = self.loss_terms(batch)
+    def training_step(self, batch: Batch, batch_idx: int = 0) -> dict[str, Tensor]:
+        hook = "pretrain_terms" if self.pretraining else "loss_terms"
+        terms = getattr(self, hook)(batch)
         if not isinstance(terms, dict) or not terms or any(getattr(term, "ndim", 1) for term in terms.values()):
-            raise ValueError(f"{type(self).__name__}.loss_terms must return scalar tensors by name: {{'name': term}}.")
+            raise ValueError(f"{type(self).__name__}.{hook} must return scalar tensors by name: {{'name': term}}.")
         total = torch.stack(list(terms.values())).sum()
-        return {"loss": total} | {name: term.detach() for name, term in terms.items() if name != "loss"}
+        terms = {name: term.detach() for name, term in terms.items() if name != "loss"}
+        if self._trainer is not None and self.trainer.training:
+            for name, value in {LOSS: total, **{f"loss/{name}": term for name, term in terms.items()}}.items():
+                self.log(name, value, on_step=False, on_epoch=True, batch_size=1)
+        return {"loss": total} | terms
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        return torch.optim.Adam(self.parameters(), self.learning_rate, weight_decay=self.weight_decay, fused=True)
+    def validation_step(self, batch: Batch, batch_idx: int = 0) -> None:
+        """Under your own Trainer, "validation/score" is minus the loss. An estimator brings a score of its own."""
+        if not any(isinstance(callback, KeepBest) for callback in self.trainer.callbacks):  # type: ignore[attr-defined]
+            self.log(SCORE, -self.loss_of(batch), batch_size=len(batch.present))
+
+    def loss_of(self, batch: Batch) -> Tensor:
+        """The loss of a training step, in whichever of Lightning's forms a subclass wrote that."""
+        takes_index = len(inspect.signature(self.training_step).parameters) > 1
+        output: Any = self.training_step(batch, 0) if takes_index else self.training_step(batch)
+        return output if isinstance(output, Tensor) else output["loss"]
+
+    def configure_optimizers(self) -> Any:
+        # Under mixed precision, Lightning cannot clip the gradients of a fused optimiser.
+        mixed = self._trainer is not None and "mixed" in self.trainer.precision
+        return torch.optim.Adam(self.parameters(), self.learning_rate, weight_decay=self.weight_decay, fused=not mixed)
 
     def transfer_batch_to_device(self, batch: Batch, device: torch.device, dataloader_idx: int) -> Batch:
         return batch  # built on the device, so that a full batch is copied once and not at every step
+
+    def check_outputs(self, batch: Batch, n_classes: int | None) -> None:
+        """Raise ValueError unless `forward`, `fuse` and `classify` give what an estimator will need of them."""
+        name, (n_rows, n_views) = type(self).__name__, batch.present.shape
+        embeddings = self(batch)
+        if not isinstance(embeddings, list | tuple) or len(embeddings) != n_views:
+            raise ValueError(
+                f"{name}.forward must return a list with each view's embedding. For a joint one, write fuse."
+            )
+        outputs = [("forward", embedding) for embedding in embeddings]
+        outputs += [(hook, getattr(self, hook)(batch)) for hook in ("fuse", "classify") if hasattr(self, hook)]
+        for hook, output in outputs:
+            shape: tuple[int, ...] = getattr(output, "shape", ())
+            if len(shape) != 2 or shape[0] != n_rows:
+                raise ValueError(f"{name}.{hook} must give a matrix with a row for each of the batch's.")
+            if hook == "classify" and shape[1] != n_classes:
+                raise ValueError(f"{name} must take n_classes, and its classify must return a column for each class.")
+
+
+def is_plain(value: Any) -> bool:
+    """Whether a checkpoint or a saved model can hold it, and still be loaded without running code."""
+    if isinstance(value, list | tuple | dict):
+        return all(map(is_plain, value.values() if isinstance(value, dict) else value))
+    return type(value) in (bool, int, float, str, type(None))

@@ -1,21 +1,23 @@
 """What a LightningModule receives in one step, and where batches are cut from."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from mvrl.core.devices import free_gpu_bytes
 from mvrl.core.matrices import Matrix
 from mvrl.data.labels import Labels
 from mvrl.data.views import Views
-from mvrl.nn.devices import send
-from mvrl.nn.features import Features, SparseRows, as_features
+from mvrl.nn.features import Features, SparseRows, as_features, send
+from mvrl.nn.graph import Graph
+
+RESIDENT_SHARE = 0.8  # of the memory that training leaves free: its estimate is rough
 
 
-@dataclass(frozen=True)
+@dataclass
 class Batch:
     """Some rows of all views, on the module's device.
 
@@ -23,12 +25,12 @@ class Batch:
     ----------
     features : list
         A scaled matrix for each view: a tensor, or `SparseRows`, which has `@ weight` and `to_dense()`.
-    graphs : sequence
-        The graphs among these rows, for the methods that have any.
+    graphs : sequence of Graph
+        In a `GraphMethod`, each view's graph among these rows. `graph @ values` averages over neighbours.
     scored : slice
         The rows that the loss covers. Others are there only as their neighbours.
     labelled : Tensor
-        The positions of the scored rows that have a training label.
+        The positions of the scored rows that have a training label, or in `validation_step` a validation label.
     classes : Tensor
         Those rows' labels, one-hot.
     present : Tensor
@@ -36,7 +38,7 @@ class Batch:
     """
 
     features: list[Features]
-    graphs: Sequence[Any]
+    graphs: Sequence[Graph]
     scored: slice
     labelled: Tensor
     classes: Tensor
@@ -46,7 +48,7 @@ class Batch:
         if self.present is None:
             first = self.features[0]
             shape = (first.n_rows if isinstance(first, SparseRows) else len(first), len(self.features))
-            object.__setattr__(self, "present", self.labelled.new_ones(shape, dtype=torch.bool))
+            self.present = self.labelled.new_ones(shape, dtype=torch.bool)
 
     @classmethod
     def of(
@@ -54,7 +56,7 @@ class Batch:
         views: Views,
         labels: Labels,
         device: torch.device | str = "cpu",
-        graphs: Sequence[Any] = (),
+        graphs: Sequence[Graph] = (),
         n_scored: int | None = None,
     ) -> "Batch":
         features = [as_features(matrix, device) for matrix in views.matrices]
@@ -64,11 +66,44 @@ class Batch:
         """The mean over the labelled rows, or zero if there are none. `logits` has a row for each of the batch's."""
         return -(logits[self.labelled].log_softmax(dim=1) * self.classes).sum() / max(len(self.labelled), 1)
 
+    def graph(self, view: int) -> Graph:
+        """The graph that a view's network works on. One graph may serve all views."""
+        if not self.graphs:
+            raise ValueError("This batch has no graphs. Derive the method from mvrl.GraphMethod, not DeepMethod.")
+        return self.graphs[view % len(self.graphs)]
+
+    def edge_index(self, view: int) -> Tensor:
+        """That graph's sources and targets, as PyG's layers take them. It has no self-loops: those layers add them."""
+        return self.graph(view).edges[0]
+
+    def edge_weight(self, view: int) -> Tensor:
+        """The weights of `edge_index`: a given graph's own, and otherwise at most 1, for a row's strongest edge."""
+        features = self.features[view]
+        return self.graph(view).edges[1].to((features.values if isinstance(features, SparseRows) else features).dtype)
+
     def only(self, view: int) -> "Batch":
         """The same rows, as if they lacked every other view."""
         features = [own if v == view else _zeros_like(own) for v, own in enumerate(self.features)]
         kept = torch.arange(len(features), device=self.present.device) == view
         return replace(self, features=features, present=self.present & kept)
+
+
+class Loader:
+    """The batches of an epoch. Lightning needs its length to plan a learning-rate schedule."""
+
+    def __init__(self, batches: Callable[[], Iterable[Batch]], length: int) -> None:
+        self.batches, self.length = batches, length
+
+    @classmethod
+    def of(cls, *batches: Batch) -> "Loader":
+        """The same batches in every epoch."""
+        return cls(lambda: batches, len(batches))
+
+    def __iter__(self) -> Iterator[Batch]:
+        yield from self.batches()
+
+    def __len__(self) -> int:
+        return self.length
 
 
 class BatchSource:
@@ -78,7 +113,7 @@ class BatchSource:
         self.views, self.labels, self.device = views, labels, device
         self.resident = [as_features(matrix, device) for matrix in views.matrices] if resident else None
 
-    def take(self, rows: np.ndarray, graphs: Sequence[Any] = (), n_scored: int | None = None) -> Batch:
+    def take(self, rows: np.ndarray, graphs: Sequence[Graph] = (), n_scored: int | None = None) -> Batch:
         labels = self.labels.take(rows)
         if self.resident is None:
             return Batch.of(self.views.take(rows), labels, self.device, graphs, n_scored)
@@ -86,12 +121,24 @@ class BatchSource:
         return _assemble(features, self.views.present[rows], labels, self.device, graphs, n_scored)
 
 
+def feature_bytes(views: Views) -> int:
+    """The size of the views as a network's input. A stored cell of a sparse one has a 64-bit column number."""
+    return sum(x.nbytes if isinstance(x, np.ndarray) else 12 * x.nnz + 8 * views.n_rows for x in views.matrices)
+
+
+def stays_on(device: str, views: Views, training_bytes: float) -> bool:
+    """Whether to keep all rows on the device between mini-batches."""
+    if not device.startswith("cuda"):
+        return device != "cpu"
+    return feature_bytes(views) <= RESIDENT_SHARE * (free_gpu_bytes(device) - training_bytes)
+
+
 def _assemble(
     features: list[Features],
     present: np.ndarray,
     labels: Labels,
     device: torch.device | str,
-    graphs: Sequence[Any],
+    graphs: Sequence[Graph],
     n_scored: int | None,
 ) -> Batch:
     labelled = np.flatnonzero(labels.train[:n_scored])

@@ -9,6 +9,11 @@ from torch import Tensor
 from mvrl.nn import kernels
 
 
+def has_kernels(values: Tensor) -> bool:
+    """Whether Numba's kernels can read it: they know no 16-bit floats."""
+    return values.is_cpu and values.itemsize >= 4
+
+
 def draw_seed() -> int:
     return int(torch.randint(2**31, (), device="cpu"))
 
@@ -16,13 +21,13 @@ def draw_seed() -> int:
 def dropout(values: Tensor, rate: float) -> Tensor:
     if not rate:
         return values
-    if values.is_cpu and not values.requires_grad:
+    if has_kernels(values) and not values.requires_grad:
         return _masked(values, -torch.inf, rate)
     return F.dropout(values, rate)
 
 
 def relu_dropout(values: Tensor, rate: float) -> Tensor:
-    return _ReluDropout.apply(values, rate) if rate and values.is_cpu else dropout(values.relu(), rate)
+    return _ReluDropout.apply(values, rate) if rate and has_kernels(values) else dropout(values.relu(), rate)
 
 
 def _masked(values: Tensor, floor: float, rate: float) -> Tensor:

@@ -11,13 +11,12 @@ from torch import Tensor
 
 from mvrl.core.matrices import Matrix, is_thin
 from mvrl.nn import kernels
-from mvrl.nn.devices import send
-from mvrl.nn.dropout import dropout
+from mvrl.nn.dropout import dropout, has_kernels
 
 KERNEL_SPEED = 4  # of `kernels.weighted_sums`, against SciPy's
 
 
-@dataclass(frozen=True)
+@dataclass
 class SparseRows:
     """A CSR matrix that takes no gradient. Copies with other values share its transposed structure."""
 
@@ -32,9 +31,11 @@ class SparseRows:
         return len(self.pointers) - 1
 
     def __matmul__(self, weight: Tensor) -> Tensor:
-        if weight.is_cpu and not is_thin(len(self.values), (self.n_rows, self.width), KERNEL_SPEED):
+        if weight.dtype != self.values.dtype:  # under mixed precision
+            weight = weight.to(self.values.dtype)
+        if has_kernels(weight) and not is_thin(len(self.values), (self.n_rows, self.width), KERNEL_SPEED):
             return self.to_dense() @ weight
-        if weight.is_cpu:
+        if has_kernels(weight):
             return _SparseProduct.apply(weight, self)
         return F.embedding_bag(
             self.columns, weight, self.pointers, mode="sum", per_sample_weights=self.values, include_last_offset=True
@@ -42,7 +43,7 @@ class SparseRows:
 
     def to_dense(self) -> Tensor:
         out = self.values.new_empty(self.n_rows, self.width)
-        if out.is_cpu:
+        if has_kernels(out):
             kernels.follow_torch_threads()
             kernels.densify(self.pointers.numpy(), self.columns.numpy(), self.values.numpy(), out.numpy())
             return out
@@ -60,6 +61,11 @@ class SparseRows:
 
 
 Features: TypeAlias = Tensor | SparseRows
+
+
+def send(array: np.ndarray, device: torch.device | str) -> Tensor:
+    """Copy to a device without waiting for the work that is queued there. On the CPU nothing is copied."""
+    return torch.as_tensor(array).to(device, non_blocking=True)
 
 
 def as_features(matrix: Matrix, device: torch.device | str = "cpu") -> Features:

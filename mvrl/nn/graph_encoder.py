@@ -24,6 +24,12 @@ class GraphEncoder(nn.Module):
         The number of features that enter, that each hidden layer has over all its heads, and that leave.
     heads, dropout, layer
         As in `mvrl.MvDGAT`.
+
+    Examples
+    --------
+    >>> import mvrl
+    >>> len(mvrl.GraphEncoder(5, 16, 2, heads=4, dropout=0.3).layers)  # call it on features and batch.graph(view)
+    3
     """
 
     def __init__(
@@ -63,6 +69,6 @@ class PyGLayer(nn.Module):
             self.convolution = attention(in_width, head_width, heads, concat, dropout=dropout, add_self_loops=False)
 
     def forward(self, features: Features, graph: Graph) -> Tensor:
-        weights = [graph.log_weights.exp()] if isinstance(self.convolution, GCNConv) else []
         inputs = features.to_dense() if isinstance(features, SparseRows) else features
-        return self.convolution(inputs, graph.edge_index.as_tensor(), *weights)
+        weights = [graph.log_weights.exp().to(inputs.dtype)] if isinstance(self.convolution, GCNConv) else []
+        return self.convolution(inputs, graph.edge_index, *weights)

@@ -5,6 +5,7 @@ gradients are written out, because autograd's way through that factor is half of
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
 from typing import Any
@@ -13,19 +14,83 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from mvrl.core.storable import storable
+from mvrl.nn.batch import Batch
 from mvrl.nn.polar import polar_factors
 
 
+@storable("DiscriminantLoss")
+@dataclass(frozen=True)
+class DiscriminantLoss:
+    """The loss of MDNN and MvDGAT: each view's LDA objective on labelled rows, and the views' correlation on all.
+
+    Called with each view's embedding and their batch, it returns the terms `lda` and `correlation`.
+
+    Parameters
+    ----------
+    lambda_lda, lambda_correlation, lda_ridge, ridge : float
+        As in `mvrl.MvDGAT`.
+
+    Examples
+    --------
+    >>> import mvrl
+    >>> mvrl.MDNNModule(widths=[5, 8]).objective
+    DiscriminantLoss(lambda_lda=1.0, lambda_correlation=10.0, lda_ridge=0.1, ridge=0.001)
+    """
+
+    lambda_lda: float
+    lambda_correlation: float
+    lda_ridge: float
+    ridge: float
+
+    def __call__(self, embeddings: list[Tensor], batch: Batch) -> dict[str, Tensor]:
+        embeddings = [embedding[batch.scored] for embedding in embeddings]
+        labelled = torch.stack(embeddings).index_select(1, batch.labelled)
+        return {
+            "lda": -self.lambda_lda * discriminant_ratio(labelled, batch.classes, self.lda_ridge),
+            "correlation": -self.lambda_correlation * total_correlation(embeddings, self.ridge),
+        }
+
+
 def total_correlation(embeddings: list[Tensor], ridge: float) -> Tensor:
-    """The sum of the canonical correlations, averaged over all pairs of views."""
+    """The sum of the canonical correlations, averaged over all pairs of views. Training should raise it.
+
+    Parameters
+    ----------
+    embeddings : list of Tensor
+        Each view's embedding of the same rows, all of one width.
+    ridge : float
+        Added to each embedding's variances.
+
+    Examples
+    --------
+    >>> import mvrl, torch
+    >>> embedding = torch.randn(50, 3)
+    >>> round(mvrl.total_correlation([embedding, 2 * embedding], ridge=1e-6).item(), 3)
+    3.0
+    """
     objective = partial(_correlation, n_views=len(embeddings), ridge=ridge)
     return _WrittenOut.apply(torch.cat(embeddings, dim=1), objective)
 
 
 def discriminant_ratio(embedding: Tensor, classes: Tensor, ridge: float) -> Tensor:
-    """`Tr((S_W + ridge I)^-1 S_B)`, with `classes` one-hot, or its sum over a stack of embeddings of the same rows.
+    """Fisher's ratio of the scatters between and within classes, `Tr((S_W + ridge I)^-1 S_B)`. Higher is better.
 
-    A class with no row adds nothing.
+    Parameters
+    ----------
+    embedding : Tensor
+        Of the labelled rows. A stack of embeddings of the same rows gives the sum of their ratios.
+    classes : Tensor
+        Those rows' labels, one-hot. A class with no row adds nothing.
+    ridge : float
+        Added to the variances within classes.
+
+    Examples
+    --------
+    >>> import mvrl, torch
+    >>> embedding, classes = torch.tensor([[0.0], [2.0], [4.0], [6.0]]), torch.eye(2)[[0, 0, 1, 1]]
+    >>> round(mvrl.discriminant_ratio(embedding, classes, ridge=1e-6).item(), 3)
+    4.0
     """
     return _WrittenOut.apply(embedding, partial(_discriminant, classes=classes.double(), ridge=ridge))
 

@@ -42,11 +42,25 @@ class Encoder(nn.Module):
 
 
 class Decoder(nn.Module):
-    """One hidden ReLU layer and a linear output. It returns its error, and never the reconstruction itself."""
+    """One hidden ReLU layer and a linear output. It returns its error, and never the reconstruction itself.
+
+    Parameters
+    ----------
+    in_width, hidden, out_width : int
+        The widths of the embedding, of the hidden layer and of the view.
+    gain : float
+        Multiplies the output, and with it the effect of each of Adam's steps.
+
+    Examples
+    --------
+    >>> import mvrl, torch
+    >>> mvrl.Decoder(2, 16, 5)(torch.ones(3, 2), torch.ones(3, 5)).item()  # it starts out by giving zeros
+    1.0
+    """
 
     def __init__(self, in_width: int, hidden: int, out_width: int, gain: float = 1.0) -> None:
         super().__init__()
-        self.gain = gain  # multiplies the output, and with it the effect of each of Adam's steps
+        self.gain = gain
         self.layer = nn.Linear(in_width, hidden)
         self.weight = nn.Parameter(torch.zeros(out_width, hidden + 1))  # the last column is the bias
 

@@ -1,104 +1,108 @@
-"""Run a Lightning Trainer quietly, and keep the best epoch."""
+"""Lightning's Trainer, with mvrl's callbacks and the user's own arguments."""
 
+import inspect
 import logging
-import math
 import signal
 import threading
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Any
 
 import torch
-from pytorch_lightning import Callback, LightningModule, Trainer
-from pytorch_lightning.plugins.environments import LightningEnvironment
-from pytorch_lightning.utilities.exceptions import SIGTERMException
-from torch import Tensor
+from pytorch_lightning import LightningModule, Trainer
+from pytorch_lightning.callbacks import Checkpoint, EarlyStopping, ModelSummary, ProgressBar
+from pytorch_lightning.loggers import CSVLogger
+from pytorch_lightning.plugins.environments import ClusterEnvironment, LightningEnvironment
+from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
 
-from mvrl.core.epochs import report_epoch
-from mvrl.nn.batch import Batch
+from mvrl.nn.batch import Loader
+from mvrl.nn.callbacks import SCORE, Diverged, History, KeepBest, Scorer
 
-Score = tuple[float, ...]  # higher is better, and later entries break ties
-
-
-class Diverged(ValueError):
-    def __init__(self) -> None:
-        super().__init__("Training diverged: the loss is no longer finite. Lower learning_rate, or scale the views.")
+# Files, bars and summaries cost a small network more than its steps, so each is off unless its callback is given.
+EXTRAS = {"enable_checkpointing": Checkpoint, "enable_progress_bar": ProgressBar, "enable_model_summary": ModelSummary}
 
 
-def train(
-    module: LightningModule,
-    epoch: Callable[[], Iterable[Batch]],
-    device: str,
-    max_epochs: int,
-    patience: int | None,
-    score: Callable[[], Score] | None,
-) -> list[dict[str, float]]:
-    """Train on the batches of `epoch()`, and return each epoch's mean loss terms and validation score.
-
-    With a `score`, training stops after `patience` epochs without a better one, and the best weights are restored.
-    """
-    monitor = _Monitor(score, patience)
-    with _contained():
-        # No logger, bar, checkpoint file or validation loader: on a small model they cost ten times the step itself.
-        trainer = Trainer(
-            accelerator=device,
-            devices=1,
-            max_epochs=max_epochs,
-            barebones=True,
-            callbacks=[monitor],
-            plugins=[LightningEnvironment()],  # inside a Slurm job, Lightning would otherwise take over requeueing
+def check_trainer_arguments(arguments: Any) -> None:
+    """Raise ValueError unless these are arguments of a Trainer on one device."""
+    if not isinstance(arguments, dict):
+        raise ValueError(f"trainer must be a dict of the arguments of Lightning's Trainer, not {arguments!r}.")
+    known = inspect.signature(Trainer).parameters
+    for name in arguments.keys() - known.keys():
+        likely = "".join(f" Did you mean {match}?" for match in get_close_matches(str(name), known, n=1))
+        raise ValueError(f"trainer.{name} is no argument of Lightning's Trainer.{likely}")
+    devices = arguments.get("devices", 1)
+    is_one = devices in (1, "1", "auto") or (isinstance(devices, list) and len(devices) == 1)
+    if not is_one or arguments.get("num_nodes", 1) != 1 or arguments.get("strategy", "auto") != "auto":
+        raise ValueError(
+            "A fit runs on one device, so trainer.devices must be 1 or name one card, as in [2], and trainer.strategy "
+            "and trainer.num_nodes must stay as they are. A sweep spreads its trials over several."
         )
-        try:
-            trainer.fit(module.train(), _Epochs(epoch))
-        except torch.linalg.LinAlgError:
-            raise Diverged from None
-    if monitor.best_weights:
-        module.load_state_dict(monitor.best_weights)
-    return monitor.history
 
 
-class _Epochs:
-    def __init__(self, epoch: Callable[[], Iterable[Batch]]) -> None:
-        self.epoch = epoch
+@dataclass(frozen=True)
+class Training:
+    """What the stages of one fit share. Each stage has a Trainer, and so an optimiser and a scheduler, of its own.
 
-    def __iter__(self) -> Iterator[Batch]:
-        yield from self.epoch()
+    `arguments` are the user's for the Trainer. `validation` gives the batch that a stage's scorer is called on.
+    """
+
+    device: str
+    arguments: dict[str, Any]
+    history: History
+    validation: Loader | None
+
+    def run(
+        self,
+        module: LightningModule,
+        batches: Loader,
+        max_epochs: int,
+        scorer: Scorer,
+        patience: int | None = None,
+        stops_early: bool = True,
+    ) -> None:
+        """Train one stage. Without `stops_early` it is scored, but even a user's EarlyStopping lets it run on."""
+        callbacks = [self.history, KeepBest(scorer, patience)]
+        for callback in _listed(self.arguments.get("callbacks")):
+            if stops_early or not isinstance(callback, EarlyStopping):
+                callbacks.append(callback)
+        with _contained():
+            try:
+                self._trainer(callbacks, max_epochs).fit(module.train(), batches, self.validation)
+            except torch.linalg.LinAlgError:
+                raise Diverged from None
+            except MisconfigurationException as error:
+                advice = " Give fit validation rows, or set a patience." * (SCORE in str(error) and not self.validation)
+                raise ValueError(f"{error}{advice}") from error
+
+    def _trainer(self, callbacks: list[Any], max_epochs: int) -> Trainer:
+        given, device = self.arguments, torch.device(self.device)
+        extras = {"enable_checkpointing": Checkpoint, "enable_progress_bar": ProgressBar}
+        extras |= {"enable_model_summary": ModelSummary}
+        defaults: dict[str, Any] = {
+            name: any(isinstance(each, kind) for each in callbacks) for name, kind in extras.items()
+        }
+        defaults |= {"num_sanity_val_steps": 0, "log_every_n_steps": 1}
+        logger = CSVLogger(given.get("default_root_dir") or ".") if given.get("logger") is True else given.get("logger")
+        plugins = _listed(given.get("plugins"))
+        if not any(isinstance(plugin, ClusterEnvironment) for plugin in plugins):
+            plugins.append(LightningEnvironment())  # inside a Slurm job, Lightning would take over requeueing
+        settled: dict[str, Any] = {
+            "accelerator": device.type,
+            "devices": 1 if device.index is None else [device.index],
+            "max_epochs": max_epochs,
+            "callbacks": callbacks,
+            "logger": [*_listed(logger), self.history],
+            "plugins": plugins,
+        }
+        return Trainer(**defaults | given | settled)
 
 
-class _Monitor(Callback):
-    def __init__(self, score: Callable[[], Score] | None, patience: int | None) -> None:
-        self.score, self.patience = score, patience
-        self.history: list[dict[str, float]] = []
-        self.steps: list[dict[str, Tensor]] = []
-        self.best_score: Score = (-math.inf,)
-        self.best_weights: dict[str, Tensor] = {}
-        self.stalled = 0
-
-    def on_train_batch_end(self, trainer: Trainer, module: LightningModule, outputs: Any, *_: Any) -> None:
-        self.steps.append(outputs)
-
-    def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
-        means = {name: torch.stack([step[name] for step in self.steps]).mean().item() for name in self.steps[0]}
-        self.steps.clear()
-        if not all(map(math.isfinite, means.values())):
-            raise Diverged
-        self.history.append({f"loss/{'total' if name == 'loss' else name}": mean for name, mean in means.items()})
-        if self.score is not None:
-            self._validate(trainer, module, self.score)
-        report_epoch(len(self.history), trainer.max_epochs or 0, self.history[-1])
-
-    def _validate(self, trainer: Trainer, module: LightningModule, scorer: Callable[[], Score]) -> None:
-        module.eval()
-        with torch.no_grad():
-            score = scorer()
-        module.train()
-        self.history[-1]["validation/score"] = score[0]
-        self.stalled += 1
-        if score > self.best_score:
-            self.best_score, self.stalled = score, 0
-            self.best_weights = {name: weight.clone() for name, weight in module.state_dict().items()}
-        trainer.should_stop = self.stalled == self.patience
+def _listed(value: Any) -> list[Any]:
+    """The Trainer takes one callback, logger or plugin as it takes several."""
+    return list(value) if isinstance(value, list | tuple) else [value] if value else []
 
 
 @contextmanager

@@ -37,7 +37,11 @@ def test_every_method_has_a_config_an_export_and_contract_checks():
     exported = {cls for cls in classes if getattr(mvrl, cls.__name__, None) is cls}
     written = {cls for cls in classes if not our_descendants(cls)}  # any other is a base, unless it is exported
     assert written <= exported
-    assert exported == set(METHODS.values()) == {type(check.subject.method) for check in CHECKS}
+    assert (
+        exported - {mvrl.DeepMethod, mvrl.GraphMethod}
+        == set(METHODS.values())
+        == {type(check.subject.method) for check in CHECKS}
+    )
 
 
 @pytest.mark.parametrize("name", CONFIGS)

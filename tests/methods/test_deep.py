@@ -9,7 +9,7 @@ from pytorch_lightning import LightningModule
 
 import mvrl
 from mvrl.data.splits import split_rows
-from mvrl.methods.stopping import validation_score
+from mvrl.methods.stopping import embedding_score
 from mvrl.tasks import Classification
 
 DIGITS = mvrl.load_dataset("digits")
@@ -24,7 +24,7 @@ def test_early_stopping_restores_the_best_epoch(method):
     scores = [epoch["validation/score"] for epoch in model.history_]
     assert len(scores) < 200
     assert scores[-4] == max(scores)
-    restored = validation_score(model.embeddings_[0], Classification().labels(Y, VALIDATION, 500))
+    restored = embedding_score(model.embeddings_[0], Classification().labels(Y, VALIDATION, 500))
     stopped_there = method(hidden=32, patience=None, learning_rate=0.05, max_epochs=len(scores) - 3)
     assert restored[0] == scores[-4]
     np.testing.assert_array_equal(stopped_there.fit_transform(VIEWS, Y, VALIDATION)[0], model.embeddings_[0])

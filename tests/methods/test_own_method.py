@@ -11,7 +11,7 @@ from mvrl.data.views import Views
 from mvrl.methods.contract.subject import N_ROWS, NEW, VIEWS, Y
 from mvrl.methods.deep import DeepMethod
 from mvrl.methods.graph_method import GraphMethod
-from mvrl.nn import devices
+from mvrl.nn import batch as batches
 from mvrl.nn.batch import BatchSource
 
 
@@ -42,6 +42,48 @@ def test_declared_settings_make_an_estimator():
     assert repr(Own(hidden=3)) == "Own(hidden=3)"
     with pytest.raises(ValueError, match="write `patience: int = 5`"):
         type("Bare", (Own,), {"patience": 5})
+
+
+def test_released_positional_arguments_keep_their_places():
+    shared = ["learning_rate", "max_epochs", "patience", "batch_size", "scale", "accelerator", "random_state", "task"]
+    names = ["n_components", "hidden", "dropout", "ridge", "lambda_reconstruction", *shared]
+    assert [getattr(mvrl.DCCAE(*names), name) for name in names] == names
+    model = mvrl.MvDGAT(*range(23))
+    assert (model.graph, model.schedule, model.sampler, model.task) == (3, 14, 18, 22)
+    assert mvrl.MDNN(*range(8)).lda_ridge == 5
+
+
+def test_a_module_that_is_built_by_hand_has_its_methods_defaults():
+    module, method = mvrl.MDNNModule([5, 8]), mvrl.MDNN()
+    assert (module.objective.lda_ridge, module.learning_rate) == (method.lda_ridge, method.learning_rate)
+
+
+@pytest.mark.parametrize("name", ["DCCA", "DCCAE", "MDNN", "MvDGAT", "MLP", "TMC", "CoGCN", "Contrastive", "MVAE"])
+def test_a_subclass_of_any_built_in_adds_a_term_and_a_hyperparameter(name):
+    base = getattr(mvrl, name)
+
+    class Net(base.module):
+        def __init__(self, widths, penalty, **rest):
+            super().__init__(widths, **rest)
+            self.penalty = penalty
+
+        def loss_terms(self, batch):
+            return super().loss_terms(batch) | {"extra": self.penalty + 0 * self(batch)[0].sum()}
+
+    class Variant(base):
+        module = Net
+        penalty: float = 0.5
+
+    model = Variant(penalty=2.0, hidden=8, max_epochs=1).fit(VIEWS, Y)
+    assert model.history_[0]["loss/extra"] == 2
+    assert type(model.to_module()) is Net
+
+
+def test_a_swapped_module_may_leave_out_hyperparameters_that_nobody_changed():
+    swapped = type("Swapped", (mvrl.MvDGAT,), {"module": Summed})
+    assert set(swapped(hidden=8, max_epochs=1).fit(VIEWS, Y).architecture_) == {"widths", "n_classes", "hidden"}
+    with pytest.raises(ValueError, match="unexpected keyword argument 'heads'"):
+        swapped(heads=2).fit(VIEWS, Y)
 
 
 def test_its_own_head_predicts():
@@ -88,16 +130,18 @@ def test_the_device_check_finds_what_would_fail_or_stall_on_a_gpu(term, message)
 
 @pytest.mark.parametrize("method", [mvrl.DCCA, mvrl.Contrastive, mvrl.MDNN, mvrl.TMC])
 def test_early_stopping_holds_out_whole_groups(method, monkeypatch):
-    held, groups, original = [], np.arange(N_ROWS) // 5, DeepMethod._held
+    held, groups, original = [], np.arange(N_ROWS) // 5, DeepMethod._hold_out
 
-    def spy(self, views, labels, rows):
-        held.append(labels.groups[labels.validation if self.needs_labels else rows])
-        return original(self, views, labels, rows)
+    def spy(self, *arguments):
+        _, labels, *_ = parts = original(self, *arguments)
+        held.append(labels.groups[labels.validation] if self.needs_labels else labels.groups)
+        return parts
 
-    monkeypatch.setattr(DeepMethod, "_held", spy)
+    monkeypatch.setattr(DeepMethod, "_hold_out", spy)
     model = method(hidden=8, max_epochs=1)
     model.set_params(**{"n_components": 2} if "n_components" in model.get_params() else {})
     model.fit(VIEWS, np.where(groups < 20, groups % 2, -1), groups=groups)
+    assert 0 < len(held[0]) < N_ROWS
     assert set(np.unique(held[0], return_counts=True)[1]) == {5}
 
 
@@ -130,5 +174,5 @@ def test_batches_cut_on_the_device_equal_those_cut_on_the_host():
 
 @pytest.mark.parametrize(("free", "stays"), [(10**6, True), (10**4, False)])
 def test_data_stays_on_the_card_if_it_fits(free, stays, monkeypatch):
-    monkeypatch.setattr(devices, "free_gpu_bytes", lambda: free)
-    assert devices.stays_on("cuda", Views(VIEWS, np.ones((N_ROWS, 2), bool)), training_bytes=1000) == stays
+    monkeypatch.setattr(batches, "free_gpu_bytes", lambda device: free)
+    assert batches.stays_on("cuda:0", Views(VIEWS, np.ones((N_ROWS, 2), bool)), training_bytes=1000) == stays

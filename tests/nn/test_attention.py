@@ -39,7 +39,7 @@ def test_outputs_and_gradients_equal_gatconv(concat, sparse, path, monkeypatch):
         peer.att_dst.copy_(ours.vectors[1:])
         peer.bias.copy_(ours.bias.normal_())
     x = torch.tensor(INPUTS.toarray(), device=device)
-    found, expected = ours(as_features(INPUTS, device) if sparse else x, graph), peer(x, graph.edge_index.as_tensor())
+    found, expected = ours(as_features(INPUTS, device) if sparse else x, graph), peer(x, graph.edge_index)
     direction = torch.randn_like(found)
     found.backward(direction)
     expected.backward(direction)

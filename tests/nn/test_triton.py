@@ -66,7 +66,7 @@ def test_the_layer_equals_gatconv(monkeypatch):
     ours, peer = SparseAttention(4, 5, 2, concat=False).to(DEVICE), GATConv(4, 5, 2, concat=False).to(DEVICE)
     peer.lin.weight.data, peer.att_src.data, peer.att_dst.data = ours.weight.data.T, *ours.vectors.data[:, None]
     x, direction = torch.randn(12, 4, device=DEVICE), torch.randn(12, 5, device=DEVICE)
-    found, expected = ours(x, graph), peer(x, graph.edge_index.as_tensor())
+    found, expected = ours(x, graph), peer(x, graph.edge_index)
     torch.autograd.backward([found, expected], [direction, direction])
     torch.testing.assert_close(found, expected)
     torch.testing.assert_close(ours.weight.grad, peer.lin.weight.grad.T)

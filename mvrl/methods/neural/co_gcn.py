@@ -54,7 +54,7 @@ class CoGCN(GraphMethod, stored_as="CoGCN"):
         The share of each layer's input that training zeroes.
     weight_decay : float
         The L2 penalty.
-    learning_rate, max_epochs, patience, batch_size, scale, accelerator, random_state, task
+    learning_rate, max_epochs, patience, batch_size, scale, accelerator, random_state, task, trainer, pretrain_epochs
         As in `DeepMethod`.
 
     Attributes

@@ -34,7 +34,19 @@ class ContrastiveModule(MultiViewModule):
 def info_nce(left: Tensor, right: Tensor, paired: Tensor) -> Tensor:
     """The mean cross-entropy of finding a row's partner among the `paired` rows, in both directions.
 
-    The first axis is that of the pairs of views, and the second that of the rows.
+    Parameters
+    ----------
+    left, right : Tensor
+        Embeddings, as pairs of views by rows by components. Their inner products are the logits.
+    paired : Tensor
+        Pairs of views by rows: true where the row has both views.
+
+    Examples
+    --------
+    >>> import mvrl, torch
+    >>> alike = torch.ones(1, 2, 3)
+    >>> round(mvrl.info_nce(alike, alike, torch.ones(1, 2, dtype=torch.bool)).item(), 3)  # log 2: a guess
+    0.693
     """
     penalty = EXCLUDED * ~paired[:, None]
     forward = torch.baddbmm(penalty, left, right.mT).log_softmax(dim=2).diagonal(dim1=1, dim2=2)
@@ -60,7 +72,7 @@ class Contrastive(DeepMethod, stored_as="Contrastive"):
         The share of each layer's input that training zeroes.
     temperature : float
         Divides the similarities.
-    learning_rate, max_epochs, patience, batch_size, scale, accelerator, random_state, task
+    learning_rate, max_epochs, patience, batch_size, scale, accelerator, random_state, task, trainer, pretrain_epochs
         As in `DeepMethod`.
 
     Attributes

@@ -1,18 +1,51 @@
-"""Deep canonical correlation analysis."""
+"""Deep canonical correlation analysis, and its variant with autoencoders."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 import numpy as np
+import torch
+from torch import Tensor, nn
 
+from mvrl.core.checks import check_number
 from mvrl.data.labels import Labels
 from mvrl.data.views import Views
 from mvrl.linalg.canonical import Moments, canonical_projections, oriented
+from mvrl.methods.declared import lends_defaults
 from mvrl.methods.deep import DeepMethod
+from mvrl.nn.base import MultiViewModule
+from mvrl.nn.batch import Batch
+from mvrl.nn.losses import total_correlation
+from mvrl.nn.perceptron import Decoder, Encoder
 
-if TYPE_CHECKING:
-    from mvrl.nn.base import MultiViewModule
+
+class DCCAModule(MultiViewModule):
+    """DCCA's networks and its loss term, `correlation`.
+
+    Parameters
+    ----------
+    widths : sequence of int
+        Each view's number of columns.
+    n_components, hidden, dropout, ridge, learning_rate
+        As in `mvrl.DCCA`, with its defaults.
+
+    Examples
+    --------
+    >>> import mvrl
+    >>> len(mvrl.DCCAModule(widths=[5, 8]).encoders)
+    2
+    """
+
+    def __init__(
+        self, widths: Sequence[int], n_components: int, hidden: int, dropout: float, ridge: float, learning_rate: float
+    ) -> None:
+        super().__init__((Encoder(width, hidden, n_components, 1, dropout) for width in widths), learning_rate)
+        self.ridge = ridge
+
+    def loss_terms(self, batch: Batch) -> dict[str, Tensor]:
+        return {"correlation": -total_correlation(self(batch), self.ridge)}
 
 
+@lends_defaults
 class DCCA(DeepMethod, stored_as="DCCA"):
     """Deep CCA: a network a view, trained for the sum of canonical correlations, then a linear CCA.
 
@@ -31,7 +64,7 @@ class DCCA(DeepMethod, stored_as="DCCA"):
         The share of each layer's input that training zeroes.
     ridge : float
         Added to each embedding's variances in the correlation.
-    learning_rate, max_epochs, patience, batch_size, scale, accelerator, random_state, task
+    learning_rate, max_epochs, patience, batch_size, scale, accelerator, random_state, task, trainer, pretrain_epochs
         As in `DeepMethod`.
 
     Attributes
@@ -50,50 +83,111 @@ class DCCA(DeepMethod, stored_as="DCCA"):
     [(1797, 4), (1797, 4)]
     """
 
+    module = DCCAModule
     needs_labels = False
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        hidden: int = 128,
-        dropout: float = 0.3,
-        ridge: float = 1e-3,
-        learning_rate: float = 3e-3,
-        max_epochs: int = 200,
-        patience: int | None = 10,
-        batch_size: int | None = None,
-        scale: str = "auto",
-        accelerator: str = "auto",
-        random_state: int | None = 0,
-        task: str = "classification",
-    ) -> None:
-        self.n_components = n_components
-        self.hidden = hidden
-        self.dropout = dropout
-        self.ridge = ridge
-        self.learning_rate = learning_rate
-        self.max_epochs = max_epochs
-        self.patience = patience
-        self.batch_size = batch_size
-        self.scale = scale
-        self.accelerator = accelerator
-        self.random_state = random_state
-        self.task = task
-
-    def _module_class(self) -> type["MultiViewModule"]:
-        from mvrl.nn.modules import DCCAModule
-
-        return DCCAModule
-
-    def _module_settings(self) -> tuple[str, ...]:
-        return ("n_components", "hidden", "dropout", "ridge")
+    n_components: int | None = None
+    hidden: int = 128
+    dropout: float = 0.3
+    ridge: float = 1e-3
+    patience: int | None = 10
 
     def _learn(self, views: Views, labels: Labels) -> None:
         super()._learn(views, labels)
-        moments = Moments.of_matrices(super()._embed(views))
+        outputs = super()._embed(views)
+        moments, size = Moments.of_matrices(outputs), min(output.shape[1] for output in outputs)
         # Just enough of a penalty to keep dead or duplicate units from breaking the solve.
-        penalties = [1e-8 * (moments.variance(v) or 1.0) for v in range(len(views.matrices))]
-        self.projections_ = oriented(canonical_projections(moments, self.architecture_["n_components"], penalties))
+        penalties = [1e-8 * (moments.variance(v) or 1.0) for v in range(len(outputs))]
+        self.projections_ = oriented(canonical_projections(moments, size, penalties))
 
     def _embed(self, views: Views) -> list[np.ndarray]:
         return [projection(output) for projection, output in zip(self.projections_, super()._embed(views))]
+
+
+class DCCAEModule(DCCAModule):
+    """DCCAE's encoders and decoders and its loss terms, `correlation` and `reconstruction`.
+
+    Parameters
+    ----------
+    widths : sequence of int
+        Each view's number of columns.
+    n_components, hidden, dropout, ridge, learning_rate, lambda_reconstruction
+        As in `mvrl.DCCAE`, with its defaults.
+
+    Examples
+    --------
+    >>> import mvrl
+    >>> len(mvrl.DCCAEModule(widths=[5, 8]).encoders)
+    2
+    """
+
+    def __init__(
+        self,
+        widths: Sequence[int],
+        n_components: int,
+        hidden: int,
+        dropout: float,
+        ridge: float,
+        learning_rate: float,
+        lambda_reconstruction: float,
+    ) -> None:
+        super().__init__(widths, n_components, hidden, dropout, ridge, learning_rate)
+        self.decoders = nn.ModuleList(Decoder(n_components, hidden, width) for width in widths)
+        self.lambda_reconstruction = lambda_reconstruction
+
+    def loss_terms(self, batch: Batch) -> dict[str, Tensor]:
+        embeddings = self(batch)
+        errors = [decoder(*pair) for decoder, *pair in zip(self.decoders, embeddings, batch.features)]
+        return {
+            "correlation": -total_correlation(embeddings, self.ridge),
+            "reconstruction": self.lambda_reconstruction * torch.stack(errors).mean(),
+        }
+
+
+@lends_defaults
+class DCCAE(DCCA, stored_as="DCCAE"):
+    """DCCA whose embeddings must also reconstruct their views.
+
+    It minimises `lambda_reconstruction * error - correlation`, where the correlation is DCCA's, and the error is the
+    mean over views of the squared error as a share of the view's sum of squares.
+
+    Wang, Arora, Livescu and Bilmes (2015), "On Deep Multi-View Representation Learning", ICML.
+
+    Parameters
+    ----------
+    n_components : int or None
+        The size of each embedding. None is 10, or as many as the data allows.
+    hidden : int
+        The width of each hidden layer.
+    dropout : float
+        The share of each layer's input that training zeroes.
+    ridge : float
+        Added to each embedding's variances in the correlation.
+    lambda_reconstruction : float
+        The weight of the error.
+    learning_rate, max_epochs, patience, batch_size, scale, accelerator, random_state, task, trainer, pretrain_epochs
+        As in `DeepMethod`.
+
+    Attributes
+    ----------
+    projections_ : list
+        The linear CCA that follows each view's network.
+    embeddings_, history_, architecture_, weights_, classes_, transduction_, probabilities_
+        As in `DeepMethod`.
+
+    Examples
+    --------
+    >>> import mvrl
+    >>> views = mvrl.load_dataset("digits").views
+    >>> model = mvrl.DCCAE(n_components=4, max_epochs=2).fit(views)
+    >>> [embedding.shape for embedding in model.transform(views)]
+    [(1797, 4), (1797, 4)]
+    """
+
+    module = DCCAEModule  # type: ignore[assignment]
+
+    lambda_reconstruction: float = 10.0
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        check_number("lambda_reconstruction", self.lambda_reconstruction)

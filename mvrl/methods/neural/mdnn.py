@@ -1,14 +1,55 @@
 """The multi-view discriminative neural network."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
-from mvrl.methods.neural.discriminant import DiscriminantMethod
+from torch import Tensor
 
-if TYPE_CHECKING:
-    from mvrl.nn.base import MultiViewModule
+from mvrl.methods.declared import lends_defaults
+from mvrl.methods.deep import DeepMethod
+from mvrl.nn.base import MultiViewModule
+from mvrl.nn.batch import Batch
+from mvrl.nn.losses import DiscriminantLoss
+from mvrl.nn.perceptron import Encoder
 
 
-class MDNN(DiscriminantMethod, stored_as="MDNN"):
+class MDNNModule(MultiViewModule):
+    """MDNN's networks and its loss terms, `lda` and `correlation`.
+
+    Parameters
+    ----------
+    widths : sequence of int
+        Each view's number of columns.
+    n_components, hidden, dropout, lambda_lda, lambda_correlation, lda_ridge, ridge, learning_rate
+        As in `mvrl.MDNN`, with its defaults.
+
+    Examples
+    --------
+    >>> import mvrl
+    >>> len(mvrl.MDNNModule(widths=[5, 8]).encoders)
+    2
+    """
+
+    def __init__(
+        self,
+        widths: Sequence[int],
+        n_components: int,
+        hidden: int,
+        dropout: float,
+        lambda_lda: float,
+        lambda_correlation: float,
+        lda_ridge: float,
+        ridge: float,
+        learning_rate: float,
+    ) -> None:
+        super().__init__((Encoder(width, hidden, n_components, 2, dropout) for width in widths), learning_rate)
+        self.objective = DiscriminantLoss(lambda_lda, lambda_correlation, lda_ridge, ridge)
+
+    def loss_terms(self, batch: Batch) -> dict[str, Tensor]:
+        return self.objective(self(batch), batch)
+
+
+@lends_defaults
+class MDNN(DeepMethod, stored_as="MDNN"):
     """A network with two hidden layers a view, trained to separate the classes and to correlate the views.
 
     It maximises `lambda_lda * sum_v Tr((S_W + lda_ridge I)^-1 S_B) + lambda_correlation * correlation`. The scatters
@@ -31,7 +72,7 @@ class MDNN(DiscriminantMethod, stored_as="MDNN"):
         Added to the variances within classes.
     ridge : float
         Added to each embedding's variances in the correlation.
-    learning_rate, max_epochs, patience, batch_size, scale, accelerator, random_state, task
+    learning_rate, max_epochs, patience, batch_size, scale, accelerator, random_state, task, trainer, pretrain_epochs
         As in `DeepMethod`.
 
     Attributes
@@ -48,41 +89,13 @@ class MDNN(DiscriminantMethod, stored_as="MDNN"):
     True
     """
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        hidden: int = 128,
-        dropout: float = 0.3,
-        lambda_lda: float = 1.0,
-        lambda_correlation: float = 10.0,
-        lda_ridge: float = 1e-1,
-        ridge: float = 1e-3,
-        learning_rate: float = 3e-3,
-        max_epochs: int = 200,
-        patience: int | None = 20,
-        batch_size: int | None = None,
-        scale: str = "auto",
-        accelerator: str = "auto",
-        random_state: int | None = 0,
-        task: str = "classification",
-    ) -> None:
-        self.n_components = n_components
-        self.hidden = hidden
-        self.dropout = dropout
-        self.lambda_lda = lambda_lda
-        self.lambda_correlation = lambda_correlation
-        self.lda_ridge = lda_ridge
-        self.ridge = ridge
-        self.learning_rate = learning_rate
-        self.max_epochs = max_epochs
-        self.patience = patience
-        self.batch_size = batch_size
-        self.scale = scale
-        self.accelerator = accelerator
-        self.random_state = random_state
-        self.task = task
+    module = MDNNModule
+    watched_view = 0
 
-    def _module_class(self) -> type["MultiViewModule"]:
-        from mvrl.nn.modules import MDNNModule
-
-        return MDNNModule
+    n_components: int | None = None
+    hidden: int = 128
+    dropout: float = 0.3
+    lambda_lda: float = 1.0
+    lambda_correlation: float = 10.0
+    lda_ridge: float = 1e-1
+    ridge: float = 1e-3

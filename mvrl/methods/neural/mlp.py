@@ -59,7 +59,7 @@ class MLP(DeepMethod, stored_as="MLP"):
         The chance that training hides a view of a row.
     weight_decay : float
         The L2 penalty.
-    learning_rate, max_epochs, patience, batch_size, scale, accelerator, random_state, task
+    learning_rate, max_epochs, patience, batch_size, scale, accelerator, random_state, task, trainer, pretrain_epochs
         As in `DeepMethod`.
 
     Attributes

@@ -65,7 +65,7 @@ class MVAE(DeepMethod, stored_as="MVAE"):
         The share of each layer's input that training zeroes.
     beta : float
         The weight of the divergence, against the squared error summed over a view of the mean width.
-    learning_rate, max_epochs, patience, batch_size, scale, accelerator, random_state, task
+    learning_rate, max_epochs, patience, batch_size, scale, accelerator, random_state, task, trainer, pretrain_epochs
         As in `DeepMethod`.
 
     Attributes

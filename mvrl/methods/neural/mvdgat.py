@@ -1,29 +1,75 @@
 """The multi-view discriminative graph attention network."""
 
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse as sp
+from torch import Tensor
 
 from mvrl.core.checks import check_choice, check_count, check_number
 from mvrl.data.labels import Labels
 from mvrl.data.splits import batch_folds
 from mvrl.data.views import Views
 from mvrl.graph.combined import CombinedGraph
-from mvrl.graph.knn import KNNGraph
-from mvrl.methods.deep import Epoch, Held
+from mvrl.methods.declared import lends_defaults
 from mvrl.methods.graph_method import GraphMethod
-from mvrl.methods.neural.discriminant import DiscriminantMethod
-
-if TYPE_CHECKING:
-    from mvrl.nn.base import MultiViewModule
+from mvrl.nn.base import MultiViewModule
+from mvrl.nn.batch import Batch, Loader
+from mvrl.nn.callbacks import Scorer
+from mvrl.nn.graph import Graph
+from mvrl.nn.losses import DiscriminantLoss
 
 LAYERS = ("sparse", "gat", "gatv2", "gcn")
 N_FOLDS = 10  # of the paper's sampler
 
 
-class MvDGAT(GraphMethod, DiscriminantMethod, stored_as="MvDGAT"):
+class MvDGATModule(MultiViewModule):
+    """MvDGAT's networks and its loss terms, `lda` and `correlation`. Its batches need `graphs`.
+
+    Parameters
+    ----------
+    widths : sequence of int
+        Each view's number of columns.
+    n_components, hidden, dropout, heads, layer, lambda_lda, lambda_correlation, lda_ridge, ridge, learning_rate
+        As in `mvrl.MvDGAT`, with its defaults.
+
+    Examples
+    --------
+    >>> import mvrl
+    >>> len(mvrl.MvDGATModule(widths=[5, 8]).encoders)
+    2
+    """
+
+    def __init__(
+        self,
+        widths: Sequence[int],
+        n_components: int,
+        hidden: int,
+        dropout: float,
+        heads: int,
+        layer: str,
+        lambda_lda: float,
+        lambda_correlation: float,
+        lda_ridge: float,
+        ridge: float,
+        learning_rate: float,
+    ) -> None:
+        from mvrl.nn.graph_encoder import GraphEncoder  # PyG takes seconds to import, and planning a sweep needs none
+
+        encoders = (GraphEncoder(width, hidden, n_components, heads, dropout, layer) for width in widths)
+        super().__init__(encoders, learning_rate)
+        self.objective = DiscriminantLoss(lambda_lda, lambda_correlation, lda_ridge, ridge)
+
+    def encode(self, batch: Batch, view: int) -> Tensor:
+        return self.encoders[view](batch.features[view], batch.graph(view))
+
+    def loss_terms(self, batch: Batch) -> dict[str, Tensor]:
+        return self.objective(self(batch), batch)
+
+
+@lends_defaults
+class MvDGAT(GraphMethod, stored_as="MvDGAT"):
     """A graph attention network a view, on the graph `W_1 + lambda_f (W_2 + ...)` of the views' nearest neighbours.
 
     It maximises `lambda_lda * sum_v Tr((S_W + lda_ridge I)^-1 S_B) + lambda_correlation * correlation`. The scatters
@@ -59,7 +105,7 @@ class MvDGAT(GraphMethod, DiscriminantMethod, stored_as="MvDGAT"):
         "sequential" trains one view after the other, as the paper prints it.
     sampler : {"neighbours", "folds"}
         "folds" trains on the paper's ten folds, each with a graph of its own.
-    learning_rate, max_epochs, patience, batch_size, scale, accelerator, random_state, task
+    learning_rate, max_epochs, patience, batch_size, scale, accelerator, random_state, task, trainer, pretrain_epochs
         As in `DeepMethod`.
 
     Attributes
@@ -78,57 +124,31 @@ class MvDGAT(GraphMethod, DiscriminantMethod, stored_as="MvDGAT"):
     True
     """
 
+    module = MvDGATModule
     shrinks_inputs = True  # longer rows saturate the attention and the softmax
+    watched_view = 0
+    estimator_only = ("lambda_f", "weighted", "combine", "schedule", "sampler")
+    argument_order = (
+        *("n_components", "hidden", "heads", "graph", "lambda_f", "weighted", "combine", "layer", "dropout"),
+        *("lambda_lda", "lambda_correlation", "lda_ridge", "ridge", "learning_rate", "schedule", "max_epochs"),
+        *("patience", "batch_size", "sampler"),
+    )
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        hidden: int = 128,
-        heads: int = 4,
-        graph: KNNGraph | None = None,
-        lambda_f: float = 1.0,
-        weighted: bool = True,
-        combine: bool = True,
-        layer: str = "sparse",
-        dropout: float = 0.3,
-        lambda_lda: float = 1.0,
-        lambda_correlation: float = 10.0,
-        lda_ridge: float = 1e-4,
-        ridge: float = 1e-6,
-        learning_rate: float = 5e-3,
-        schedule: str = "joint",
-        max_epochs: int = 200,
-        patience: int | None = 20,
-        batch_size: int | None = None,
-        sampler: str = "neighbours",
-        scale: str = "auto",
-        accelerator: str = "auto",
-        random_state: int | None = 0,
-        task: str = "classification",
-    ) -> None:
-        self.n_components = n_components
-        self.hidden = hidden
-        self.heads = heads
-        self.graph = graph
-        self.lambda_f = lambda_f
-        self.weighted = weighted
-        self.combine = combine
-        self.layer = layer
-        self.dropout = dropout
-        self.lambda_lda = lambda_lda
-        self.lambda_correlation = lambda_correlation
-        self.lda_ridge = lda_ridge
-        self.ridge = ridge
-        self.learning_rate = learning_rate
-        self.schedule = schedule
-        self.max_epochs = max_epochs
-        self.patience = patience
-        self.batch_size = batch_size
-        self.sampler = sampler
-        self.scale = scale
-        self.accelerator = accelerator
-        self.random_state = random_state
-        self.task = task
+    n_components: int | None = None
+    hidden: int = 128
+    heads: int = 4
+    lambda_f: float = 1.0
+    weighted: bool = True
+    combine: bool = True
+    layer: str = "sparse"
+    dropout: float = 0.3
+    lambda_lda: float = 1.0
+    lambda_correlation: float = 10.0
+    lda_ridge: float = 1e-4
+    ridge: float = 1e-6
+    learning_rate: float = 5e-3
+    schedule: str = "joint"
+    sampler: str = "neighbours"
 
     def check_settings(self) -> None:
         super().check_settings()
@@ -151,14 +171,6 @@ class MvDGAT(GraphMethod, DiscriminantMethod, stored_as="MvDGAT"):
             unused.add("lambda_f")
         return unused
 
-    def _module_class(self) -> type["MultiViewModule"]:
-        from mvrl.nn.modules import MvDGATModule
-
-        return MvDGATModule
-
-    def _module_settings(self) -> tuple[str, ...]:
-        return (*super()._module_settings(), "heads", "layer")
-
     def _whole_graph_bytes(self, views: Views) -> float:
         """On the CPU our layer infers in blocks. PyG's layers need dense input and a message an edge."""
         n_edges = self._n_edges(views)
@@ -167,30 +179,31 @@ class MvDGAT(GraphMethod, DiscriminantMethod, stored_as="MvDGAT"):
         needed = super()._whole_graph_bytes(views) + 8 * self.heads * n_edges
         return needed + (self.layer != "sparse") * (4 * views.n_rows * max(views.widths) + 8 * n_edges * self.hidden)
 
-    def _schedule(self, module: "MultiViewModule", epoch: Epoch, held: Held | None) -> None:
+    def _stages(self, module: MultiViewModule, scorer: Scorer) -> Iterator[Scorer]:
         if self.schedule == "joint":
-            super()._schedule(module, epoch, held)
+            yield scorer
             return
+        if not module.encoders:
+            raise ValueError(f"schedule=sequential trains the `encoders` in turn, and {self.module.__name__} has none.")
         for view, encoder in enumerate(module.encoders):
-            module.requires_grad_(False)
+            module.encoders.requires_grad_(False)
             encoder.requires_grad_(True)
-            self._run(module, epoch, partial(self._score, module, *held, view) if held else None)
+            yield partial(scorer, view=view)  # type: ignore[call-arg]
 
-    def _epoch(self, views: Views, labels: Labels, rng: np.random.Generator) -> Epoch:
+    def _loader(self, views: Views, labels: Labels, rng: np.random.Generator) -> Loader:
         if self.sampler != "folds":
-            return super()._epoch(views, labels, rng)
+            return super()._loader(views, labels, rng)
         if views.n_rows // N_FOLDS <= self._knn.k:
             raise ValueError(f"Ten folds of {views.n_rows} rows are too small for graph.k. Use sampler=neighbours.")
         batches = []
         for rows in batch_folds(np.where(labels.train, labels.codes, -1), N_FOLDS, rng):
             fold = views.take(rows)
-            batches.append(self._batch(fold, labels.take(rows), self._graph_of(fold).adjacencies))
-        return lambda: batches
+            graph = CombinedGraph.build(fold, self._knn, self.lambda_f, self.combine, self._device())
+            batches.append(self._batch(fold, labels.take(rows), graph.adjacencies))
+        return Loader.of(*batches)
 
-    def _graph_of(self, views: Views) -> CombinedGraph:
+    def _graph_of(self, views: Views, labels: Labels) -> CombinedGraph:
         return CombinedGraph.build(views, self._knn, self.lambda_f, self.combine, self._device())
 
-    def _graph_tensors(self, adjacency: sp.csr_array) -> Any:
-        from mvrl.nn.graph import Graph
-
+    def _graph_tensors(self, adjacency: sp.csr_array) -> Graph:
         return Graph.from_adjacency(adjacency, self.weighted, self._device())

@@ -69,7 +69,7 @@ class TMC(DeepMethod, stored_as="TMC"):
         The epochs over which the divergence's weight rises from zero to one.
     weight_decay : float
         The L2 penalty.
-    learning_rate, max_epochs, patience, batch_size, scale, accelerator, random_state, task
+    learning_rate, max_epochs, patience, batch_size, scale, accelerator, random_state, task, trainer, pretrain_epochs
         As in `DeepMethod`.
 
     Attributes
