@@ -1,6 +1,6 @@
 """How often a sweep's tests call two methods different, on data where the truth is known.
 
-    python benchmarks/paired_test.py [SIMULATIONS]
+    python benchmarks/paired_test.py [SIMULATIONS | --quick]
 
 Each simulation draws a data set of 1,500 rows in two classes, with two views. The two methods are one learner, given
 view 1 or view 2, so they are equally good when the views are equally informative. They meet on a sweep's own splits.
@@ -10,10 +10,11 @@ import sys
 from typing import NamedTuple
 
 import numpy as np
+from scipy import stats
 from scipy.spatial.distance import cdist
 
 from mvrl.data.splits import split_rows
-from mvrl.evaluation.significance import ALPHA, corrected_t_test, score_test, split_test
+from mvrl.evaluation.significance import ALPHA, score_test, split_test
 
 N_ROWS, WIDTH = 1_500, 10
 
@@ -66,6 +67,12 @@ def draw(case, rng):
     return views, y, groups
 
 
+def nadeau_bengio(differences, n_train, n_test):
+    """The p-value of the usual test for resampled splits, as a peer. Scores move in steps of one test row."""
+    variance = max(differences.var(ddof=1), 1 / (12 * n_test**2)) * (1 / len(differences) + n_test / n_train)
+    return 2 * stats.t.sf(abs(differences.mean()) / np.sqrt(variance), len(differences) - 1)
+
+
 def simulate(case, rng):
     """The mean lead, the mean accuracy, and whether each test finds a difference."""
     views, y, groups = draw(case, rng)
@@ -79,9 +86,9 @@ def simulate(case, rng):
     tests = [
         split_test(leads, len(train) / N_ROWS),
         score_test(first, second, groups.max() + 1, len(train) / N_ROWS),
-        corrected_t_test(first - second, len(train) + len(held), len(test)),
     ]
-    return [tests[0].difference, second.mean(), *(each.p_value < ALPHA for each in tests)]
+    p_values = [*(each.p_value for each in tests), nadeau_bengio(first - second, len(train) + len(held), len(test))]
+    return [tests[0].difference, second.mean(), *np.less(p_values, ALPHA)]
 
 
 def main(n_simulations):
@@ -94,4 +101,4 @@ def main(n_simulations):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 1_000)
+    main(2 if "--quick" in sys.argv else int(sys.argv[1]) if sys.argv[1:] else 1_000)

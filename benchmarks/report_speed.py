@@ -1,6 +1,6 @@
 """Time `python -m mvrl.report` on 10,000 stored trials, with its plots and t-SNE.
 
-    python benchmarks/report_speed.py
+    python benchmarks/report_speed.py [--quick]
 
 The scores and samples are random: what is measured is the report, not a method.
 """
@@ -24,7 +24,7 @@ CONFIGURATIONS = [(method, {}) for method in METHODS] + [("mvdgat", graph) for g
 LABEL_RATIOS = (0.02, 0.05, 0.1, 0.15)
 
 
-def store_trials(folder: str) -> int:
+def store_trials(folder: str, quick: bool) -> int:
     random, store = np.random.default_rng(0), Store(folder)
     labels = random.integers(10, size=1000)
     sample = {
@@ -33,7 +33,7 @@ def store_trials(folder: str) -> int:
         "labels": labels,
         "classes": np.arange(10).astype(str),
     }
-    grid = list(itertools.product(DATASETS, CONFIGURATIONS, LABEL_RATIOS, range(10)))
+    grid = list(itertools.product(DATASETS, CONFIGURATIONS, LABEL_RATIOS, range(10)))[:: 1_001 if quick else 1]
     for dataset, (method, settings), label_ratio, seed in grid:
         config_id = digest([dataset, method, settings])
         record = {
@@ -60,19 +60,19 @@ def timed(*arguments: str) -> tuple[float, float]:
     return time.perf_counter() - clock_start, processor() - processor_start
 
 
-def main() -> None:
+def main(quick: bool) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        print(f"{store_trials(folder):,} trials")
+        print(f"{store_trials(folder, quick):,} trials")
         report = ("-m", "mvrl.report", f"results={folder}")
         steps = {
             "load_results alone": ("-c", "import sys, mvrl; mvrl.load_results(sys.argv[1])", folder),
             "report with tsne=0": (*report, "tsne=0"),
             "whole report": report,
         }
-        for name, arguments in steps.items():
+        for name, arguments in list(steps.items())[-1 if quick else 0 :]:
             clock, processor = timed(*arguments)
             print(f"{name:20} {clock:5.1f} s on the clock, {processor:5.1f} s of processor time")
 
 
 if __name__ == "__main__":
-    main()
+    main("--quick" in sys.argv)

@@ -92,36 +92,14 @@ def _two_part_test(differences: np.ndarray, of_rows: float, of_testing: float, t
         sigmas = MAX_SIGMAS
     else:
         sigmas = optimize.brentq(lambda normal: margin(normal) - abs(mean), 0, MAX_SIGMAS)
-    reach = margin(-special.ndtri(ALPHA / 2))
+    half_width = margin(-special.ndtri(ALPHA / 2))
     p_value = float(2 * special.ndtr(-sigmas))
-    return PairedTest(mean, mean - reach, mean + reach, p_value, n_splits, int((differences > 0).sum()))
+    return PairedTest(mean, mean - half_width, mean + half_width, p_value, n_splits, int((differences > 0).sum()))
 
 
 def _untested(differences: np.ndarray) -> PairedTest:
     mean = float(differences.mean()) if len(differences) else np.nan
     return PairedTest(mean, np.nan, np.nan, np.nan, len(differences), int((differences > 0).sum()))
-
-
-def corrected_t_test(differences: ArrayLike, n_train: float, n_test: float) -> PairedTest:
-    """Nadeau and Bengio's (2003) corrected resampled t-test on the score differences of shared splits.
-
-    Splits of one data set overlap, so a plain paired t-test finds too many differences. This one takes the variance of
-    the mean to be ``s^2 (1 / splits + n_test / n_train)``, where ``n_train`` counts every row whose label the methods
-    saw. It suits splits that train on most rows, and is far too cautious for those that test on most.
-
-    >>> round(corrected_t_test([0.05, 0.06, 0.04, 0.05], n_train=80, n_test=20).p_value, 4)
-    0.0163
-    """
-    values = np.asarray(differences, dtype=np.float64)
-    if (splits := len(values)) < 2:
-        return _untested(values)
-    mean, ahead = float(values.mean()), int((values > 0).sum())
-    # Scores move in steps of one test row, so differences can be equal by chance: that must not look like certainty.
-    variance = max(values.var(ddof=1), 1 / (12 * n_test**2))
-    error = float(np.sqrt(variance * (1 / splits + n_test / n_train)))
-    margin = error * float(stats.t.isf(ALPHA / 2, splits - 1))
-    p_value = 2 * float(stats.t.sf(abs(mean) / error, splits - 1))
-    return PairedTest(mean, mean - margin, mean + margin, p_value, splits, ahead)
 
 
 def holm(p_values: ArrayLike) -> NDArray[np.float64]:

@@ -2,34 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mvrl.evaluation.significance import corrected_t_test, holm, rank_test, score_test, split_test, verdict
-
-
-def test_the_corrected_test_is_the_plain_one_with_an_inflated_variance():
-    differences = np.random.default_rng(0).normal(0.03, 0.02, size=10)
-    plain = stats.ttest_1samp(differences, 0)
-    inflation = np.sqrt(1 + 10 * 800 / 200)
-
-    test = corrected_t_test(differences, n_train=200, n_test=800)
-
-    assert test.p_value == pytest.approx(2 * stats.t.sf(plain.statistic / inflation, 9))
-    assert test.high - test.difference == pytest.approx(
-        (plain.confidence_interval().high - test.difference) * inflation
-    )
-    assert (test.splits, test.ahead) == (10, (differences > 0).sum())
-
-
-def test_equal_methods_on_overlapping_splits_seldom_differ():
-    random = np.random.default_rng(0)
-    plain, corrected = [], []
-    for _ in range(200):
-        luck = random.choice([-1, 0, 1], size=500, p=[0.1, 0.8, 0.1])
-        differences = [random.permutation(luck)[:400].mean() for _ in range(10)]
-        plain.append(stats.ttest_1samp(differences, 0).pvalue < 0.05)
-        corrected.append(corrected_t_test(differences, n_train=100, n_test=400).p_value < 0.05)
-
-    assert np.mean(plain) > 0.5
-    assert np.mean(corrected) < 0.08
+from mvrl.evaluation.significance import holm, rank_test, score_test, split_test, verdict
 
 
 @pytest.mark.parametrize(
@@ -44,7 +17,7 @@ def test_equal_methods_on_overlapping_splits_seldom_differ():
     ],
 )
 def test_verdicts_without_any_spread(differences, expected):
-    test = corrected_t_test(differences, n_train=25, n_test=100)
+    test = score_test(0.5 + np.array(differences), np.full(len(differences), 0.5), n_groups=500, training_share=0.2)
     assert verdict(test.difference, test.p_value) == expected
 
 

@@ -5,10 +5,15 @@ import pandas as pd
 import pytest
 
 from mvrl.evaluation.significance import RankTest
-from mvrl.reporting.sweep.comparisons import baseline_verdicts, rankings, reference_verdicts, standings
-from mvrl.reporting.sweep.rank_plot import tied_spans
+from mvrl.reporting.sweep.comparisons import (
+    absent_baselines,
+    baseline_verdicts,
+    rankings,
+    reference_verdicts,
+    standings,
+)
+from mvrl.reporting.sweep.plots import tied_spans
 from mvrl.reporting.sweep.summary import Summary
-from mvrl.reporting.sweep.verdict_tables import absent_baselines
 
 # Splits differ far more than methods do, so only a paired test can tell the methods apart.
 SPLITS = np.linspace(0.5, 0.8, 10)

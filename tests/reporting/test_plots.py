@@ -3,8 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import silhouette_score
 
-from mvrl.reporting.sweep.embedding_plots import embedding_plots
-from mvrl.reporting.sweep.plots import summary_figures
+from mvrl.reporting.sweep.plots import embedding_plots, summary_figures
 from mvrl.reporting.sweep.summary import Summary
 
 

@@ -1,22 +1,32 @@
-"""Plots of a sweep: the score against the labels, the protocol, each swept setting and time."""
+"""Plots of a sweep: ranks, the score against the labels, the protocol and time, and t-SNE of an embedding."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from numpy.typing import NDArray
 
-from mvrl.reporting.figures import Plot, plot_style, shortened
+from mvrl.evaluation.embedding import tsne
+from mvrl.evaluation.significance import ALPHA, RankTest
+from mvrl.reporting.figures import INK, MUTED, PALETTE, Plot, plot_style, shortened
 from mvrl.reporting.sweep.comparisons import Ranking, rankings
 from mvrl.reporting.sweep.naming import as_typed, capitalised, label_phrase, seen_share, with_remark
 from mvrl.reporting.sweep.panels import MAX_PANELS, Styles, draw_lines, facets, method_styles, set_ticks
-from mvrl.reporting.sweep.rank_plot import critical_difference_figure
 from mvrl.reporting.sweep.summary import SCORE, Summary, by_interest, metric_title
 
 MAX_SENSITIVITY_PANELS = 48
 SPREAD = "mean and standard deviation over seeds."
+Arrays = dict[str, NDArray[Any]]
+PAPERS_FIGURE = ("noisy_mnist", "mvdgat", 0.15)
+MIN_ROWS = 5
+# t-SNE takes most of a report's time, so only the paper's figure gets all 1,000 rows of a sample.
+MAX_ROWS = 500
 
 
 def summary_figures(trials: pd.DataFrame) -> dict[str, Figure]:
@@ -141,3 +151,86 @@ def _numbers_first(value: str) -> tuple[float, str]:
         return float(value), value
     except ValueError:
         return float("inf"), value
+
+
+def tied_spans(test: RankTest) -> list[tuple[float, float]]:
+    """The widest spans of average ranks within which no two methods are shown to differ."""
+    ranks = np.sort(test.ranks)
+    # Nemenyi's test applies only once Friedman's has found some difference.
+    gap = test.critical_difference if test.p_value < ALPHA else np.inf
+    spans, covered = [], 0
+    for first, rank in enumerate(ranks):
+        last = int(np.searchsorted(ranks, rank + gap)) - 1
+        if last > max(first, covered):
+            spans.append((float(rank), float(ranks[last])))
+            covered = last
+    return spans
+
+
+@plot_style()
+def critical_difference_figure(methods: Sequence[str], test: RankTest) -> Figure:
+    """Methods hung from an axis of average rank, with bars across those that tie."""
+    count, spans = len(methods), tied_spans(test)
+    left = (count + 1) // 2
+    top = 0.9 + 0.4 * len(spans)
+    figure = Figure(figsize=(9, 0.5 + 0.22 * (top + left)))
+    axes = figure.add_subplot(xlim=(1, count), ylim=(top + left - 0.5, 0), xticks=range(1, count + 1, 1 + count // 20))
+    axes.set_yticks([])
+    axes.grid(False)
+    axes.xaxis.tick_top()
+    axes.spines[["left", "bottom"]].set_visible(False)
+    axes.spines["top"].set(visible=True, color=MUTED)
+
+    for place, index in enumerate(np.argsort(test.ranks, kind="stable")):
+        rank, on_left = test.ranks[index], place < left
+        edge, depth = (1, top + place) if on_left else (count, top + count - 1 - place)
+        axes.plot([rank, rank, edge], [0, depth, depth], color=MUTED, linewidth=0.8, clip_on=False)
+        axes.plot(rank, 0, "o", color=INK, markersize=4, clip_on=False, zorder=3)
+        label = f"{shortened(methods[index])} ({rank:.2f})"
+        offset, alignment = (-6, "right") if on_left else (6, "left")
+        axes.annotate(label, (edge, depth), (offset, 0), textcoords="offset points", ha=alignment, va="center")
+    for row, span in enumerate(spans):
+        axes.plot(span, [0.5 + 0.4 * row] * 2, color=PALETTE[0], linewidth=3.5, solid_capstyle="round", clip_on=False)
+    return figure
+
+
+def embedding_plots(summary: Summary, load_sample: Callable[[str], Arrays | None]) -> Iterator[Plot]:
+    """A plot for each data set, drawn only when it is asked for, since each takes seconds.
+
+    It shows the method with the best validation accuracy at the highest label ratio. The MvDGAT paper's Figure 2 comes
+    first if the sweep has it.
+    """
+    rows = summary.chosen("accuracy").dropna(subset="nmi")
+    rows = rows.assign(paper=[key == PAPERS_FIGURE for key in zip(rows["dataset"], rows["name"], rows["label_ratio"])])
+    rows = rows.sort_values(["paper", "label_ratio", "validation_accuracy"], ascending=False)
+    finished = summary.trials[summary.trials["status"] == "ok"]
+    keys = finished.sort_values("seed").groupby("configuration")["key"]
+    for _, candidates in rows.groupby("content", sort=False):
+        for configuration, row in candidates.iterrows():
+            sample = next(filter(None, map(load_sample, keys.get_group(configuration))), None)
+            if sample is not None and len(sample["labels"]) >= MIN_ROWS:
+                yield _embedding_plot(row, sample)
+                break
+
+
+@plot_style()
+def _embedding_plot(row: pd.Series, sample: Arrays) -> Plot:
+    figure = Figure(figsize=(10, 4))
+    count = len(sample["labels"])
+    shown = np.random.default_rng(0).permutation(count)[: count if row["paper"] else MAX_ROWS]
+    labels, classes = sample["labels"][shown], sample["classes"]
+    colours = np.take(PALETTE, labels, mode="wrap")
+    sides = {"input (view 1)": sample["inputs"], "embedding (view 1)": sample["embedding"]}
+    for axes, (title, points) in zip(figure.subplots(1, 2), sides.items(), strict=True):
+        axes.set_title(title)
+        axes.scatter(*tsne(points[shown]).T, c=colours, s=11, alpha=0.8, linewidths=0, rasterized=True)
+        axes.set_axis_off()
+    note = f"{len(labels):,} test rows of the first seed, coloured by their true class."
+    if len(classes) <= len(PALETTE):
+        dots = [Line2D([], [], marker="o", linestyle="", color=colour) for colour in PALETTE[: len(classes)]]
+        figure.legend(dots, [shortened(str(name), 20) for name in classes], loc="outside right center")
+    else:
+        note += f" Colours repeat over the {len(classes)} classes."
+    method = f"{row['name']} {row['settings']}".strip()
+    title = f"{row['data']}: {method} with {label_phrase(row.to_frame().T.infer_objects())}"
+    return Plot(plot_key("tsne", row["dataset"], str(row.name)), title, note, figure)

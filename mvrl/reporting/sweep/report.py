@@ -11,13 +11,19 @@ from mvrl.io.spreadsheet import write_csv
 from mvrl.methods.baselines import BASELINES
 from mvrl.reporting.figures import save_figure
 from mvrl.reporting.page import render_page
-from mvrl.reporting.sweep.comparisons import baseline_verdicts, rankings, reference_verdicts
-from mvrl.reporting.sweep.embedding_plots import Sample, embedding_plots
-from mvrl.reporting.sweep.plots import rank_plot, score_plots
+from mvrl.reporting.sweep.comparisons import (
+    BEST_BASELINE,
+    absent_baselines,
+    baseline_verdicts,
+    rankings,
+    reference_verdicts,
+    tally_tables,
+    verdict_tables,
+)
+from mvrl.reporting.sweep.plots import Arrays, embedding_plots, rank_plot, score_plots
 from mvrl.reporting.sweep.published import published_tables
 from mvrl.reporting.sweep.summary import RowScores, Summary, measured
 from mvrl.reporting.sweep.tables import configuration_tables, problem_tables, score_tables, warned_trials
-from mvrl.reporting.sweep.verdict_tables import BEST_BASELINE, absent_baselines, tally_tables, verdict_tables
 from mvrl.reporting.table import Table, to_latex, to_markdown
 
 FILES = ("index.html", "tables.md", "tables.tex", "trials.csv")
@@ -27,7 +33,7 @@ def write_report(
     trials: pd.DataFrame,
     output: Path,
     title: str,
-    load_sample: Callable[[str], Sample | None],
+    load_sample: Callable[[str], Arrays | None],
     tsne: int,
     row_scores: RowScores = lambda key, metric: None,
     reference: str | None = None,

@@ -7,11 +7,10 @@ import pandas as pd
 
 from mvrl.core.names import counted
 from mvrl.evaluation.measures import MEASURES, OF_VIEW_ONE
-from mvrl.reporting.sweep.comparisons import standings
+from mvrl.reporting.sweep.comparisons import TEST, standings
 from mvrl.reporting.sweep.naming import capitalised, label_counts, label_counts_and_share, label_phrase
 from mvrl.reporting.sweep.published import UNEVEN
 from mvrl.reporting.sweep.summary import Summary, by_interest, mean_and_spread, measured, trial_counts
-from mvrl.reporting.sweep.verdict_tables import TEST
 from mvrl.reporting.table import MISSING, Cell, Table, decimal
 
 TUNING = {"none": "not tuned", "first": "tuned on the first trial, then fixed", "each": "tuned in every trial"}
