@@ -1,4 +1,4 @@
-"""Real sweeps on the one-node Slurm of scripts/local-slurm.sh. They never run on any other cluster."""
+"""Real sweeps on the two-node Slurm of scripts/local-slurm.sh. They never run on any other cluster."""
 
 import os
 import re
@@ -15,18 +15,20 @@ from omegaconf import OmegaConf
 from mvrl.experiment.slurm import own_jobs
 from mvrl.experiment.store import load_results
 
-# CCA that notes each fit in a file, and waits at ridge 2 for as long as the file `hold` exists.
+CLUSTER = Path(__file__).parents[2] / "scripts" / "local-slurm.sh"
+
+# CCA that notes each fit and its node and GPU in a file, and waits at ridge 2 for as long as the file `hold` exists.
 HELD_CCA = """
-import pathlib, time
+import os, pathlib, time
 import mvrl
 
 class HeldCCA(mvrl.CCA):
-    def fit(self, *arguments):
+    def fit(self, *arguments, **options):
         with open("fits", "a") as fits:
-            print(self.ridge, file=fits)
+            print(self.ridge, os.environ["SLURMD_NODENAME"], os.environ.get("CUDA_VISIBLE_DEVICES"), file=fits)
         while self.ridge == 2 and pathlib.Path("hold").exists():
             time.sleep(0.1)
-        return super().fit(*arguments)
+        return super().fit(*arguments, **options)
 """
 
 
@@ -70,7 +72,10 @@ class Sweep:
         return [job for job, name in listed if name.startswith(f"{self.folder.name}-{os.getpid()}")]
 
     def fits(self):
-        return [float(ridge) for ridge in (self.folder / "fits").read_text().split()]
+        return [float(line.split()[0]) for line in (self.folder / "fits").read_text().splitlines()]
+
+    def places(self):
+        return [tuple(line.split()[1:]) for line in (self.folder / "fits").read_text().splitlines()]
 
     def statuses(self):
         return list(load_results(self.folder / "results")["status"])
@@ -91,14 +96,14 @@ def start(tmp_path):
 
 
 def test_a_grid_above_the_array_limit_is_packed_into_one_array(start, tmp_path):
-    assert re.search(r"MaxArraySize\s*= 2$", slurm("scontrol", "show", "config"), re.M)
+    assert re.search(r"MaxArraySize\s*= 3$", slurm("scontrol", "show", "config"), re.M)
 
     sweep = start("seed=range(7)")
 
     assert sweep.process.wait(300) == 0
     assert sweep.statuses() == ["ok"] * 7
     assert len(sweep.fits()) == 7
-    assert len(list(tmp_path.rglob("*_result.pkl"))) == 2
+    assert len(list(tmp_path.rglob("*_result.pkl"))) == 3
     assert load_results(tmp_path / "results")["fused_accuracy"].min() > 0.7
 
 
@@ -118,6 +123,25 @@ def test_a_requeued_job_goes_on_where_it_stopped(start, tmp_path):
     assert sweep.process.wait(300) == 0
     assert sweep.fits() == [1, 2, 2, 2, 3]
     assert sweep.statuses() == ["ok"] * 3
+
+
+def test_each_job_gets_its_own_gpu_and_a_dead_nodes_trial_moves_to_the_other(start, tmp_path):
+    (tmp_path / "hold").touch()
+    sweep = start("method.ridge=2", "seed=range(3)", "hydra.launcher.gpus_per_node=1", "hydra.launcher.partition=both")
+    wait_until(lambda: len(sweep.places()) == 3)
+    nodes, gpus = zip(*sweep.places())
+    assert len(set(sweep.places())) == 3
+    assert (set(nodes), set(gpus)) == ({"node1", "node2"}, {"0", "1"})
+
+    subprocess.run([CLUSTER, "crash", "node2"], check=True)
+    try:
+        (tmp_path / "hold").unlink()
+        assert sweep.process.wait(300) == 0
+    finally:
+        subprocess.run([CLUSTER, "revive", "node2"], check=True)
+
+    assert sweep.statuses() == ["ok"] * 3
+    assert [node for node, _ in sweep.places()[3:]] == ["node1"] * nodes.count("node2")
 
 
 def test_ctrl_c_leaves_no_running_or_waiting_job(start, tmp_path):
