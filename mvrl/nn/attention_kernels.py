@@ -4,7 +4,7 @@ import numpy as np
 from numba import prange
 
 from mvrl.core.compiled import compiled, uint64
-from mvrl.core.simd import LANES, add_scaled, dot, load, store, zeros
+from mvrl.core.simd import FEW, LANES, add_scaled, choose, dot, few, load, load_few, store, zeros
 from mvrl.nn.kernels import NEGATIVE_SLOPE, Array, prefetch_next
 
 LEAST_WEIGHT = 1e-13  # smaller ones become zero: they lead to subnormal numbers, on which arithmetic is very slow
@@ -31,32 +31,34 @@ def edge_logits(
     pointers: Array, sources: Array, log_weights: Array, as_source: Array, as_target: Array, out: Array
 ) -> None:
     """Each edge's logit less the largest of its row. `as_source` and `as_target` are the rows' scores by heads."""
-    real, heads = out.dtype.type, uint64(out.shape[1])
     for i in prange(len(as_target)):
         first, last = uint64(pointers[i]), uint64(pointers[i + 1])
         prefetch_next(sources, first, last, as_source)
-        for h in range(heads):
-            top, own = real(-np.inf), as_target[i, h]
+        for h in range(0, out.shape[1], FEW):
+            top, least, own = few(out, -np.inf), few(out, LEAST_LOGIT), load_few(as_target, (i, h))
             for e in range(first, last):
-                score = as_source[uint64(sources[e]), h] + own
-                logit = max(score, real(NEGATIVE_SLOPE) * score) + log_weights[e]
-                out[e, h], top = logit, max(top, logit)
+                score = load_few(as_source, (sources[e], h)) + own
+                logit = choose(few(out, 0), score, score, few(out, NEGATIVE_SLOPE) * score) + few(out, log_weights[e])
+                store(out, (e, h), logit)
+                top = choose(top, logit, logit, top)
             for e in range(first, last):
-                out[e, h] = max(out[e, h] - top, real(LEAST_LOGIT))
+                logit = load_few(out, (e, h)) - top
+                store(out, (e, h), choose(logit, least, least, logit))
 
 
 @_kernel
 def normalise(pointers: Array, weights: Array) -> None:
     """Make the weights of each row and head add up to one."""
-    real, heads = weights.dtype.type, uint64(weights.shape[1])
     for i in prange(len(pointers) - 1):
         first, last = uint64(pointers[i]), uint64(pointers[i + 1])
-        for h in range(heads):
-            total = real(0)
+        for h in range(0, weights.shape[1], FEW):
+            total = few(weights, 0)
             for e in range(first, last):
-                total += weights[e, h]
+                total = total + load_few(weights, (e, h))
+            least, zero, share = few(weights, LEAST_WEIGHT), few(weights, 0), few(weights, 1) / total
             for e in range(first, last):
-                weights[e, h] = real(0) if weights[e, h] < real(LEAST_WEIGHT) else weights[e, h] / total
+                weight = load_few(weights, (e, h))
+                store(weights, (e, h), choose(weight, least, zero, weight * share))
 
 
 @_kernel
@@ -98,20 +100,21 @@ def softmax_backward(
     scores_grad: Array,
 ) -> None:
     """Turn the gradient of the `kept` attention into that of each edge's score, and sum it into `scores_grad[1]`."""
-    real, heads = grad.dtype.type, uint64(grad.shape[1])
     as_source, as_target = scores[0], scores[1]
     for i in prange(len(as_target)):
         first, last = uint64(pointers[i]), uint64(pointers[i + 1])
         prefetch_next(sources, first, last, as_source)
-        for h in range(heads):
-            mean, total, own = real(0), real(0), as_target[i, h]
+        for h in range(0, grad.shape[1], FEW):
+            mean, total, own = few(grad, 0), few(grad, 0), load_few(as_target, (i, h))
             for e in range(first, last):
-                mean += kept[e, h] * grad[e, h]
+                mean = mean + load_few(kept, (e, h)) * load_few(grad, (e, h))
             for e in range(first, last):
-                slope = real(1) if as_source[uint64(sources[e]), h] + own > 0 else real(NEGATIVE_SLOPE)
-                score_grad = slope * (kept[e, h] * grad[e, h] - attention[e, h] * mean)
-                grad[e, h], total = score_grad, total + score_grad
-            scores_grad[1, i, h] = total
+                score = load_few(as_source, (sources[e], h)) + own
+                logit_grad = load_few(kept, (e, h)) * load_few(grad, (e, h)) - load_few(attention, (e, h)) * mean
+                score_grad = choose(few(grad, 0), score, logit_grad, few(grad, NEGATIVE_SLOPE) * logit_grad)
+                store(grad, (e, h), score_grad)
+                total = total + score_grad
+            store(scores_grad, (1, i, h), total)
 
 
 @_kernel
@@ -123,10 +126,10 @@ def scores_backward(
     for j in prange(len(features_grad)):
         first, last = uint64(pointers[j]), uint64(pointers[j + 1])
         prefetch_next(edges, first, last, edge_grad)
-        for h in range(0, heads, LANES):
-            total = zeros(edge_grad)
+        for h in range(0, heads, FEW):
+            total = few(edge_grad, 0)
             for position in range(first, last):
-                total = add_scaled(total, 1, load(edge_grad, (edges[position], h)))
+                total = total + load_few(edge_grad, (edges[position], h))
             store(scores_grad, (0, j, h), total)
         for h in range(heads):
             for f in range(0, width, LANES):
