@@ -1,9 +1,11 @@
+import dataclasses
 import doctest
 import inspect
 from importlib import import_module
 from pathlib import Path
 
 import pytest
+from griffe import Docstring
 
 import mvrl
 
@@ -26,6 +28,14 @@ def test_the_examples_in_docstrings_run(module, tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", mvrl.__all__)
 def test_every_export_names_its_parameters_and_has_an_example(name):
     export = getattr(mvrl, name)
-    described = export.__doc__ or ""
-    assert [each for each in inspect.signature(export).parameters if each not in described] == []
-    assert ">>> " in described
+    sections = Docstring(inspect.cleandoc(export.__doc__)).parse("numpy", warnings=False)  # as the API page reads it
+    parameters, attributes = (
+        {entry.name.lstrip("*") for section in sections if section.kind.value == kind for entry in section.value}
+        for kind in ("parameters", "attributes")
+    )
+    taken = inspect.signature(export).parameters.values()
+    named = {each.name for each in taken if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)}
+
+    assert named - parameters <= (attributes if dataclasses.is_dataclass(export) else set())
+    assert parameters <= named or len(named) < len(taken)
+    assert ">>> " in export.__doc__
