@@ -42,6 +42,8 @@ _GROUP_COLUMN = re.compile(
 _PEOPLE_COLUMN = re.compile(
     rf"({_SUBJECTS}|author|doctor|physician|owner|contact|first|last|full|sur|given|family|)[ _.-]?(name)?s?", re.I
 )
+_SUBJECT_COLUMN = re.compile(rf"({_SUBJECTS})s?[ _.-]?(id|no|nr|number|code|name)?|id|mrn", re.I)
+_CONTACT = re.compile(r"\w@\w|(\d[-. ()]*){7}")
 _PROSE_COLUMN = re.compile("text|title|descr|product|item|job|position|occupation|diagnos|comment|note|review", re.I)
 _NAME = re.compile(r"[^\W\d_]+((['’-]|[.,]? |\.)[^\W\d_]+){0,4}\.?")  # noqa: RUF001
 _PARTICLES = {"van", "von", "de", "der", "den", "da", "di", "del", "la", "le", "bin", "al"}
@@ -131,6 +133,16 @@ def are_people(column: str, cells: Sequence[str]) -> bool:
 
 def is_group_like(column: str) -> bool:
     return bool(_GROUP_COLUMN.fullmatch(column))
+
+
+def are_subject_ids(column: str, values: Sequence[str]) -> bool:
+    """Many different `values` under a heading such as `patient_id`."""
+    return len(values) > 10 and bool(_SUBJECT_COLUMN.fullmatch(column))
+
+
+def are_personal(column: str, values: Sequence[str]) -> bool:
+    """Whether a column's different `values` may be names of people, or some are addresses or phone numbers."""
+    return are_people(column, values) or is_group_like(column) or any(map(_CONTACT.search, values))
 
 
 def _is_code(cell: str) -> bool:

@@ -1,4 +1,4 @@
-"""How a row of a matrix says that its example lacks the view. The rule is the same for dense and sparse storage."""
+"""How a row of a matrix says that its example lacks the view."""
 
 import numpy as np
 import scipy.sparse as sp
@@ -6,16 +6,18 @@ import scipy.sparse as sp
 from mvrl.core.matrices import Matrix, dense
 from mvrl.core.memory import require_memory
 
-NARROW = 16  # up to this width, only a row that is NaN throughout lacks the view
+NARROW = 16  # up to this width, a sparse row too must be NaN throughout to lack the view
 
 
 def present_rows(matrix: Matrix) -> np.ndarray:
     """Marks the rows that have this view: all but those of NaN.
 
-    In a wide view zeros may stand between the NaN, so that one stored NaN marks a sparse row.
+    In a wide sparse matrix one stored NaN, with no other value, stands for such a row. In an array a zero is measured.
     """
-    if matrix.shape[1] <= NARROW:
-        return np.asarray(~np.isnan(dense(matrix)).all(axis=1))
+    if isinstance(matrix, np.ndarray) or matrix.shape[1] <= NARROW:
+        present = ~np.isnan(dense(matrix[:, :1])).all(axis=1)
+        present[~present] = ~np.isnan(dense(matrix[~present])).all(axis=1)
+        return present
     present = ~np.isnan(matrix.sum(axis=1))
     present[~present] = (abs(matrix[~present]) > 0).sum(axis=1) > 0
     return present

@@ -55,20 +55,22 @@ class Views:
 
 def row_hashes(matrix: Matrix) -> np.ndarray:
     """A 64-bit hash of each row's values in single precision, the same for dense and sparse storage."""
-    hashes = []
-    for rows in blocks(matrix.shape[0], 4 * matrix.size // max(matrix.shape[0], 1)):
-        cells = sp.csr_array(matrix[rows], dtype=np.float32)
-        bits = np.where(np.isnan(cells.data), np.float32(np.inf), cells.data).view(np.uint32)
-        mixed = _mix(cells.indices.astype(np.uint64) << np.uint64(32) | bits) * (cells.data != 0)
-        hashes.append(np.diff(np.append(np.uint64(0), mixed.cumsum())[cells.indptr]))
-    return np.concatenate(hashes)
+    keys = mix_bits(np.arange(1, matrix.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)
+    if not isinstance(matrix, np.ndarray):
+        return mix_bits(sp.csr_array((_bits(matrix.data), matrix.indices, matrix.indptr), matrix.shape) @ keys)
+    return mix_bits(np.concatenate([_bits(matrix[rows]) @ keys for rows in blocks(len(matrix), len(keys), 2**16)]))
 
 
-def _mix(keys: np.ndarray) -> np.ndarray:
-    """The finaliser of SplitMix64."""
+def mix_bits(keys: np.ndarray) -> np.ndarray:
+    """The finaliser of SplitMix64 (Steele, Lea and Flood 2014)."""
     keys = (keys ^ keys >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     keys = (keys ^ keys >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
     return keys ^ keys >> np.uint64(31)
+
+
+def _bits(values: np.ndarray) -> np.ndarray:
+    """One pattern for every NaN, and one for both zeros."""
+    return np.fmin(np.asarray(values, np.float32) + np.float32(0), np.float32(np.inf)).view(np.uint32).astype(np.uint64)
 
 
 def is_mostly_zeros(matrix: Matrix) -> bool:

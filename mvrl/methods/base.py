@@ -1,6 +1,7 @@
 """The estimator contract that every method keeps."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -55,7 +56,10 @@ class MultiViewMethod(BaseEstimator):
     dtype: ClassVar[type] = np.float32
     winsorise: ClassVar[bool] = False  # clip each dense column before scaling, so that no outlier flattens it
     ignores_other_views: ClassVar[bool] = False  # new rows may bring views that were not fitted
+    # What a saved model holds. `by_row` adds to the bases' attributes with an entry for each fitted row, which are not
+    # saved. A method that `keeps_rows` to compare new ones with puts them in `Views.anonymous_order` as it is fitted.
     by_row: ClassVar[Collection[str]] = ("ids_", "outputs_", "transduction_")
+    keeps_rows: bool = False
     # What a trial's key needs to know: raise `revision` when results change, and list a new setting whose default
     # leaves them as they were.
     revision: ClassVar[int] = 1
@@ -63,7 +67,7 @@ class MultiViewMethod(BaseEstimator):
 
     scale: str = "auto"
     task: str = "classification"
-    ids_: np.ndarray | None = None
+    ids_: np.ndarray | None
     schema_: Any = None
     conformal_: Conformal | None = None  # set by a study, from its held-out rows
     reference_: FittedRows | Reference | None = None  # None in a model of the first release
@@ -94,7 +98,7 @@ class MultiViewMethod(BaseEstimator):
             raise NotApplicable(f"{name} needs classes, so it cannot serve task={self.task}.")
         inputs = gather(views, y=y, validation=validation, groups=groups)
         labels, classes = self._labels(inputs, use_own=isinstance(views, MultiViewData) and y is None)
-        data = self._fit_data(inputs.data, labels)
+        data = self._fit_data(replace(inputs.data, groups=labels.groups), labels)
         preprocessor, matrices = Preprocessor.fit_encode(data, self.scale, self.dtype, self._fit_scaler)
         if len(matrices) < self.min_views:
             raise NotApplicable(f"{name} needs at least {self.min_views} views, not {len(matrices)}.")
@@ -109,6 +113,7 @@ class MultiViewMethod(BaseEstimator):
         if (outputs := self._fit(scaled, labels)) is not None:
             self.outputs_ = outputs
             self.transduction_ = task.predictions(outputs, classes)
+        self.has_labels_ = outputs is not None
         self.classes_ = classes  # set last: it marks the model as fitted
         return self
 
@@ -126,7 +131,7 @@ class MultiViewMethod(BaseEstimator):
     def outputs(self, views: Any) -> np.ndarray:
         """For new rows, the probability of each class, or one column of values or risks."""
         prepared = self._prepare(views)
-        if not hasattr(self, "outputs_"):
+        if not self.has_labels_:
             raise ValueError("This model was fitted without labels. Fit it with y to predict.")
         return self._predict(prepared)
 
@@ -158,6 +163,23 @@ class MultiViewMethod(BaseEstimator):
             )
         return reference.unusual(matrices)
 
+    def seen(self, views: Any) -> np.ndarray:
+        """Marks the rows that the model was fitted on, told by their values. Scores on them are too high."""
+        data, reference = self.gather(views).data, self.reference()
+        if reference and reference.fitted:
+            return reference.fitted.contains(self.preprocessor_.encode(data))
+        ids = getattr(self, "ids_", None)  # a model of format 2 kept them instead
+        return np.isin(data.ids, [] if ids is None else ids.astype(str))
+
+    def privacy_note(self) -> str:
+        """What the saved model holds of single rows, if anything."""
+        self._check_fitted()
+        note = (
+            "The saved model holds fitted rows, or their coordinates and targets, since its method compares new rows "
+            "with them. They have no ids and are shuffled. Share it only with people who may see the data."
+        )
+        return note if self.keeps_rows else ""
+
     def gather(self, views: Any, **others: Any) -> Inputs:
         """New rows as one data set under the fitted views' names, with `others`, such as `y`, in the rows' order."""
         given = list(self.preprocessor_.columns)
@@ -171,10 +193,12 @@ class MultiViewMethod(BaseEstimator):
         return self.reference_
 
     def save(self, folder: str | Path) -> None:
-        """Write the fitted model atomically. `mvrl.load` opens it."""
+        """Write the fitted model atomically, without its rows' ids, predictions or embeddings. `mvrl.load` opens it."""
         self._check_fitted()
         self.reference()
-        save(self, folder)
+        saved = object.__new__(type(self))
+        saved.__dict__.update(self._saved_state())
+        save(saved, folder)
 
     def check_settings(self) -> None:
         """Raise ValueError for a setting that is wrong whatever the data. Subclasses add their own."""
@@ -223,6 +247,10 @@ class MultiViewMethod(BaseEstimator):
         if not (use_own and data.classes):
             return labels, labels.classes
         return labels, (np.array(data.classes) if data.class_values is None else data.class_values)[labels.classes]
+
+    def _saved_state(self) -> dict[str, Any]:
+        by_row = {name for base in type(self).__mro__ for name in vars(base).get("by_row", ())}
+        return {name: value for name, value in vars(self).items() if name not in by_row}
 
     def _learned(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name.endswith("_")}

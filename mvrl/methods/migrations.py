@@ -5,6 +5,8 @@ from typing import Any
 from mvrl.core.storable import Upgrade
 from mvrl.data.multiview import unnamed_views
 from mvrl.data.raw import numbered_columns
+from mvrl.linalg.correlations import variate_correlations
+from mvrl.methods import reference
 from mvrl.preprocessing.encoders import ViewEncoder
 from mvrl.tasks.response import ClassResponse
 
@@ -42,7 +44,22 @@ def _own_schema(name: str, state: dict[str, Any]) -> None:
         state["schema_"] = {option: value for option in options if (value := readings[0].get(option)) is not None}
 
 
-MIGRATIONS: dict[int, list[Upgrade]] = {1: [_own_encoders], 2: [_own_schema, _class_responses]}
+def _without_rows(name: str, state: dict[str, Any]) -> None:
+    """Until format 3 a model worked some facts out from its rows, and its reference held the rows themselves."""
+    if "scalers_" in state:
+        state |= {"has_labels_": "outputs_" in state, "ids_": state.get("ids_")}
+    if name in ("CCA", "KCCA", "SparseCCA"):
+        state["correlations_"] = variate_correlations(state["embeddings_"])
+    if name == "Reference":
+        rows, groups = state["points"], state.pop("groups")
+        state |= {"neighbours": reference.NEIGHBOURS, "limits": {}}
+        for pattern in reference.view_patterns(len(rows.matrices)) * (rows.n_rows >= reference.MIN_ROWS):
+            able, probes = reference.with_only(rows, pattern)
+            found = reference.nearest_points(probes, rows, 2, (groups[able], groups))[1] if len(able) else able
+            state["limits"][pattern] = reference.distance_limit(found)
+
+
+MIGRATIONS: dict[int, list[Upgrade]] = {1: [_own_encoders], 2: [_own_schema, _without_rows, _class_responses]}
 
 
 def upgrade_from(version: int) -> Upgrade:

@@ -1,6 +1,7 @@
-"""What a model was fitted on, in brief, so that it can tell which rows it should not vouch for."""
+"""A summary of the fitted rows, with no single one in it, by which a model tells rows that it cannot vouch for."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,14 +11,17 @@ from mvrl.core.storable import storable
 from mvrl.data.groups import group_numbers
 from mvrl.data.labels import Labels
 from mvrl.data.presence import present_rows
-from mvrl.data.splits import draw_rows
+from mvrl.data.splits import deal_folds, draw_rows
 from mvrl.data.views import Views
 from mvrl.linalg.sketch import Sketch, mean_distances
+from mvrl.methods.overlap import RowFilter, row_keys
 from mvrl.preprocessing.ranges import Ranges
 
 MAX_ROWS, MAX_LABELLED = 2_500, 1_000
 MIN_ROWS = 30
+CLUSTER_SIZE, MIN_MEMBERS = 5, 3  # the rows of a prototype, and how many must have a view for it to have that view
 NEIGHBOURS, CLOSEST = 5, 2
+FOLDS = 5
 FAR_SHARE = 0.012  # of ordinary rows, marked for their distance
 UNREACHED_SHARE = 0.015  # and for lying where no label is
 ALPHA, STEPS, DRAWS = 0.9, 30, 24
@@ -31,6 +35,7 @@ class FittedRows:
     matrices: list[Matrix]
     labelled: np.ndarray
     groups: np.ndarray
+    keys: np.ndarray  # of all rows
 
     @classmethod
     def draw(cls, matrices: list[Matrix], labels: Labels) -> "FittedRows":
@@ -41,7 +46,7 @@ class FittedRows:
             queue = np.concatenate([shuffled[labels.known[shuffled]][:MAX_LABELLED], shuffled[:MAX_ROWS]])
             rows = np.sort(queue[np.sort(np.unique(queue, return_index=True)[1])][:MAX_ROWS])
         groups = rows if labels.groups is None else labels.groups[rows]
-        return cls([matrix[rows] for matrix in matrices], labels.known[rows], groups)
+        return cls([matrix[rows] for matrix in matrices], labels.known[rows], groups, row_keys(matrices))
 
 
 @storable("Reference")
@@ -49,16 +54,20 @@ class FittedRows:
 class Reference:
     """A row is unusual if its values are out of range, if it is far from all fitted rows, or if no label is near it.
 
-    `reach` is how much of the labels' mass diffuses to each of `points` over their neighbour graph. A class that nobody
-    labelled is a cluster that gets little. Views that fewer than two sampled rows have are None.
+    The fitted rows are kept as `points`: prototypes that each average five or more similar rows (microaggregation).
+    `reach` is how much of the labels' mass diffuses to each over the rows' neighbour graph. A class that nobody
+    labelled is a cluster that gets little. `limits` has the largest ordinary distance for some sets of views. Views
+    that fewer than two sampled rows have are None.
     """
 
     ranges: list[Ranges | None]
     sketches: list[Sketch | None]
     points: Views
-    groups: np.ndarray
+    limits: dict[tuple[bool, ...], float]
     reach: np.ndarray
     min_reach: float
+    neighbours: int = CLOSEST  # the points whose reach a row takes
+    fitted: RowFilter | None = None
 
     @classmethod
     def fit(cls, sample: FittedRows) -> "Reference":
@@ -70,11 +79,16 @@ class Reference:
             present = present_rows(matrix)
             ranges.append(Ranges.fit(matrix[present], half[present]) if present.sum() >= 2 else None)
             sketches.append(Sketch.fit(matrix[present]) if present.sum() >= 2 else None)
-        points = _sketched(sketches, sample.matrices)
-        reach, min_reach = np.ones(n_rows), 0.0
-        if n_rows >= MIN_ROWS and 0 < sample.labelled.mean() < 1:
-            reach, min_reach = _reach(points, sample.labelled, groups, rng)
-        return cls(ranges, sketches, points, groups, reach, min_reach)
+        rows, fitted = _sketched(sketches, sample.matrices), RowFilter.fit(sample.keys, sample.matrices)
+        if n_rows < MIN_ROWS:
+            return cls(ranges, sketches, rows.take(np.zeros(0, int)), {}, np.zeros(0), 0.0, fitted=fitted)
+        distances = mean_distances(rows, rows)
+        points, averaging = _prototypes(rows, distances, groups)
+        reach, min_reach = np.ones(points.n_rows), 0.0
+        if 0 < sample.labelled.mean() < 1:
+            reach, min_reach = _reach(rows, points, averaging, sample.labelled, groups, rng)
+        limits = _held_out_limits(rows, distances, groups, rng)
+        return cls(ranges, sketches, points, limits, reach, min_reach, fitted=fitted)
 
     def unusual(self, matrices: list[Matrix]) -> np.ndarray:
         points = _sketched(self.sketches, matrices)
@@ -82,25 +96,77 @@ class Reference:
         for ranges, matrix, present in zip(self.ranges, matrices, points.present.T):
             if ranges and present.any():
                 marked[present] |= ranges.outside(matrix[present])
-        if self.points.n_rows < MIN_ROWS:
+        if not self.limits:
             return marked
         patterns, pattern_of = np.unique(points.present, axis=0, return_inverse=True)
         for number, pattern in enumerate(patterns):
             rows = np.flatnonzero(pattern_of == number)
-            nearest, distances = _nearest(points.take(rows), self.points)
-            marked[rows] |= distances > self._max_distance(pattern)
+            nearest, distances = nearest_points(points.take(rows), self.points, self.neighbours)
+            marked[rows] |= distances > self._limit(tuple(pattern.tolist()))
             marked[rows] |= self.reach[nearest].mean(axis=1) < self.min_reach
         return marked
 
-    def _max_distance(self, pattern: np.ndarray) -> float:
-        """From the fitted rows, as if they had only these views and their own group were not there."""
-        rows = np.flatnonzero(self.points.present[:, pattern].all(axis=1))[:MAX_LABELLED]
-        if len(rows) < MIN_ROWS or not pattern.any():
-            return np.inf
-        probes = self.points.take(rows)
-        probes = Views(probes.matrices, probes.present & pattern)
-        distances = _nearest(probes, self.points, (self.groups[rows], self.groups))[1]
-        return float(np.quantile(distances, 1 - FAR_SHARE, method="higher")) + SAME
+    def _limit(self, pattern: tuple[bool, ...]) -> float:
+        """A mean over views is at most their largest, so that bounds a set of views that has no limit of its own."""
+        alone = [self.limits[tuple(view.tolist())] for view in np.eye(len(pattern), dtype=bool)[list(pattern)]]
+        return self.limits.get(pattern, max(alone, default=np.inf))
+
+
+def view_patterns(n_views: int) -> list[tuple[bool, ...]]:
+    """The sets of views that get a limit: every set of up to four views, and else one, all but one, and all."""
+    if n_views <= 4:
+        return list(product([True, False], repeat=n_views))[:-1]
+    alone = np.eye(n_views, dtype=bool)
+    return list(map(tuple, np.vstack([alone, ~alone, alone.any(axis=0)]).tolist()))
+
+
+def with_only(rows: Views, pattern: tuple[bool, ...]) -> tuple[np.ndarray, Views]:
+    """The numbers of some rows that have these views, and those rows as if they had no others."""
+    able = np.flatnonzero(rows.present[:, list(pattern)].all(axis=1))[:MAX_LABELLED]
+    return able, Views([matrix[able] for matrix in rows.matrices], rows.present[able] & pattern)
+
+
+def distance_limit(distances: np.ndarray) -> float:
+    return (
+        float(np.quantile(distances, 1 - FAR_SHARE, method="higher")) + SAME if len(distances) >= MIN_ROWS else np.inf
+    )
+
+
+def _prototypes(rows: Views, distances: np.ndarray, groups: np.ndarray) -> tuple[Views, sp.csr_array]:
+    """The means of small clusters, in an order that tells nothing, and the matrix that averages their members.
+
+    The most remote row left takes its nearest ones, of other groups where it can, as in the method MDAV.
+    """
+    cluster, free = np.full(rows.n_rows, -1), np.arange(rows.n_rows)
+    for number, seed in enumerate(np.argsort(-np.median(distances, axis=1))):
+        if cluster[seed] < 0:
+            near = free[np.argsort(distances[seed, free])[: 20 * CLUSTER_SIZE]]
+            repeats = ~np.isin(np.arange(len(near)), np.unique(groups[near], return_index=True)[1])
+            members = np.append(seed, [row for row in near[np.argsort(repeats, kind="stable")] if row != seed])
+            cluster[members[: CLUSTER_SIZE if len(free) >= 2 * CLUSTER_SIZE else None]] = number
+            free = np.flatnonzero(cluster < 0)
+    numbers = np.unique(cluster, return_inverse=True)[1]
+    belongs = sp.csr_array((np.ones(rows.n_rows, np.float32), (numbers, np.arange(rows.n_rows))))
+    counts = belongs @ rows.present.astype(np.float32)
+    weights = (counts >= MIN_MEMBERS) / np.maximum(counts, 1)
+    sums = [belongs @ (matrix * has[:, None]) for matrix, has in zip(rows.matrices, rows.present.T)]
+    points = Views([total * weight[:, None] for total, weight in zip(sums, weights.T)], weights > 0)
+    order = points.anonymous_order()
+    return points.take(order), (sp.diags_array(1 / belongs.sum(axis=1)) @ belongs)[order]
+
+
+def _held_out_limits(
+    rows: Views, distances: np.ndarray, groups: np.ndarray, rng: np.random.Generator
+) -> dict[tuple[bool, ...], float]:
+    """From the distances of each fold's rows to the prototypes of the others, as new rows would meet them."""
+    found = {pattern: [np.zeros(0)] for pattern in view_patterns(len(rows.matrices))}
+    for fold in deal_folds(np.zeros(rows.n_rows, int), FOLDS, rng, groups):
+        if len(rest := np.setdiff1d(np.arange(rows.n_rows), fold)) > CLOSEST * CLUSTER_SIZE:
+            points = _prototypes(rows.take(rest), distances[np.ix_(rest, rest)], groups[rest])[0]
+            for pattern, parts in found.items():
+                probes = with_only(rows.take(fold), pattern)[1]
+                parts += [nearest_points(probes, points, CLOSEST)[1]] if probes.n_rows else []
+    return {pattern: distance_limit(np.concatenate(parts)) for pattern, parts in found.items()}
 
 
 def _sketched(sketches: list[Sketch | None], matrices: list[Matrix]) -> Views:
@@ -111,10 +177,10 @@ def _sketched(sketches: list[Sketch | None], matrices: list[Matrix]) -> Views:
     return Views(points, np.column_stack(present))
 
 
-def _nearest(
-    rows: Views, points: Views, groups: tuple[np.ndarray, np.ndarray] | None = None
+def nearest_points(
+    rows: Views, points: Views, count: int, groups: tuple[np.ndarray, np.ndarray] | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's nearest points outside its group, and the mean distance to them. A fitted row skips itself."""
+    """Each row's nearest points outside its group, and its mean distance to the closest. A point skips itself."""
     nearest, means = [], []
     for part in blocks(rows.n_rows, 4 * points.n_rows):
         distances = mean_distances(rows.take(part), points)
@@ -123,20 +189,25 @@ def _nearest(
         else:
             own = np.flatnonzero(distances.min(axis=1) < SAME)
             distances[own, distances[own].argmin(axis=1)] = np.inf
-        nearest.append(np.argpartition(distances, NEIGHBOURS, axis=1)[:, :NEIGHBOURS])
+        nearest.append(np.argpartition(distances, count - 1, axis=1)[:, :count])
         means.append(np.sort(np.take_along_axis(distances, nearest[-1], axis=1))[:, :CLOSEST].mean(axis=1))
     return np.vstack(nearest), np.concatenate(means)
 
 
 def _reach(
-    points: Views, labelled: np.ndarray, groups: np.ndarray, rng: np.random.Generator
+    rows: Views,
+    points: Views,
+    averaging: sp.csr_array,
+    labelled: np.ndarray,
+    groups: np.ndarray,
+    rng: np.random.Generator,
 ) -> tuple[np.ndarray, float]:
     """The mass at each point, and the least that an ordinary unlabelled row's neighbours have.
 
     That limit is the lower of two: from labelling as many rows at random, and from hiding some of the real labels.
     """
-    n_rows = points.n_rows
-    nearest = _nearest(points, points)[0]
+    n_rows = rows.n_rows
+    nearest = nearest_points(rows, rows, NEIGHBOURS)[0]
     links = sp.csr_array((np.ones(nearest.size), nearest.ravel(), np.arange(n_rows + 1) * NEIGHBOURS), (n_rows, n_rows))
     walk = sp.diags_array(1 / (links + links.T).sum(axis=1)) @ (links + links.T)
     drawn = np.zeros((n_rows, DRAWS), bool)
@@ -146,6 +217,7 @@ def _reach(
     sources = mass = np.column_stack([labelled, drawn, labelled[:, None] & ~hidden]).astype(float)
     for _ in range(STEPS):
         mass = (1 - ALPHA) * sources + ALPHA * (walk @ mass)
-    at_random, when_hidden = np.hsplit(links @ mass[:, 1:] / NEIGHBOURS, 2)
+    mass = averaging @ mass
+    at_random, when_hidden = np.hsplit(mass[nearest_points(rows, points, CLOSEST)[0], 1:].mean(axis=1), 2)
     limit = min(np.quantile(at_random[~drawn], UNREACHED_SHARE), np.quantile(when_hidden[hidden], UNREACHED_SHARE))
     return mass[:, 0], float(limit)

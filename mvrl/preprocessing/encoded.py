@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from mvrl.core.matrices import Matrix
+from mvrl.data.presence import blank_rows, present_rows
 from mvrl.data.raw import RawView
 from mvrl.data.views import row_hashes
 from mvrl.preprocessing.encoders import ViewEncoder
@@ -80,8 +81,9 @@ class EncodedArray(_KeepsSource, np.ndarray):
 
 
 class EncodedSparse(_KeepsSource, sp.csr_array):
-    def toarray(self, *args: Any, **kwargs: Any) -> Any:
-        return _like(self, _plain(self).toarray(*args, **kwargs))
+    def toarray(self, order: Any = None, out: Any = None) -> Any:
+        array = _plain(self).toarray(order, out)
+        return self.source.mark(blank_rows(array, ~present_rows(_plain(self)))) if self.source else array
 
 
 def _plain(matrix: Any) -> Any:

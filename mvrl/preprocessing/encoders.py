@@ -11,13 +11,14 @@ import scipy.sparse as sp
 from mvrl.core.matrices import Matrix, dense, unit_rows
 from mvrl.core.names import counted, folded, listed, match_names
 from mvrl.core.storable import storable
-from mvrl.data.kinds import UNSPACED, is_group_like, spaced
+from mvrl.data.kinds import UNSPACED, are_personal, is_group_like, spaced
 from mvrl.data.presence import blank_rows
 from mvrl.data.raw import RawView, are_names
 from mvrl.preprocessing.scalers import inverse_document_frequency
 
 MAX_WORDS = 20_000
 _WORD = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+")
+_REDACTED = "(rare)"
 _LEFT_OUT = {
     "identifier": "empty, or a different word in each row.",
     "date": "dates.",
@@ -37,11 +38,13 @@ class ViewEncoder:
         Every column that the table had, used or not.
     numbers : list of str
     categories, words, idf : dict
-        For each such column, its categories, or its words and their weights.
+        For each such column, its categories, or its words and their weights. A redacted one is "".
     centre, spread : ndarray, optional
         They standardise the numbers of a sparse view, where a price in thousands would drown every word.
     codes : list of str
         The categorical columns whose letter case counts.
+    personal : list of str
+        The categorical columns that may hold names.
     raw_counts : bool
         Whether the numbers are counts of sequencing, which a model scales by each row's total before it logs them.
     beside : str
@@ -66,6 +69,7 @@ class ViewEncoder:
     centre: np.ndarray | None = None
     spread: np.ndarray | None = None
     codes: list[str] = field(default_factory=list)
+    personal: list[str] = field(default_factory=list)
     raw_counts: bool = False
     beside: str = ""
 
@@ -106,8 +110,9 @@ class ViewEncoder:
     @property
     def features(self) -> list[str]:
         """A name for each feature: `age`, `site=north`, `review: soft`."""
-        categories = [f"{name}={value}" for name, values in self.categories.items() for value in values]
-        return self.numbers + categories + [f"{name}: {word}" for name, words in self.words.items() for word in words]
+        categories = [f"{name}={value or _REDACTED}" for name, values in self.categories.items() for value in values]
+        words = [f"{name}: {word or _REDACTED}" for name, words in self.words.items() for word in words]
+        return self.numbers + categories + words
 
     @property
     def description(self) -> list[str]:
@@ -164,6 +169,7 @@ def fit_encoder(name: str, view: RawView) -> ViewEncoder:
             encoder.words[column] = counter.get_feature_names_out().tolist()
         elif view.kinds[column] in ("category", "code") and cells:
             encoder.categories[column] = sorted(set(encoder._spelled(column, cells)))
+            encoder.personal.extend([column] * are_personal(column, sorted(set(cells))))
     if not encoder.words and 4 * len(encoder.columns) >= len(encoder.origins):
         return encoder
     numbers = np.asfortranarray(dense(view.numbers(encoder.numbers)), float)

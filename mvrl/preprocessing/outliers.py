@@ -11,7 +11,7 @@ from mvrl.core.matrices import Matrix, blocks, dense
 from mvrl.core.storable import storable
 from mvrl.data.presence import present_rows
 from mvrl.preprocessing.encoders import ViewEncoder
-from mvrl.preprocessing.scalers import Scaler
+from mvrl.preprocessing.scalers import Scaler, shifted
 
 TAIL = 0.05
 # In lengths of a column's central range, beyond its ends. In a normal column these are 6.6 and 18 deviations.
@@ -40,27 +40,28 @@ class WinsorisingScaler(Scaler):
     high: np.ndarray
 
     @classmethod
-    def fit(cls, matrix: Matrix, scale: str) -> Scaler:
+    def _fit(cls, matrix: Matrix, scale: str) -> Scaler:
         """Sparse views need no fences, since their rows get length one, and nor do counts that are logged."""
-        plain = Scaler.fit(matrix, scale)
+        plain = Scaler._fit(matrix, scale)
         if plain.sparse or plain.depth or scale == "none":
             return plain
         matrix, rows = dense(matrix), np.flatnonzero(present_rows(matrix))
         sample = matrix[rows[:: 1 + len(rows) // MAX_ROWS]]
         middle, length = _central_range(sample)
-        if plain.log and Scaler.fit(np.round(np.clip(sample, *_fences(middle, length, FAR_FENCE))), scale).log:
+        if plain.log and Scaler._fit(np.round(np.clip(sample, *_fences(middle, length, FAR_FENCE))), scale).log:
             return plain
         low, high = _fences(middle, length, FENCE)
         if len(_columns_outside(matrix, low, high)):
-            plain = Scaler.fit(np.clip(sample, low, high), "standard" if scale in ("auto", "counts") else scale)
+            plain = Scaler._fit(np.clip(sample, low, high), "standard" if scale in ("auto", "counts") else scale)
         return cls(**vars(plain), low=low, high=high)
 
     def outliers(self, matrix: Matrix) -> list[Outlier]:
         """The cells that look like slips: at most one a column."""
         matrix, found = dense(matrix), []
-        for column in _columns_outside(matrix, self.low, self.high).tolist():
+        moved = dense(shifted(matrix, self.origin))
+        for column in _columns_outside(moved, self.low, self.high).tolist():
             low, high = float(self.low[column]), float(self.high[column])
-            distances = np.nan_to_num(np.abs(matrix[:, column] - (low + high) / 2))
+            distances = np.nan_to_num(np.abs(moved[:, column] - (low + high) / 2))
             far = distances > (FAR_FENCE + 0.5) * (high - low) / (2 * FENCE + 1)
             if far.any() and distances[far].min() >= GAP * distances[~far].max():  # a long tail has no such gap
                 row = int(distances.argmax())

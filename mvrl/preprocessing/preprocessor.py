@@ -11,6 +11,7 @@ import numpy as np
 from mvrl.core.cache import fingerprint
 from mvrl.core.checks import InputWarning
 from mvrl.core.matrices import Matrix
+from mvrl.data.groups import group_numbers
 from mvrl.data.presence import absent_view, present_rows
 from mvrl.data.raw import RawView, is_frame
 from mvrl.data.views import Views, as_matrix, check_matrix
@@ -18,10 +19,13 @@ from mvrl.preprocessing.embedding import fit_embeddings
 from mvrl.preprocessing.encoded import Source
 from mvrl.preprocessing.encoders import ViewEncoder, encoding_notes, fit_encoder
 from mvrl.preprocessing.outliers import WinsorisingScaler
-from mvrl.preprocessing.scalers import Scaler, scale_views
+from mvrl.preprocessing.redaction import redacted, without_redacted
+from mvrl.preprocessing.scalers import Scaler, column_origins, scale_views
 
 if TYPE_CHECKING:
     from mvrl.data.multiview import MultiViewData
+
+_NO_WORDS = "The text in {!r} of view {!r} is not used: every word is rare, and so might name a person."
 
 
 class Encoded(NamedTuple):
@@ -60,14 +64,18 @@ class Preprocessor:
         """The fitted preprocessor, and the data's matrices before scaling."""
         encoded, notes = encode_views(data)
         _warn([note for note in notes if note not in data.notes])
-        encoders, scalers, matrices = [], [], []
+        encoders, scalers, matrices, groups = [], [], [], group_numbers(data.groups, len(data))
         for encoder, matrix in encoded:
-            matrix = check_matrix(matrix, _title(encoder), dtype)
+            encoder = redacted(encoder, matrix, groups)
+            _warn([_NO_WORDS.format(name, encoder.name) for name, words in encoder.words.items() if not any(words)])
+            rule = "counts" if encoder.raw_counts and scale == "auto" else scale
+            is_far = matrix.dtype.itemsize >= 4 and column_origins(matrix, rule) is not None
+            matrix = check_matrix(without_redacted(encoder, matrix), _title(encoder), np.float64 if is_far else dtype)
             if present_rows(matrix).sum() < 2:
                 raise ValueError(f"Fewer than two rows have the view {encoder.name!r}. Add rows, or leave it out.")
             encoders.append(encoder)
             matrices.append(matrix)
-            scalers.append(fit_scaler(matrix, "counts" if encoder.raw_counts and scale == "auto" else scale))
+            scalers.append(fit_scaler(matrix, rule))
         return cls(encoders, scalers, dtype), matrices
 
     @classmethod
@@ -89,14 +97,18 @@ class Preprocessor:
     def encode(self, data: "MultiViewData") -> list[Matrix]:
         """New rows' matrices before scaling. Views go by their fitted names, and all rows lack one that is left out."""
         matrices = []
-        for encoder in self.encoders:
+        for encoder, scaler in zip(self.encoders, self.scalers):
             view = data.raw.get(encoder.name, data.raw.get(encoder.beside))
             matrix = absent_view(len(data), len(encoder.origins)) if view is None else _encode_new(view, encoder)
-            matrices.append(check_matrix(matrix, _title(encoder), self.dtype))
+            matrices.append(check_matrix(matrix, _title(encoder), self.dtype if scaler.origin is None else np.float64))
         return matrices
 
     def scale(self, matrices: list[Matrix]) -> Views:
-        return scale_views(matrices, self.scalers)
+        views = scale_views(matrices, self.scalers)
+        pairs = zip(views.matrices, self.scalers)
+        return Views(
+            [each if scaler.origin is None else each.astype(self.dtype) for each, scaler in pairs], views.present
+        )
 
     def transform(self, data: "MultiViewData") -> Views:
         return self.scale(self.encode(data))
@@ -156,7 +168,7 @@ def _as_features(view: RawView, encoder: ViewEncoder) -> Matrix:
     matrix = as_matrix(view.values, _title(encoder))
     if matrix.shape[1] != (width := len(encoder.origins)):
         raise ValueError(f"{_title(encoder)} has {matrix.shape[1]} columns, but the model was fitted on {width}.")
-    return matrix
+    return without_redacted(encoder, matrix)
 
 
 def _title(encoder: ViewEncoder) -> str:

@@ -45,7 +45,7 @@ class Ranges:
     def _of(cls, matrix: Matrix) -> "Ranges":
         scaler = Scaler.fit(matrix, "standard")
         deviation = np.divide(1, scaler.factor, out=np.zeros_like(scaler.factor), where=scaler.factor > 0)
-        mean = _known_sums(matrix) / matrix.shape[0] if scaler.sparse else scaler.offset
+        mean = _known_sums(matrix) / matrix.shape[0] if scaler.sparse else scaler.centre
         return cls(mean, deviation, matrix.shape[0], scaler.sparse)
 
     def outside(self, matrix: Matrix) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Scaling that is fitted with a model and saved with it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,10 +10,12 @@ from mvrl.core.matrices import Matrix, blocks, dense, is_large, unit_rows, value
 from mvrl.core.memory import release_pages
 from mvrl.core.storable import storable
 from mvrl.data.kinds import holds_counts
-from mvrl.data.presence import present_rows
+from mvrl.data.presence import blank_rows, present_rows
 from mvrl.data.views import Views, is_mostly_zeros
 
 SCALES = ("auto", "standard", "unit", "tfidf", "none")
+FAR_ORIGIN = 1_000  # a column this many times its spread away from zero is moved there
+_ROWS_SEEN = 64
 HEAVY_TAIL = 50  # dense counts whose largest value is this many times the typical one are logged first
 
 
@@ -23,7 +25,7 @@ class Scaler:
     """Turns one view into `(log1p(x) or x - offset) * factor`, then perhaps into rows of unit length.
 
     An empty cell gets its column's mean, or zero in a sparse view. Sparse views are never centred. With a `depth`,
-    each row is first rescaled to that total.
+    each row is first rescaled to that total. An `origin` is subtracted before all else: see `column_origins`.
     """
 
     sparse: bool
@@ -33,10 +35,16 @@ class Scaler:
     factor: np.ndarray
     unit_rows: bool
     depth: float = field(default=0.0, kw_only=True)
+    origin: np.ndarray | None = field(default=None, kw_only=True)
 
     @classmethod
     def fit(cls, matrix: Matrix, scale: str) -> "Scaler":
         """`scale` is one of `SCALES`, or "counts": that is "auto" for a view whose encoder found raw counts."""
+        origin = column_origins(matrix, scale)
+        return replace(cls._fit(shifted(matrix, origin), scale), origin=origin)
+
+    @classmethod
+    def _fit(cls, matrix: Matrix, scale: str) -> "Scaler":
         present = present_rows(matrix)
         matrix = matrix if present.all() else matrix[present]
         width, sparse = matrix.shape[1], is_mostly_zeros(matrix)
@@ -58,7 +66,13 @@ class Scaler:
         offset = mean if scale == "standard" and not sparse else zeros
         return cls(sparse, log, zeros if sparse else mean, offset, factor, scale in ("unit", "tfidf"), depth=depth)
 
+    @property
+    def centre(self) -> np.ndarray:
+        """The values that become zero, if the scaling is linear."""
+        return self.offset if self.origin is None else self.offset + self.origin
+
     def transform(self, matrix: Matrix, present: np.ndarray) -> Matrix:
+        matrix = shifted(matrix, self.origin)
         matrix = at_depth(matrix, self.depth) if self.depth else matrix
         if self.sparse:
             scaled = sp.csr_array(matrix, copy=True)
@@ -84,6 +98,38 @@ def scale_views(matrices: list[Matrix], scalers: list[Scaler]) -> Views:
     if len(empty := np.flatnonzero(~present.any(axis=1))):
         raise ValueError(f"Row {empty[0]} (counted from 0) lacks every view. Remove it, or give it at least one.")
     return Views([scaler.transform(*pair) for scaler, *pair in zip(scalers, matrices, present.T)], present)
+
+
+def column_origins(matrix: Matrix, scale: str) -> np.ndarray | None:
+    """The median of each column that lies far from zero, as timestamps do, and 0 for the others. None if none does.
+
+    Left there, such a column would lose its digits in single precision, and pass for counts with a heavy tail.
+    """
+    if scale not in ("auto", "standard"):
+        return None
+    rows, origin = np.flatnonzero(present_rows(matrix)), np.zeros(matrix.shape[1])
+    if isinstance(matrix, np.ndarray):
+        ordered = np.sort(matrix[rows[:: 1 + len(rows) // _ROWS_SEEN]], axis=0).astype(float)  # NaN go last
+        quartiles = (~np.isnan(ordered)).sum(axis=0) * np.array([[1], [3]]) // 4
+        low, high = np.take_along_axis(ordered, quartiles, axis=0) if len(rows) else (origin, origin)
+        likely = ~(np.abs(low) <= FAR_ORIGIN / 10 * (high - low))
+    else:
+        likely = 2 * np.bincount(matrix.indices, minlength=len(origin)) > len(rows)
+    columns = np.flatnonzero(likely)
+    for column, values in zip(columns, dense(matrix[:, columns])[rows].T):
+        values = values[np.isfinite(values)].astype(float)
+        if len(values) and len(gaps := np.abs(values - (median := np.median(values)))[values != median]):
+            origin[column] = median * (abs(median) > FAR_ORIGIN * np.median(gaps))
+    return origin if origin.any() else None
+
+
+def shifted(matrix: Matrix, origin: np.ndarray | None) -> Matrix:
+    if origin is None:
+        return matrix
+    if isinstance(matrix, np.ndarray):
+        return matrix - origin
+    moved = matrix - sp.csr_array(np.ones((matrix.shape[0], 1))) @ sp.csr_array(origin[None])
+    return blank_rows(moved, ~present_rows(matrix))
 
 
 def inverse_document_frequency(counts: Matrix) -> np.ndarray:

@@ -57,7 +57,7 @@ def predict_rows(model: MultiViewMethod, data: MultiViewData, recentre: bool = F
         if recentre:
             views = recentred(model.reference(), model.encoders_, views)
         unusual = _unusual(model, views)
-        if isinstance(model, SpectralFusion) and not hasattr(model, "outputs_"):
+        if isinstance(model, SpectralFusion) and not model.has_labels_:
             clusters = pd.DataFrame({"cluster": model.predict_clusters(views) + 1, "unusual": unusual})
             return Prediction(with_ids(clusters, data), notes)
         outputs = model.outputs(views)
@@ -128,10 +128,8 @@ def _cohort(model: MultiViewMethod, data: MultiViewData, outputs: np.ndarray) ->
         y = np.array([*(spelling.get(name, name) for name in data.classes), None], object)[y]
     truth, outputs = task.paired(y, outputs, model.classes_)
     rows = np.flatnonzero(is_known(truth))
-    if model.ids_ is not None and (seen := np.isin(np.array(data.ids)[rows], model.ids_.astype(str)).sum()):
-        _note(
-            f"{seen:,} of the scored ids were there in fitting. If they are the same examples, the scores are too high."
-        )
+    if seen := model.seen(data)[rows].sum():
+        _note(f"{seen:,} of the scored rows were there in fitting, so the scores are too high.")
     return Scored(task, rows, truth[rows], outputs[rows], group_numbers(data.groups, len(y))[rows])
 
 

@@ -60,3 +60,9 @@ def test_a_model_encodes_new_categories_and_words_as_it_did_the_old(tmp_path):
     model = mvrl.load(tmp_path / "model")
     assert model.predict({"sites": pd.DataFrame({"site": ["South", "north"]})}).tolist() == [2, 1]
     assert model.predict({"notes": pd.DataFrame({"text": ["a desk of oak"]})}).tolist() == [2]
+
+
+def test_measured_zeros_with_one_blank_are_a_row_of_the_view():
+    mutations = np.zeros((3, 40))
+    mutations[0, 0], mutations[1], mutations[2, 7] = np.nan, np.nan, np.nan
+    assert present_rows(mutations).tolist() == [True, False, True]

@@ -1,5 +1,6 @@
 """Tiny networks with random weights stand in for the pretrained ones."""
 
+import io
 import json
 import shutil
 
@@ -144,3 +145,12 @@ def test_a_download_is_announced_first_and_words_serve_without_it(study, monkeyp
     assert (said[0], f"Downloading the encoder {embedding.DEFAULT_MODELS['text']}" in said[1]) == ("", True)
     with pytest.raises(ValueError, match="cannot be downloaded"):
         pretrained.locate("some/model")
+
+
+@pytest.mark.parametrize(("ink", "paper"), [(0, 255), (255, 0)])
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
+def test_a_drawing_on_a_transparent_background_stays_visible(mode, ink, paper):
+    pixels, file = np.zeros((4, 4, 4), np.uint8), io.BytesIO()
+    pixels[1] = ink, ink, ink, 255
+    Image.fromarray(pixels).convert(mode).save(file, "png")
+    assert np.asarray(pretrained._picture(file.getvalue()))[:, 0, 0].tolist() == [paper, ink, paper, paper]

@@ -52,3 +52,29 @@ def test_raw_counts_are_scaled_by_depth_and_then_logged(level):
     if not (scaler := model.scalers_[0]).sparse:
         logged = np.log1p(counts / counts.sum(axis=1, keepdims=True) * scaler.depth)
         np.testing.assert_allclose(scaler.offset, logged.mean(axis=0), rtol=1e-4)
+
+
+@pytest.mark.parametrize("method", [mvrl.Concatenation, mvrl.ElasticNet])
+@pytest.mark.parametrize("form", ["measurements", "whole numbers", "mostly zeros", "sparse"])
+def test_an_offset_of_a_column_changes_no_prediction(method, form):
+    rng, y = np.random.default_rng(0), np.arange(80) % 2
+    view = (
+        rng.normal(size=(80, 30))
+        if form == "measurements"
+        else rng.poisson(0.05 if form != "whole numbers" else 9, (80, 30))
+    )
+    view = np.column_stack([8 * y + rng.integers(3, size=80), view]).astype(float)
+    view[:, 0] += 1_700_000_000
+    view = sp.csr_array(view) if form == "sparse" else view
+    model = method().fit([view[:60]], y[:60])
+    assert (model.score([view[60:]], y[60:]), model.unusual([view[60:]]).mean() < 0.3) == (1, True)
+    assert model.predict([view[[61]]]).tolist() == [1]
+
+
+def test_a_slice_of_raw_counts_is_scaled_as_the_whole_would_be():
+    counts = np.random.default_rng(0).poisson(0.7, (40, 120)).astype(float)
+    counts[0, 0] = 50  # the only value that tells counts from ratings
+    data = mvrl.MultiViewData({"rna": pd.DataFrame(counts).add_prefix("g")}, y=np.arange(40) % 2, classes=["a", "b"])
+    rows = np.arange(10, 40)
+    for views in (data.take(rows), data.take(rows).views, [view[rows].copy() for view in data.views]):
+        assert mvrl.Concatenation().fit(views, data.y[rows]).scalers_[0].depth == np.median(counts[rows].sum(axis=1))

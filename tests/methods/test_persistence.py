@@ -92,3 +92,12 @@ def test_data_frames_are_matched_by_column_name():
 @pytest.mark.parametrize("name", [name for name in mvrl.__all__ if getattr(getattr(mvrl, name), "can_save", False)])
 def test_every_estimator_declares_its_stored_name(name):
     assert flatten(getattr(mvrl, name)(), [])["class"] == name
+
+
+def test_a_studys_model_of_format_2_opens_whole():
+    folder = STORED / "release-2"
+    model, expected = mvrl.load(folder / "model"), pd.read_csv(folder / "new.csv", index_col="id")
+    views = {file.stem: pd.read_csv(file, index_col="id").reindex(expected.index) for file in folder.glob("new/*")}
+    np.testing.assert_allclose(model.predict_proba(views), expected[["p_ill", "p_well"]], atol=1e-3)
+    assert model.unusual(views).tolist() == expected["unusual"].tolist()
+    assert (len(model.ids_), len(model.transduction_), model.schema_["labels"]) == (90, 90, ["label"])

@@ -102,7 +102,7 @@ class SpectralFusion(RepresentationMethod, stored_as="SpectralFusion"):
     def predict(self, views: Any) -> np.ndarray:
         """The head's prediction for new rows or, if the model was fitted without labels, their clusters."""
         self._check_fitted()
-        return super().predict(views) if hasattr(self, "transduction_") else self.predict_clusters(views)
+        return super().predict(views) if getattr(self, "has_labels_", False) else self.predict_clusters(views)
 
     def predict_clusters(self, views: Any) -> np.ndarray:
         """The cluster of each new row, from the views that it has."""

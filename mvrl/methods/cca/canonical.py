@@ -13,13 +13,9 @@ class CanonicalMethod(RepresentationMethod):
     needs_labels = False
     dtype = np.float64
 
-    @property
-    def correlations_(self) -> np.ndarray:
-        self._check_fitted()
-        return variate_correlations(self.embeddings_)
-
     def _embed_fitted(self, views: Views) -> list[np.ndarray]:
         embeddings, complete = self._embed(views), views.complete
         pairs = zip(views.take(complete).matrices, embeddings)
         self.loadings_ = [feature_correlations(matrix, variates[complete]) for matrix, variates in pairs]
+        self.correlations_ = variate_correlations([variates[complete] for variates in embeddings])
         return embeddings

@@ -190,7 +190,7 @@ class ProbabilisticCCA(RepresentationMethod, stored_as="ProbabilisticCCA"):
 
     def _unscaled(self, view: int, values: np.ndarray) -> np.ndarray:
         scaler = self.scalers_[view]
-        return values if scaler.log or scaler.unit_rows else values * self._units(view) + scaler.offset
+        return values if scaler.log or scaler.unit_rows else values * self._units(view) + scaler.centre
 
     def _check_view(self, view: int) -> None:
         self._check_fitted()
