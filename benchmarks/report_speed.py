@@ -14,8 +14,9 @@ import time
 
 import numpy as np
 
-from mvrl.experiment.spec import digest
-from mvrl.experiment.store import SCORES, Store
+from mvrl.experiment.results import SCORES
+from mvrl.experiment.store import Store
+from mvrl.experiment.trial import digest
 
 DATASETS = ("course", "ads12", "ads13", "ads23", "fox", "cnn", "noisy_mnist", "handwritten", "bbcsport", "citeseer")
 METHODS = ("cca", "kcca", "dcca", "dccae", "mdnn", "pcca", "adaptive", "best_view", "concatenation", "spreading")
@@ -44,7 +45,7 @@ def store_trials(folder: str, quick: bool) -> int:
             **{"majority_share": 0.1, "n_train": 900, "n_validation": 1000, "n_test": 8100},
             "scores": dict(zip(SCORES, random.uniform(0.6, 0.9, len(SCORES)).tolist())),
         }
-        store.write(record, sample if seed == 0 and label_ratio == LABEL_RATIOS[-1] else None)
+        store.write(record, samples=sample if seed == 0 and label_ratio == LABEL_RATIOS[-1] else None)
     return len(grid)
 
 

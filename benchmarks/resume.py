@@ -1,8 +1,9 @@
 """Resuming a finished sweep of 1,000 trials, beside Hydra composing the same jobs one at a time.
 
-python benchmarks/resume.py
+python benchmarks/resume.py [--quick]
 """
 
+import argparse
 import subprocess
 import sys
 import tempfile
@@ -12,12 +13,13 @@ from hydra import compose, initialize_config_dir
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from mvrl.core.bundled import bundled
-from mvrl.experiment.grid import Grid
-from mvrl.experiment.planning import identify, plan_trials
+from mvrl.experiment.grid import expand, sweep_overrides
+from mvrl.experiment.planning import plan_trials
 from mvrl.experiment.store import Store
 
 GRID = ["method=mvdgat", "graph.k=1,3,5,7,9", "graph.sigma=0.1,1", "method.hidden=32,64,128,256,512"]
 GRID += ["label_ratio=0.05,0.1", "seed=range(10)"]
+QUICK_GRID = ["method=cca", "seed=0,1"]
 N_COMPOSED = 20
 
 
@@ -28,21 +30,28 @@ def seconds(*arguments):
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="two trials")
+    quick = parser.parse_args().quick
+    grid, n_composed = (QUICK_GRID, 1) if quick else (GRID, N_COMPOSED)
     with tempfile.TemporaryDirectory() as folder, initialize_config_dir(str(bundled("conf")), version_base="1.3"):
-        grid = Grid.parse(OverridesParser.create().parse_overrides(GRID), "method".__eq__)
-        trials, _ = identify(plan_trials(grid, grid.compose(lambda choice: compose("config", choice, True))))
-        # Resuming reads records and fits nothing, so one real trial's scores can stand in every record.
+        _, grids = expand(
+            sweep_overrides(grid), lambda choice: compose("config", choice, True), {"method"}, OverridesParser.create()
+        )
+        trials = plan_trials(grids).trials
+        # Resuming checks files and fits nothing, so one real trial's result can stand for every trial's.
         seconds("method=cca", "logger=none", f"results={folder}/one")
-        (real,) = Store(f"{folder}/one").records()
+        (real,) = (one := Store(f"{folder}/one")).records()
+        predictions = one.arrays("predictions", real["key"])
         for trial in trials:
-            Store(folder).write(real | trial.record("ok", scores=real["scores"]))
+            Store(folder).write(real | trial.record("ok", scores=real["scores"]), predictions=predictions)
         start = time.perf_counter()
-        for seed in range(N_COMPOSED):
+        for seed in range(n_composed):
             compose("config", [f"seed={seed}"])
-        hydra_alone = (time.perf_counter() - start) / N_COMPOSED * len(trials)
-        resumed, said = seconds("-m", *GRID, f"results={folder}")
-        print(f"{said} {resumed:.1f} s, against {hydra_alone:.0f} s for Hydra to compose them (from {N_COMPOSED} jobs)")
-    for arguments in ("--help", "method.hiden=4", "graph.metric=manhattan"):
+        hydra_alone = (time.perf_counter() - start) / n_composed * len(trials)
+        resumed, said = seconds("-m", *grid, f"results={folder}")
+        print(f"{said} {resumed:.1f} s, against {hydra_alone:.0f} s for Hydra to compose them (from {n_composed} jobs)")
+    for arguments in () if quick else ("--help", "method.hiden=4", "graph.metric=manhattan"):
         print(f"{arguments}: {min(seconds(arguments)[0] for _ in range(3)):.1f} s")
 
 

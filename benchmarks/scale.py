@@ -20,7 +20,7 @@ from omegaconf import OmegaConf
 
 from mvrl.core.bundled import bundled
 from mvrl.core.matrices import blocks
-from mvrl.experiment.fitting import warm_up
+from mvrl.experiment.worker import warm_up
 
 N_CLASSES, N_FEATURES, N_WORDS, WORDS_PER_ROW = 10, 64, 100_000, 60
 SIZES = {"rows": [70_000, 700_000], "words": [20_000], "mapped": [7_000_000]}

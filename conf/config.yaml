@@ -26,6 +26,9 @@ tuning:
   budget: 32  # candidates a method; Optuna's TPE picks them from a larger search space
   seed: 0  # the first trial, for tune=true
   label_ratio: null  # tune=true chooses at this ratio for all ratios; null: at each ratio anew
+keep_models: false  # true saves each trial's model, which mvrl.load_model otherwise fits again
+dry_run: false  # true lists the trials that would run, and runs none
+rerun: false  # true repeats the command's trials and their tuning, finished or not
 cache_gb: 2  # memory that each worker may fill with graphs and label-free fits
 job: null  # set by the sweeper: a launched job's share of the trials
 
@@ -52,6 +55,8 @@ hydra:
 
       $APP_CONFIG_GROUPS
       hydra/launcher: joblib, slurm
+
+      method.NAME sets any argument of the method's class, and trainer.NAME any of Lightning's Trainer.
 
       == Settings (key=value) ==
 

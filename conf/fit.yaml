@@ -9,6 +9,7 @@ defaults:
 output: ???  # a new folder
 overwrite: false  # true replaces the output of an earlier fit
 task: auto  # or classification, regression, survival
+settings: null  # a sweep's tuned.yaml, for the method's hyperparameters
 folds: 5
 seed: 0
 data_dir: null  # for the named data sets; null: $MVRL_DATA, else the user's cache folder

@@ -5,6 +5,8 @@ from typing import Any
 
 from mvrl.core.threads import set_thread_defaults
 
+__version__ = "0.2.0"
+
 set_thread_defaults()
 
 # Resolved on first use, so that a command does not pay for libraries that it never needs.
@@ -54,8 +56,10 @@ _EXPORTS = {
     "method_checks": "mvrl.methods.contract",
     "load": "mvrl.methods.persistence",
     "load_dataset": "mvrl.io.catalog",
-    "load_predictions": "mvrl.experiment.predictions",
-    "load_results": "mvrl.experiment.store",
+    "load_history": "mvrl.experiment.results",
+    "load_model": "mvrl.experiment.results",
+    "load_predictions": "mvrl.experiment.results",
+    "load_results": "mvrl.experiment.results",
     "on_epoch": "mvrl.core.epochs",
     "read_data": "mvrl.io.reading.read",
     "run_study": "mvrl.study.running",

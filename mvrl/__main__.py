@@ -4,13 +4,14 @@ import runpy
 import sys
 from pathlib import Path
 
-from mvrl.experiment.cli import literal_path
+from mvrl.experiment.cli import exists, literal_path
 
 # Each command, with the settings that its plain arguments give in turn.
 COMMANDS = {
     "fit": ("dataset.path",),
     "predict": ("model", "dataset.path"),
     "run": (),
+    "status": ("results",),
     "report": ("results",),
     "grade": ("answers",),
     "dashboard": (),
@@ -20,6 +21,7 @@ USAGE = """usage: mvrl COMMAND [PATH ...] [key=value ...]
   mvrl fit PATH output=DIR                  predictions, a model and a verdict, from your files
   mvrl predict MODEL PATH output=FILE.csv   predictions for new rows
   mvrl run sweeps=quickstart                compare methods in a sweep
+  mvrl status DIR                           what a sweep has finished, and the time left
   mvrl report DIR                           a sweep's page and tables
   mvrl grade FILE output=FILE.xlsx          suggest grades for a quiz
   mvrl dashboard project=NAME               a W&B view of a project's trials
@@ -34,17 +36,10 @@ def as_overrides(keys: tuple[str, ...], arguments: list[str]) -> list[str]:
     for argument in arguments:
         follows_flag = bool(overrides) and overrides[-1] in _FLAGS_WITH_VALUE
         is_plain = "=" not in argument and not argument.startswith("-")
-        if free and not follows_flag and (is_plain or _exists(argument)):
+        if free and not follows_flag and (is_plain or exists(argument)):
             argument = f"{free.pop(0)}={literal_path(argument)}"
         overrides.append(argument)
     return overrides
-
-
-def _exists(argument: str) -> bool:
-    try:
-        return Path(argument).exists()
-    except OSError:  # a setting that is too long for a file's name
-        return False
 
 
 def main() -> None:

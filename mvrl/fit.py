@@ -5,7 +5,7 @@ from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
-from mvrl.experiment.cli import run_command
+from mvrl.experiment.cli import run_command, typed_keys
 
 
 def fit(config: DictConfig) -> None:
@@ -16,7 +16,8 @@ def fit(config: DictConfig) -> None:
     If several rows come from one patient, animal or site, name that column with dataset.groups.
     """
     from mvrl.core.checks import check_choice
-    from mvrl.experiment.building import build_method, load_data
+    from mvrl.experiment.config import build_method, load_data, method_config
+    from mvrl.experiment.settings import read_settings, with_settings_file
     from mvrl.experiment.tracking import Tracker
     from mvrl.study.outputs import require_free
     from mvrl.study.running import run_study
@@ -25,9 +26,10 @@ def fit(config: DictConfig) -> None:
     output = Path(config.output)
     check_choice("overwrite", config.overwrite, (True, False))
     require_free(output, config.overwrite)
-    method = build_method(settings["method"])
-    method.check_settings()
+    build_method(method_config(config)).check_settings()  # mistakes show before the data is read
+    read_settings(config.settings)
     data = load_data(settings["dataset"])
+    method = build_method(method_config(with_settings_file(config, data, typed_keys()) if config.settings else config))
 
     title = Path(config.dataset.path).resolve().name if "path" in config.dataset else config.dataset.name
     options = {"folds": config.folds, "seed": config.seed, "name": config.method.name, "title": title}

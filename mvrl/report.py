@@ -14,8 +14,7 @@ def report(config: DictConfig) -> None:
     reference=METHOD compares every method with that one.
     """
     from mvrl.core.checks import check_choice
-    from mvrl.experiment.predictions import load_row_scores
-    from mvrl.experiment.store import load_results, load_sample
+    from mvrl.experiment.results import load_results, load_row_scores, load_sample
     from mvrl.reporting.sweep.report import write_report
 
     formats = (

@@ -10,8 +10,8 @@ from omegaconf import DictConfig
 class ResumingSweeper(Sweeper):
     """A grid sweeper that launches only unfinished trials, many to a job."""
 
-    def __init__(self, max_jobs: int, params: dict[str, Any] | None = None) -> None:
-        self.max_jobs, self.params = max_jobs, params or {}
+    def __init__(self, **settings: Any) -> None:
+        """The sweep reads these from the config, since each named sweep has its own."""
 
     def setup(self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig) -> None:
         self.hydra_context, self.task_function, self.config = hydra_context, task_function, config
@@ -19,5 +19,4 @@ class ResumingSweeper(Sweeper):
     def sweep(self, arguments: list[str]) -> None:
         from mvrl.run import sweep
 
-        named = [f"{key}={values}" for key, values in self.params.items()]
-        sweep(named, arguments, self.config, self.hydra_context, self.task_function, self.max_jobs)
+        sweep(arguments, self.config, self.hydra_context, self.task_function)

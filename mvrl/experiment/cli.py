@@ -7,44 +7,106 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, ClassVar
 
 from hydra import compose, initialize_config_dir
+from hydra._internal.core_plugins.file_config_source import FileConfigSource
+from hydra.core.config_search_path import ConfigSearchPath
 from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.core.plugins import Plugins
 from hydra.errors import HydraException, MissingConfigException
+from hydra.plugins.search_path_plugin import SearchPathPlugin
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from mvrl.core.bundled import bundled
-from mvrl.experiment.unread import refuse_unread, suggestion
+from mvrl.core.devices import keep_to
+from mvrl.experiment.config import escaped, refuse_unread, shipped_keys, suggestion
 
-_PATH_KEYS = {
-    "answers",
-    "data_dir",
-    "dataset.path",
-    "job",
-    "key",
-    "model",
-    "output",
-    "protocol.split",
-    "results",
-    "settings",
-    "vectors",
-}
+_PATH_AXES = {"dataset.path", "dataset.schema", "protocol.split", "settings"}
+_PATH_KEYS = {*_PATH_AXES, "answers", "data_dir", "job", "key", "model", "output", "results", "vectors"}
+_ARGUMENT_GROUPS = ("method.", "trainer.")
 
 
-def quote_path(argument: str) -> str:
-    """Keep a file name such as `exam (2), final.csv` out of Hydra's override grammar."""
+class OwnConfigs(FileConfigSource, SearchPathPlugin):
+    """The folder of `--config-dir`, which may hold other things too.
+
+    Hydra takes every subfolder for a config group, and would read `results=out` as a choice from the folder `results`.
+    """
+
+    folder: ClassVar[Path | None] = None
+    settings: ClassVar[set[str]] = set()
+
+    def __init__(self, provider: str = "", path: str = "") -> None:
+        super().__init__(provider, path)
+
+    @classmethod
+    def use(cls, folder: Path | None, command: str) -> None:
+        cls.folder, cls.settings = folder and folder.expanduser().resolve(), shipped_keys(command)
+        if cls.folder and not cls.folder.is_dir():
+            raise ValueError(f"--config-dir {folder} is not a folder.")
+        Plugins.instance().register(cls)
+
+    @staticmethod
+    def scheme() -> str:
+        return "own"
+
+    def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
+        if self.folder:
+            search_path.append("--config-dir", f"own://{self.folder}")
+
+    def is_group(self, config_path: str) -> bool:
+        folder = Path(self.path, config_path)
+        has_configs = not config_path or any(folder.glob("*.yaml")) or any(folder.glob("*/*.yaml"))
+        return has_configs and config_path not in self.settings
+
+    def list(self, config_path: str, results_filter: Any) -> list[str]:
+        return [name for name in super().list(config_path, results_filter) if not name.startswith(".")]
+
+
+def as_override(argument: str, is_sweep: bool = False) -> str:
+    """An argument as Hydra must get it.
+
+    A file name such as `exam (2), final.csv` is kept out of the override grammar, but in a sweep a list of files is an
+    axis. Arguments of the method and of the Trainer need no `+`, though their YAML does not repeat them.
+    """
     key, _, value = argument.partition("=")
-    if key not in _PATH_KEYS or value in ("", "null") or value[0] in "'\"":
+    if key.lstrip("+").startswith(_ARGUMENT_GROUPS):
+        return f"++{argument.lstrip('+')}"
+    if key.lstrip("+") not in _PATH_KEYS or value in ("", "null") or value[0] in "'\"":
         return argument
+    if is_sweep and key.lstrip("+") in _PATH_AXES and not exists(value):
+        paths = map(str.strip, value.split(","))
+        return f"{key}={','.join(path if path == 'null' else literal_path(path) for path in paths)}"
     return f"{key}={literal_path(value)}"
+
+
+def exists(path: str) -> bool:
+    try:
+        return Path(path).expanduser().exists()
+    except (OSError, RuntimeError):  # too long for a file's name, or no user's home
+        return False
 
 
 def literal_path(path: str) -> str:
     """An override's value that Hydra and OmegaConf read as exactly this path, with `~` for the home folder."""
     path = str(Path(path).expanduser()) if path.startswith(("~/", "~\\")) or path == "~" else path
-    uninterpolated = re.sub(r"(\\*)\$\{", r"\1\1\\${", path)
-    return QuotedString(uninterpolated, Quote.single).with_quotes()
+    return QuotedString(escaped(path), Quote.single).with_quotes()
+
+
+def read_flags(command: str, arguments: list[str]) -> tuple[bool, list[str]]:
+    """Act on `--config-dir`. Returns whether help was asked for, and the other arguments."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, usage=argparse.SUPPRESS)
+    parser.add_argument("-h", "--help", action="store_true")
+    parser.add_argument("-cd", "--config-dir", type=Path)
+    flags, others = parser.parse_known_args(arguments)
+    OwnConfigs.use(flags.config_dir, command)
+    return flags.help, others
+
+
+def typed_keys() -> set[str]:
+    """The keys that the command line sets."""
+    return {argument.lstrip("+").partition("=")[0] for argument in sys.argv[1:]}
 
 
 @contextmanager
@@ -62,28 +124,32 @@ def plain_errors() -> Iterator[None]:
         sys.exit(130)
 
 
-def _no_such_choice(error: MissingConfigException) -> str:
-    group, _, choice = (error.missing_cfg_file or "").rpartition("/")
-    if not group or not error.options:
-        return str(error)
-    return f"There is no {group}={choice}.{suggestion(choice, error.options)} The choices: {', '.join(error.options)}."
-
-
 def run_command(name: str, action: Callable[[DictConfig], object]) -> None:
     """Compose `conf/<name>.yaml` with the command line and pass it to `action`, whose docstring is the help."""
     with plain_errors():
-        flags, overrides = _read_arguments(sys.argv[1:])
+        wants_help, settings = read_flags(name, sys.argv[1:])
+        for setting in settings:
+            if "=" not in setting or setting.startswith("-"):
+                raise ValueError(f"Cannot read {setting!r}: settings are written key=value. --help lists them.")
         with initialize_config_dir(str(bundled("conf")), version_base="1.3"):
-            config = compose(name, overrides)
-        refuse_unread(name, OmegaConf.to_container(config))
-        if flags.help:
+            config = compose(name, list(map(as_override, settings)))
+        refuse_unread(name, config)
+        if wants_help:
             print(f"python -m mvrl.{name} key=value ...\n\n{action.__doc__ or ''}\n\n{_explained(name, config)}")
         elif missing := OmegaConf.missing_keys(config):
             raise ValueError(
                 f"Give {' and '.join(f'{key}=...' for key in sorted(missing))}. --help lists the settings."
             )
         else:
-            action(config)
+            with keep_to(OmegaConf.select(config, "trainer.accelerator", default="auto")):
+                action(config)
+
+
+def _no_such_choice(error: MissingConfigException) -> str:
+    group, _, choice = (error.missing_cfg_file or "").rpartition("/")
+    if not group or not error.options:
+        return str(error)
+    return f"There is no {group}={choice}.{suggestion(choice, error.options)} The choices: {', '.join(error.options)}."
 
 
 def _explained(name: str, config: DictConfig) -> str:
@@ -99,20 +165,3 @@ def _explained(name: str, config: DictConfig) -> str:
 
 def _comments(path: Path) -> dict[str, str]:
     return dict(re.findall(r"^(?:  - )?(\w+):.*?(  # .*)$", path.read_text("utf-8"), re.M))
-
-
-def _read_arguments(arguments: list[str]) -> tuple[argparse.Namespace, list[str]]:
-    """The flags, and Hydra's overrides. `--config-dir` adds a folder of the user's own configs."""
-    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, usage=argparse.SUPPRESS)
-    parser.add_argument("-h", "--help", action="store_true")
-    parser.add_argument("-cd", "--config-dir", type=Path)
-    flags, settings = parser.parse_known_args(arguments)
-    for setting in settings:
-        if "=" not in setting or setting.startswith("-"):
-            raise ValueError(f"Cannot read {setting!r}: settings are written key=value. --help lists them.")
-    overrides = list(map(quote_path, settings))
-    if flags.config_dir:
-        if not (folder := flags.config_dir.expanduser().resolve()).is_dir():
-            raise ValueError(f"--config-dir {flags.config_dir} is not a folder.")
-        overrides.append(f"hydra.searchpath=[{literal_path(f'file://{folder}')}]")
-    return flags, overrides

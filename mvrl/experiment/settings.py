@@ -1,20 +1,33 @@
-"""Files of settings for each data set and method: written by tuning, and read by `settings=FILE`."""
+"""Files of hyperparameters for each data set and method: written by tuning, and read by `settings=FILE`."""
 
+from contextlib import suppress
+from copy import deepcopy
+from functools import partial
+from itertools import groupby
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import yaml
+from filelock import FileLock
+from omegaconf import DictConfig, OmegaConf
 
-from mvrl.core.atomic import atomic_file
 from mvrl.core.bundled import bundled
-from mvrl.experiment.building import Config
+from mvrl.core.output import Output
+from mvrl.experiment.config import Config, accepts, method_config, resolved
 from mvrl.experiment.store import Record, Store
+from mvrl.experiment.trial import Trial
+
+if TYPE_CHECKING:
+    from mvrl.data.multiview import MultiViewData
 
 TUNED_FILE = "tuned.yaml"
-_FIELDS = {"dataset", "method", "label_ratio", "tuned", "fixed"}
+_MAPS = ("when", "tuned", "fixed")
+_FIELDS = {"dataset", "path", "data_id", "method", "label_ratio", *_MAPS}
+_ABSENT = object()
 
 
 def read_settings(name: str | None) -> list[Config]:
-    """Entries with a `dataset`, a `method` and perhaps a `label_ratio`, and settings under `tuned` and `fixed`."""
+    """The entries of a settings file, or of one that is shipped. docs/sweeps.md gives the format."""
     if name is None:
         return []
     shipped = bundled("sweeps") / "settings" / f"{name}.yaml"
@@ -28,32 +41,118 @@ def read_settings(name: str | None) -> list[Config]:
     return entries
 
 
-def settings_for(entries: list[Config], dataset: str, method: str, label_ratio: float) -> tuple[Config, Config]:
-    """The fixed and the tuned settings of a trial. Later entries win."""
-    fixed: Config = {}
-    tuned: Config = {}
-    for entry in entries:
-        if (entry["dataset"], entry["method"], entry.get("label_ratio", label_ratio)) == (dataset, method, label_ratio):
-            fixed, tuned = fixed | entry.get("fixed", {}), tuned | entry.get("tuned", {})
+def entries_for(entries: list[Config], trial: Trial) -> list[Config]:
+    """Of the entries for a trial's data set and method, those whose data and conditions are the trial's.
+
+    Data is known by its content. Only if no entry has that does the path count, as for files that have gained rows.
+    """
+    known = [entry for entry in entries if entry.get("data_id") == trial.data_id]
+    path = trial.dataset.get("path") and Path(trial.dataset["path"]).resolve()
+    known = known or [entry for entry in entries if "path" in entry and Path(entry["path"]).resolve() == path]
+    entries = [entry for entry in entries if entry in known or not {"data_id", "path"} & entry.keys()]
+    if not any("when" in entry for entry in entries):
+        return entries
+    facts = trial.settings() | {"variant": trial.variant}
+    return [entry for entry in entries if entry.get("when", {}).items() <= facts.items()]
+
+
+def merged(entries: list[Config], config: DictConfig) -> tuple[Config, Config]:
+    """The fixed and the tuned values of some entries. Later ones win."""
+    fixed, tuned = ({k: v for entry in entries for k, v in entry.get(part, {}).items()} for part in ("fixed", "tuned"))
+    if unknown := [key for key in fixed | tuned if not accepts(config, key)]:
+        raise ValueError(f"The settings file gives {unknown[0]}, which {config.method.name} does not have.")
     return fixed, tuned
 
 
+def with_settings_file(config: DictConfig, data: "MultiViewData", typed: set[str]) -> DictConfig:
+    """The config of `mvrl fit` with the values of its `settings` file, but for the keys that were `typed`.
+
+    A study fits on all labels, so it takes what was chosen at the highest label ratio.
+    """
+    entries, (name, method) = read_settings(config.settings), (config.dataset.name, config.method.name)
+    trial = Trial(
+        resolved(config.dataset), method_config(config), {}, None, config.seed, data.content_id(), task=data.task
+    )
+    own = entries_for([entry for entry in entries if (entry["dataset"], entry["method"]) == (name, method)], trial)
+    if not own:
+        found = dict.fromkeys(f"method={entry['method']} on {entry.get('path', entry['dataset'])}" for entry in entries)
+        raise ValueError(
+            f"{config.settings} has nothing for method={method} on this data. It has {'; '.join(list(found)[:8])}. "
+            "To use an entry on other files, delete its path and data_id."
+        )
+    highest = max(entry.get("label_ratio", 0) for entry in own)
+    fixed, tuned = merged([entry for entry in own if entry.get("label_ratio", highest) == highest], config)
+    config = deepcopy(config)
+    for key, value in (tuned | fixed).items():
+        if key not in typed:
+            OmegaConf.update(config, key, value, merge=False, force_add=True)
+    return config
+
+
 def write_tuned(store: Store) -> Path:
-    """Write what `tune=true` chose for the trials in `store`. Where it ran more than once, the latest choice stands."""
-    chosen = [r for r in store.records() if r["status"] == "ok" and r["tune"] == "first" and r["tuned"]]
-    chosen.sort(key=lambda record: record["finished"])
-    entries = {(r["dataset"], r["method"], r["label_ratio"] or 0): _entry(r) for r in chosen}
-    with atomic_file(path := store.results / TUNED_FILE) as draft:
-        draft.write_text(yaml.safe_dump([entries[cell] for cell in sorted(entries)], sort_keys=False))
+    """Write what `tune=true` chose for the trials in `store`: to tuned.yaml, or beside it if that is the user's."""
+    with FileLock(store.results / "tuning" / ".locks" / TUNED_FILE):
+        chosen = [r for r in store.records() if r["status"] == "ok" and r["tune"] == "first" and r["tuned"]]
+        chosen.sort(key=lambda record: (_cell(record), record["finished"], record.get("command", "")))
+        entries = [entry for _, cell in groupby(chosen, _cell) for entry in _entries(list(cell), chosen)]
+        output, number = Output("run", store.results, [TUNED_FILE], is_unrecorded=partial(_is_released, chosen)), 1
+        while (path := store.results / output.names[0]).exists() and not _may_replace(output):
+            output = Output("run", store.results, [f"tuned-{(number := number + 1)}.yaml"])
+        with output.writing() as draft:
+            (draft / path.name).write_text(yaml.safe_dump(entries, sort_keys=False))
     return path
 
 
-def _entry(record: Record) -> Config:
-    tuned = {key: record["settings"][key] for key in record["tuned"].split(",")}
-    return {name: record[name] for name in ("dataset", "method", "label_ratio") if record[name]} | {"tuned": tuned}
+def _cell(record: Record) -> tuple[str, str, str, float]:
+    return record["dataset"], record["data_id"], record["method"], record["label_ratio"] or 0
 
 
-def _is_entry(entry: object) -> bool:
+def _entries(cell: list[Record], everything: list[Record]) -> list[Config]:
+    """The latest choice for a data set, method and ratio; then each earlier one, with the conditions that differed."""
+    latest = cell[-1]
+    head = {"dataset": latest["dataset"]}
+    if path := latest["settings"].get("dataset.path"):
+        head["path"] = str(Path(latest.get("refit", {}).get("folder", "."), str(path)))
+    if path or any(r["dataset"] == latest["dataset"] and r["data_id"] != latest["data_id"] for r in everything):
+        head["data_id"] = latest["data_id"]
+    head |= {name: latest[name] for name in ("method", "label_ratio") if latest[name]}
+    configurations = list({record["config_id"]: record for record in cell}.values())
+    conditions = list(map(_conditions, configurations))
+    varying = {key for each in conditions for key in each if any(o.get(key, _ABSENT) != each[key] for o in conditions)}
+    earlier = {}
+    for record, each in zip(configurations, conditions):
+        when = {key: value for key, value in each.items() if key in varying}
+        if when and not when.items() <= _conditions(latest).items():
+            earlier[str(when)] = head | {"when": when, "tuned": _tuned(record)}
+    return [head | {"tuned": _tuned(latest)}, *earlier.values()]
+
+
+def _conditions(record: Record) -> Config:
+    """What was given, and not chosen, when a trial was tuned."""
+    given = {key: value for key, value in record["settings"].items() if not key.startswith(("dataset.", "tuning."))}
+    return {key: given[key] for key in given if key not in _tuned(record)} | {"variant": record["variant"]}
+
+
+def _tuned(record: Record) -> Config:
+    return {key: record["settings"][key] for key in record["tuned"].split(",")}
+
+
+def _may_replace(output: Output) -> bool:
+    with suppress(ValueError):
+        output.check()
+        return True
+    return False
+
+
+def _is_released(chosen: list[Record], folder: Path) -> bool:
+    """Whether the folder's file is as version 0.1 wrote it, with no checksum: it says only what the records do."""
+    heads = ({name: record[name] for name in ("dataset", "method", "label_ratio") if record[name]} for record in chosen)
+    possible = [head | {"tuned": _tuned(record)} for head, record in zip(heads, chosen) if "command" not in record]
+    entries = read_settings(str(path := folder / TUNED_FILE))
+    return all(entry in possible for entry in entries) and path.read_text() == yaml.safe_dump(entries, sort_keys=False)
+
+
+def _is_entry(entry: Any) -> bool:
     if not isinstance(entry, dict) or not {"dataset", "method"} <= set(entry) <= _FIELDS:
         return False
-    return all(isinstance(entry.get(part, {}), dict) for part in ("tuned", "fixed"))
+    return all(isinstance(entry.get(part, {}), dict) for part in _MAPS)

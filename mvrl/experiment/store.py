@@ -4,131 +4,160 @@ folders merge by copying.
     trials/KEY.json          a finished or skipped trial
     trials/KEY.failed.json   a failure, under a name of its own so that a copy never overwrites a success
     predictions/KEY.npz      its test rows
+    histories/KEY.npz        its epochs
     samples/KEY.npz          rows of the embedding, for the report
+    models/KEY/              its model, if the sweep keeps them
+    running/KEY              locked while a job works on it
     tuning/                  the candidates that tuning scored, laid out as trials/ is
+    commands/ID/             a command with its plan, config, package versions and the user's code
     sources/CONFIG_ID        the hash of a user's code, for trials that were stored without it
 """
 
 import json
+import shutil
 import warnings
 import zipfile
+import zlib
 from collections.abc import Collection, Iterator
-from dataclasses import asdict
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from filelock import FileLock, Timeout
 
-from mvrl.core.atomic import atomic_file
-from mvrl.evaluation.measures import MEASURES
-from mvrl.experiment.protocol import Protocol
-
-if TYPE_CHECKING:
-    import pandas as pd
+from mvrl.core.atomic import atomic_file, atomic_folder
 
 FORMAT_VERSION = 1
-_FIRST = ("accuracy", "fused_accuracy", "validation_accuracy", "validation_fused_accuracy", "purity", "nmi", "seconds")
-SCORES = tuple(dict.fromkeys([*_FIRST, *MEASURES]))
-LEADING = ("dataset", "method", "variant", "label_ratio", "seed", "status", *_FIRST, "error", *SCORES[len(_FIRST) :])
+PLAN_FILE = "plan.json"
+_DAMAGE = (ValueError, EOFError, zipfile.BadZipFile, zlib.error)
+_FIRST_PROTOCOL = {"labels_per_class": None, "split": None, "inductive": False, "missing_rate": 0, "noise": 0}
 
 Record = dict[str, Any]
 Arrays = dict[str, np.ndarray]
 
 
 class Store:
-    """One folder of records."""
+    """One folder of records. It marks what it writes with `command`. With `rerun`, no other record counts."""
 
-    def __init__(self, results: str | Path, kind: str = "trials") -> None:
-        self.results = Path(results)
+    def __init__(self, results: str | Path, kind: str = "trials", command: str = "", rerun: bool = False) -> None:
+        self.results, self.command, self.rerun = Path(results), command, rerun
         self.folder = self.results / kind
 
-    def write(self, record: Record, sample: Arrays | None = None, predictions: Arrays | None = None) -> None:
+    def write(self, record: Record, **arrays: Arrays | None) -> None:
+        """Store a record, with the arrays for each of its folders: `predictions`, `histories` and `samples`."""
         key, failed = record["key"], record["status"] == "failed"
-        for kind, arrays in {"samples": sample, "predictions": predictions}.items():
-            if arrays:  # first, so that a finished trial never lacks them
-                with atomic_file(self.results / kind / f"{key}.npz") as draft, draft.open("wb") as stream:
-                    np.savez_compressed(stream, **arrays)  # type: ignore[arg-type]
+        files = {kind: content for kind, content in arrays.items() if content}
+        for kind, content in files.items():  # first, so that a finished trial never lacks them
+            with atomic_file(self._arrays_path(kind, key)) as draft, draft.open("wb") as stream:
+                np.savez_compressed(stream, **content)  # type: ignore[arg-type]
+        stored = {"format_version": FORMAT_VERSION} | record | {"command": self.command, "files": list(files)}
         with atomic_file(self._path(key, failed)) as draft:
-            draft.write_text(json.dumps({"format_version": FORMAT_VERSION} | record, indent=1))
+            draft.write_text(json.dumps(stored, indent=1))
         if not failed:
             self._path(key, failed=True).unlink(missing_ok=True)
 
+    def copy(self, record: Record, changes: Record) -> None:
+        """Store a finished trial again with another key, and all that belongs to it."""
+        if record.get("model_kept") and (model := self.model_folder(record["key"])).is_dir():
+            shutil.rmtree(self.model_folder(changes["key"]), ignore_errors=True)
+            with atomic_folder(self.model_folder(changes["key"]), ()) as draft:
+                shutil.copytree(model, draft, dirs_exist_ok=True)
+        self.write(record | changes, **{kind: self.arrays(kind, record["key"]) for kind in self._kinds(record)})
+
     def finished(self, key: str) -> Record | None:
-        """The record of a trial that need not run again."""
+        """The record of a trial that succeeded or was skipped."""
         return _read(self._path(key, failed=False))
 
+    def counts(self, record: Record) -> bool:
+        """Whether this command may go by a stored record."""
+        return not self.rerun or record.get("command") == self.command
+
+    def done(self, key: str, with_model: bool = False) -> Record | None:
+        """The record of a trial that need not run again: it is finished, and all its files are whole."""
+        record = self.finished(key)
+        if not record or not self.counts(record):
+            return None
+        if with_model and record["status"] == "ok" and not self._model_is_settled(record):
+            return None
+        return record if all(_is_whole(self._arrays_path(kind, key)) for kind in self._kinds(record)) else None
+
     def latest(self, key: str) -> Record | None:
-        return self.finished(key) or _read(self._path(key, failed=True))
+        """The record that stands for a trial: a success before a failure."""
+        finished = self.finished(key)
+        if finished and self.counts(finished):
+            return finished
+        failed = _read(self._path(key, failed=True))
+        return failed if failed and self.counts(failed) else None
 
     def records(self) -> Iterator[Record]:
         keys = {path.name.partition(".")[0] for path in self.folder.glob("[!.]*.json")}
         return filter(None, map(self.latest, sorted(keys)))
 
     def arrays(self, kind: str, key: str, only: Collection[str] | None = None) -> Arrays | None:
-        """A trial's `samples` or `predictions`, if it has them."""
-        path = self.results / kind / f"{key}.npz"
-        if not path.is_file():
+        """A trial's `predictions`, `histories` or `samples`, if it has them."""
+        if not (path := self._arrays_path(kind, key)).is_file():
             return None
         try:
             with np.load(path) as stored:
                 return {name: stored[name] for name in stored if only is None or name in only}
-        except (ValueError, EOFError, zipfile.BadZipFile):
-            warnings.warn(f"{path} is damaged and counts as missing.", stacklevel=1)
+        except _DAMAGE:
+            _warn_of_damage(path)
             return None
+
+    def has_arrays(self, kind: str, key: str) -> bool:
+        return self._arrays_path(kind, key).is_file()
+
+    def model_folder(self, key: str) -> Path:
+        return self.results / "models" / key
+
+    def command_folder(self, command: str) -> Path:
+        return self.results / "commands" / command
+
+    def plans(self) -> list[dict[str, Any]]:
+        """The `arguments` and `trials` of each command. One that was run again counts as it was last planned."""
+        plans = {}
+        for path in sorted(self.command_folder("").glob(f"[!.]*/{PLAN_FILE}")):
+            with suppress(ValueError):  # a copy that was cut short
+                plan = json.loads(path.read_bytes())
+                plans[tuple(plan["arguments"])] = plan
+        return list(plans.values())
+
+    @contextmanager
+    def running(self, key: str) -> Iterator[None]:
+        """Mark a trial by a lock, which the system frees even if the job is killed."""
+        with ExitStack() as stack:
+            with suppress(OSError, NotImplementedError):  # another sweep has it, or the file system has no locks
+                stack.enter_context(lock := FileLock(self.results / "running" / key, timeout=1))
+                stack.callback(_remove, Path(lock.lock_file))
+            yield
+
+    def running_keys(self) -> set[str]:
+        return {path.name for path in (self.results / "running").glob("*") if _is_locked(path)}
+
+    def _kinds(self, record: Record) -> list[str]:
+        """The folders of a record's arrays. Version 0.1 did not list them, and the first release had samples only."""
+        predicted = record["status"] == "ok" and not is_released(record)
+        return record.get(
+            "files", ["predictions"] * predicted + ["samples"] * self.has_arrays("samples", record["key"])
+        )
+
+    def _model_is_settled(self, record: Record) -> bool:
+        """Whether the model was kept, or turned out not to be savable."""
+        return record.get("model_kept") is False or (
+            "model_kept" in record and self.model_folder(record["key"]).is_dir()
+        )
 
     def _path(self, key: str, failed: bool) -> Path:
         return self.folder / f"{key}{'.failed' if failed else ''}.json"
 
-
-def load_results(folder: str | Path) -> "pd.DataFrame":
-    """A row for each trial stored in `folder`, with a column for each score and each setting that it used.
-
-    Parameters
-    ----------
-    folder : str or Path
-        The sweep's `results`. It may be finished, half done or still running.
-
-    Examples
-    --------
-    >>> import subprocess, sys
-    >>> sweep = [sys.executable, "-m", "mvrl.run", "method=cca", "logger=none", "results=first"]
-    >>> _ = subprocess.run(sweep, check=True, capture_output=True)
-    >>> load_results("first")[["dataset", "method", "status"]]
-      dataset method status
-    0  digits    cca     ok
-    """
-    store = Store(folder)
-    if not store.folder.is_dir():
-        raise ValueError(f"{folder} holds no results. Give the folder that a sweep's results=... named.")
-    return as_frame(list(store.records()))
-
-
-def as_frame(records: list[Record]) -> "pd.DataFrame":
-    import pandas as pd
-
-    frame = pd.DataFrame([_flat(record) for record in records])
-    frame = frame.reindex(columns=[*LEADING, *sorted(set(frame) - set(LEADING))])
-    frame = frame.astype(dict.fromkeys([*SCORES, "label_ratio"], float))
-    return frame.sort_values(["dataset", "method", "variant", "label_ratio", "seed"], ignore_index=True)
-
-
-def load_sample(folder: str | Path, key: str) -> dict[str, np.ndarray] | None:
-    """Some test rows of a first seed's trial: view 1's `inputs` and `embedding`, their `labels`, and the `classes`."""
-    return Store(folder).arrays("samples", key)
+    def _arrays_path(self, kind: str, key: str) -> Path:
+        return self.results / kind / f"{key}.npz"
 
 
 def is_released(record: Record) -> bool:
     """Whether the first release wrote this record."""
     return bool(record.get("first_release"))
-
-
-def _flat(record: Record) -> Record:
-    row = {name: value for name, value in record.items() if not isinstance(value, dict)}
-    row.pop("traceback", None)
-    row.pop("first_release", None)
-    for name, value in record["settings"].items():
-        row[name] = "none" if value is None else json.dumps(value) if isinstance(value, list | dict) else value
-    return row | record["scores"] | {f"versions.{name}": number for name, number in record["versions"].items()}
 
 
 def _read(path: Path) -> Record | None:
@@ -138,7 +167,7 @@ def _read(path: Path) -> Record | None:
     except FileNotFoundError:
         return None
     except (ValueError, KeyError, TypeError):  # our writes are atomic, but a copy can be cut short
-        warnings.warn(f"{path} is damaged and counts as missing. The same sweep will run it again.", stacklevel=1)
+        _warn_of_damage(path)
         return None
     if version > FORMAT_VERSION:
         raise ValueError(f"{path} has the newer format version {version}. Upgrade mvrl to open it.")
@@ -148,7 +177,31 @@ def _read(path: Path) -> Record | None:
 def _completed(released: Record) -> Record:
     """A record of the first release with what it left unsaid. Of the protocol it read `validation_ratio` only."""
     settings = {key: value for key, value in released["settings"].items() if not key.startswith("protocol.")}
-    rules = Protocol(released["settings"].get("protocol.validation_ratio", Protocol.validation_ratio))
-    settings |= {f"protocol.{name}": value for name, value in asdict(rules).items()}
+    protocol = {"validation_ratio": released["settings"].get("protocol.validation_ratio", 0.1)} | _FIRST_PROTOCOL
+    settings |= {f"protocol.{name}": value for name, value in protocol.items()}
     unsaid = {"task": "classification", "revision": 1, "source": "", "split_id": "", "warnings": ""}
     return unsaid | released | {"settings": settings, "first_release": True}
+
+
+def _is_whole(path: Path) -> bool:
+    """Whether a file of arrays is there, and matches its checksums."""
+    with suppress(OSError, *_DAMAGE), zipfile.ZipFile(path) as archive:
+        return archive.testzip() is None
+    return False
+
+
+def _warn_of_damage(path: Path) -> None:
+    warnings.warn(f"{path} is damaged and counts as missing. The same sweep will make it again.", stacklevel=1)
+
+
+def _is_locked(path: Path) -> bool:
+    try:
+        with FileLock(path, timeout=0):
+            return False
+    except (OSError, NotImplementedError) as error:
+        return isinstance(error, Timeout)
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):  # Windows removes it with the lock
+        path.unlink()

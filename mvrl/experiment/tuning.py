@@ -1,28 +1,33 @@
-"""Choose a method's settings on validation rows. Candidates are stored like trials, so tuning resumes and is shared."""
+"""Hyperparameter search on validation rows. Candidates are stored like trials, so tuning resumes and is shared."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from filelock import FileLock, Timeout
+from sklearn.model_selection import ParameterGrid
 
 from mvrl.core.cache import SharedWork
 from mvrl.core.checks import NotApplicable
 from mvrl.evaluation.measures import MEASURES, headline
-from mvrl.experiment.building import Config, with_settings
-from mvrl.experiment.fitting import fit_visible
-from mvrl.experiment.problem import Problem
-from mvrl.experiment.search import Merit, search
-from mvrl.experiment.spec import PAPERS_METRIC, Trial, Tuning
+from mvrl.experiment.config import Config, with_settings
+from mvrl.experiment.protocol import Problem
+from mvrl.experiment.scoring import failure, fit_visible
 from mvrl.experiment.store import Record, Store, is_released
-from mvrl.experiment.trial import failure
+from mvrl.experiment.trial import PAPERS_METRIC, Trial, Tuning, digest
 
+ROUND = 4  # candidates that are proposed together, so that workers can share them
+RANDOM_CANDIDATES = 8
+DRAWS_PER_ROUND = 100  # some draws repeat a point, or differ only in hyperparameters that the others make idle
+
+Score = tuple[float, float]  # the validation score that decides, and the one that breaks ties
 UNFITTED = (-np.inf, -np.inf)
 
 
 def tuning_trial(trial: Trial, tuning: Tuning) -> Trial:
-    """The trial whose validation rows choose the settings of `trial`."""
+    """The trial whose validation rows choose the hyperparameters of `trial`."""
     seed = trial.seed if tuning.seed is None else tuning.seed
     label_ratio = None if trial.label_ratio is None else tuning.label_ratio or trial.label_ratio
     return replace(trial, tuning=None, seed=seed, label_ratio=label_ratio)
@@ -41,14 +46,16 @@ class Tuner:
             raise ValueError("Tuning needs validation rows, and this split has none. Give tune=false.")
         metric, records = tuning.metric_for(problem.data.task), list[Record]()
 
-        def merits_of(points: list[Config]) -> list[Merit]:
+        def scores_of(points: list[Config]) -> list[Score]:
             candidates = [replace(base, method=with_settings(base.method, point)) for point in points]
             for candidate in self._claimed(candidates, metric):
                 self._score(candidate, problem)
             records.extend(self._known(candidate, metric) or {} for candidate in candidates)
-            return [_merit(record, metric, headline(problem.data.task)) for record in records[-len(points) :]]
+            return [
+                _validation_score(record, metric, headline(problem.data.task)) for record in records[-len(points) :]
+            ]
 
-        best, _ = max(search(base, tuning, merits_of), key=lambda pair: pair[1])
+        best, _ = max(search(base, tuning, scores_of), key=lambda pair: pair[1])
         unfitted = [record for record in records if record["status"] != "ok"]
         if len(unfitted) == len(records):
             kind = NotApplicable if all(record["status"] == "skipped" for record in records) else ValueError
@@ -70,7 +77,7 @@ class Tuner:
     def _known(self, candidate: Trial, metric: str) -> Record | None:
         """The first release stored failures too, and scored two metrics only."""
         record = self.store.finished(candidate.key)
-        if record and record["status"] == "ok":
+        if record and record["status"] == "ok" and self.store.counts(record):
             lacks_metric = is_released(record) and metric not in (PAPERS_METRIC, "fused_accuracy")
             if not lacks_metric:
                 return record
@@ -93,7 +100,56 @@ class Tuner:
                     continue
 
 
-def _merit(record: Record, metric: str, first_metric: str) -> Merit:
+def search(base: Trial, tuning: Tuning, scores_of: Callable[[list[Config]], list[Score]]) -> list[tuple[Config, Score]]:
+    """Score at most `budget` distinct points: the whole grid if it fits, else those that Optuna's TPE proposes.
+
+    The proposals depend on the scores alone, so a resumed search, or another worker's, asks for the same points.
+    """
+
+    def identity(point: Config) -> str:
+        return digest(base.hyperparameters(point))
+
+    if len(grid := ParameterGrid(tuning.space)) <= tuning.budget:
+        points = list({identity(point): point for point in grid}.values())
+        return list(zip(points, scores_of(points)))
+
+    study, scored = _new_study(base.hyperparameters(), tuning.space), dict[str, tuple[Config, Score]]()
+    while size := min(ROUND, tuning.budget - len(scored)):
+        proposed: dict[str, tuple[Config, Any]] = {}
+        for _ in range(DRAWS_PER_ROUND):
+            draw = study.ask()  # a repeat is left running, which steers the sampler away from it
+            point = {
+                key: values[draw.suggest_categorical(key, range(len(values)))] for key, values in tuning.space.items()
+            }
+            if (key := identity(point)) not in scored:
+                proposed.setdefault(key, (point, draw))
+            if len(proposed) == size:
+                break
+        if not proposed:
+            break
+        for (key, (point, draw)), score in zip(proposed.items(), scores_of([point for point, _ in proposed.values()])):
+            study.tell(draw, score[0])
+            scored[key] = (point, score)
+    return list(scored.values())
+
+
+def _new_study(configured: Config, space: dict[str, list[Any]]) -> Any:
+    """Its first draw has the configured values, as far as they lie in the space."""
+    import optuna
+
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+        sampler = optuna.samplers.TPESampler(
+            n_startup_trials=RANDOM_CANDIDATES, multivariate=True, constant_liar=True, seed=0
+        )
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+    study.enqueue_trial(
+        {key: values.index(configured[key]) for key, values in space.items() if configured.get(key) in values}
+    )
+    return study
+
+
+def _validation_score(record: Record, metric: str, first_metric: str) -> Score:
     if record["status"] != "ok":
         return UNFITTED
     scores = record["scores"]

@@ -1,27 +1,28 @@
-"""The process that runs trials. It reads one as a line of JSON, reports its epochs, stores its result and says so."""
+"""What the worker process does with each trial: load its data, tune, fit, score and store it."""
 
-import json
-import os
-import queue
-import sys
-import threading
+import time
 import warnings
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from contextlib import suppress
+from functools import cache
+from typing import Any
 
+import numpy as np
+
+from mvrl import Adapter
 from mvrl.core.cache import SharedWork
-from mvrl.core.epochs import on_epoch
-from mvrl.experiment.building import Config, data_id, load_for_trials
-from mvrl.experiment.fitting import require_task, warm_up
-from mvrl.experiment.problem import problem_of
-from mvrl.experiment.source import source_id
-from mvrl.experiment.spec import Trial
+from mvrl.core.checks import NotApplicable
+from mvrl.core.devices import keep_to
+from mvrl.core.epochs import EpochReport, on_epoch
+from mvrl.data.multiview import MultiViewData
+from mvrl.experiment.config import Config, load_for_trials
+from mvrl.experiment.protocol import problem_of
+from mvrl.experiment.provenance import source_id
+from mvrl.experiment.scoring import Outcome, failure, run_trial
 from mvrl.experiment.store import Store
-from mvrl.experiment.trial import Outcome, failure, run_trial
+from mvrl.experiment.trial import Trial
 from mvrl.experiment.tuning import Tuner, tuning_trial
-
-if TYPE_CHECKING:
-    from mvrl.data.multiview import MultiViewData
+from mvrl.tasks import task_named
 
 MAX_WARNINGS = 20
 
@@ -29,79 +30,96 @@ MAX_WARNINGS = 20
 class Worker:
     """Keeps the last data set and a bounded cache of graphs and label-free fits between trials.
 
-    `tell` is given a message for each epoch.
+    `tell` is given each epoch, and whether it belongs to tuning.
     """
 
-    def __init__(self, results: str, cache_gb: float, tell: Callable[[Config], object] = lambda message: None) -> None:
-        self.work, self.tell = SharedWork(int(cache_gb * 1e9)), tell
-        self.store, self.tuner = Store(results), Tuner(Store(results, "tuning"), self.work)
+    def __init__(
+        self,
+        store: Store,
+        cache_gb: float = 0,
+        keep_models: bool = False,
+        tell: Callable[[EpochReport, bool], object] = lambda epoch, tuning: None,
+    ) -> None:
+        self.store, self.work, self.keep_models, self.tell = store, SharedWork(int(cache_gb * 1e9)), keep_models, tell
+        self.tuner = Tuner(Store(store.results, "tuning", store.command, store.rerun), self.work)
         self.loaded: dict[str, MultiViewData] = {}
 
-    def outcome(self, trial: Trial) -> Outcome:
-        """Tune and run a trial. Whatever it raises, and whatever it warns of, is in the record."""
-        settings: Config = {}
-        with warnings.catch_warnings(record=True) as caught:
+    def run(self, trial: Trial) -> Outcome:
+        """Tune, run and store a trial. Whatever it raises, and whatever it warns of, is in the record."""
+        tuned: Config = {}
+        start = time.perf_counter()
+        with warnings.catch_warnings(record=True) as caught, keep_to(trial.accelerator):
             warnings.simplefilter("ignore", FutureWarning)
             try:
                 data = self._prepare(trial)
+                start = time.perf_counter()
                 if trial.tuning:
                     base = tuning_trial(trial, trial.tuning)
-                    with on_epoch(lambda epoch: self.tell({"epoch": epoch, "tuning": True})):
-                        settings = self.tuner.choose(base, trial.tuning, problem_of(base, data))
-                with on_epoch(lambda epoch: self.tell({"epoch": epoch, "tuning": False})):
-                    outcome = run_trial(trial, data, settings, self.work)
+                    with on_epoch(lambda epoch: self.tell(epoch, True)):
+                        tuned = self.tuner.choose(base, trial.tuning, problem_of(base, data))
+                with on_epoch(lambda epoch: self.tell(epoch, False)):
+                    outcome = run_trial(trial, data, tuned, self.work)
             except Exception as error:
-                outcome = Outcome(failure(trial, settings, error))
+                outcome = Outcome(failure(trial, tuned, error))
+            if self.keep_models and outcome.estimator is not None:
+                outcome.record["model_kept"] = self._keep(outcome.estimator, trial.key)
         distinct = dict.fromkeys(" ".join(str(warning.message).split()) for warning in caught)
         outcome.record["warnings"] = "\n".join(list(distinct)[:MAX_WARNINGS])
+        outcome.record["warning_kinds"] = ",".join(sorted({warning.category.__name__ for warning in caught}))
+        outcome.record["wall_seconds"] = time.perf_counter() - start
+        self.store.write(outcome.record, **outcome.arrays)
         return outcome
 
-    def _prepare(self, trial: Trial) -> "MultiViewData":
+    def _prepare(self, trial: Trial) -> MultiViewData:
         """The trial's data, once it and the method are what the sweep planned."""
-        estimator = trial.estimator()
         if trial.source and trial.source != source_id(trial.method):
             raise ValueError("The method's code has changed since the sweep began. Run the sweep again.")
+        estimator = trial.prototype()
         with warnings.catch_warnings(action="ignore"):  # the sweep showed the reader's when it began
             if trial.data_id not in self.loaded:
                 self.loaded.clear()
-                data = load_for_trials(trial.dataset)
-                if data_id(data) != trial.data_id:
-                    raise ValueError("The data has changed since the sweep began. Run the sweep again.")
-                self.loaded[trial.data_id] = data
-            require_task(estimator, self.loaded[trial.data_id].task)
+                self.loaded[trial.data_id] = _planned_data(trial)
+            _require_task(estimator, trial.task)
             warm_up(estimator.__class__, getattr(estimator, "accelerator", "cpu"))
         return self.loaded[trial.data_id]
 
-
-def main() -> None:
-    answers = os.fdopen(os.dup(sys.stdout.fileno()), "w", buffering=1)
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # whatever a method prints stays out of the answers
-
-    def tell(message: Config) -> None:
-        print(json.dumps(message, default=float), file=answers)
-
-    requests: queue.Queue[Any] = queue.Queue()
-    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
-    worker = Worker(**requests.get(), tell=tell)
-    while request := requests.get():
-        outcome = worker.outcome(Trial.from_plain(request))
+    def _keep(self, model: Any, key: str) -> bool:
         try:
-            worker.store.write(outcome.record, outcome.sample, outcome.predictions)
-        except OSError as error:
-            tell({"unwritten": str(error)})
-        else:
-            tell({"record": outcome.record, "history": outcome.history})
+            model.save(self.store.model_folder(key))
+        except ValueError as error:
+            warnings.warn(f"The model was not kept, so load_model will fit it again: {error}", stacklevel=1)
+            return False
+        return True
 
 
-def _listen(requests: queue.Queue[Any]) -> None:
-    """The pipe closes when the supervisor ends, even by `kill -9`. Training must not outlive it."""
-    with os.fdopen(os.dup(sys.stdin.fileno())) as stream:
-        for line in stream:
-            requests.put(request := json.loads(line))
-            if request is None:
-                return
-    os._exit(1)
+def refit(trial: Trial, tuned: Config) -> tuple[Any, dict[str, float]]:
+    """A stored trial's model and scores, made again in this process."""
+    with keep_to(trial.accelerator):
+        outcome = run_trial(trial, _planned_data(trial), tuned, SharedWork(0))
+    return outcome.estimator, outcome.record["scores"]
 
 
-if __name__ == "__main__":
-    main()
+@cache
+def warm_up(method: type, accelerator: str = "auto") -> None:
+    """Import and compile what one of our methods needs on its device, so that no trial's `seconds` include that."""
+    if method.__module__.startswith("mvrl.") and not issubclass(method, Adapter):
+        estimator = method()
+        wanted = {"max_epochs": 1, "accelerator": accelerator}
+        estimator.set_params(**{name: wanted[name] for name in wanted.keys() & estimator.get_params()})
+        with suppress(ValueError):  # the trial itself will say what is wrong
+            estimator.fit([np.random.default_rng(0).normal(size=(20, 3)), np.eye(20)], np.arange(20) % 2)
+
+
+def _planned_data(trial: Trial) -> MultiViewData:
+    if (data := load_for_trials(trial.dataset)).content_id() != trial.data_id:
+        raise ValueError("The data has changed since the sweep began. Run the sweep again.")
+    return data
+
+
+def _require_task(estimator: Any, task: str) -> None:
+    """Raise NotApplicable unless the estimator is set to serve the data's task."""
+    name = type(estimator).__name__
+    if estimator.needs_classes and not task_named(task).has_classes:
+        raise NotApplicable(f"{name} needs classes, so it cannot serve task={task}.")
+    if estimator.task not in (task, None):
+        raise NotApplicable(f"{name} serves {estimator.task} only. To serve {task}, its constructor must take `task`.")

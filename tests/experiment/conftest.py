@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +13,12 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 
 import mvrl
 from mvrl.core.bundled import bundled
-from mvrl.experiment.cli import quote_path
-from mvrl.experiment.grid import Grid
-from mvrl.experiment.planning import identify, plan_trials
-from mvrl.experiment.released import as_stored
+from mvrl.experiment.cli import read_flags
+from mvrl.experiment.grid import expand, sweep_overrides
+from mvrl.experiment.job import JobOptions
+from mvrl.experiment.planning import as_stored, plan_trials
 from mvrl.experiment.store import Store
+from mvrl.experiment.sweeper import copy_repeats, what_is_left
 from mvrl.experiment.worker import Worker
 
 OWN = Path(__file__).parent / "own"
@@ -70,23 +72,31 @@ class InProcess:
     """Plans and runs a sweep as the command does, but without its processes."""
 
     def __init__(self, results):
-        self.store = Store(results)
+        self.store, self.commands = Store(results), map(str, count())
 
     def plan(self, *arguments):
-        overrides = OverridesParser.create().parse_overrides(list(map(quote_path, arguments)))
-        grid = Grid.parse(overrides, {"dataset", "method", "protocol", "trainer"}.__contains__)
+        _, arguments = read_flags("config", list(arguments))
+        groups, parser = {"dataset", "method", "protocol", "trainer", "sweeps"}, OverridesParser.create()
         with initialize_config_dir(str(bundled("conf")), version_base="1.3"):
-            configs = grid.compose(lambda choice: compose("config", choice, return_hydra_config=True))
-        trials, problems = identify(plan_trials(grid, configs))
-        assert not problems
-        trials, self.warnings = as_stored(trials, self.store)
-        return [trial for trial in trials if not self.store.finished(trial.key)]
+            config, grids = expand(
+                sweep_overrides(arguments), lambda choice: compose("config", choice, True), groups, parser
+            )
+        trials, left_out, self.warnings = plan_trials(grids)
+        assert not left_out
+        trials, older = as_stored(trials, self.store)
+        self.warnings += older
+        self.options = JobOptions(
+            str(self.store.results), next(self.commands), {}, 0.1, config.keep_models, config.rerun
+        )
+        pending, self.repeats = what_is_left(trials, {trial.variant for trial in trials}, self.options)
+        return pending
 
     def run(self, *arguments):
-        worker = Worker(self.store.results, cache_gb=0.1)
-        for trial in self.plan(*arguments):
-            outcome = worker.outcome(trial)
-            self.store.write(outcome.record, outcome.sample, outcome.predictions)
+        pending = self.plan(*arguments)
+        worker = Worker(self.options.store, self.options.cache_gb, self.options.keep_models)
+        for trial in pending:
+            worker.run(trial)
+        copy_repeats(self.repeats, self.options.store)
         return mvrl.load_results(self.store.results)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 from wandb.sdk.launch.sweeps.utils import create_sweep_command_args
 
-from mvrl.experiment.store import load_results
+from mvrl.experiment.results import load_results
 
 ROOT = Path(__file__).parents[2]
 

@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 import mvrl
-from mvrl.experiment import source
-from mvrl.experiment.spec import Trial
+from mvrl.experiment import provenance
+from mvrl.experiment.settings import write_tuned
+from mvrl.experiment.trial import Trial
 from mvrl.reporting.sweep.summary import Summary, comparison_table
 
 STORED = Path(__file__).parents[1] / "fixtures"
@@ -25,6 +26,26 @@ def test_a_released_folder_reruns_only_the_methods_whose_results_changed(sweep):
     everything = sweep.plan(*RELEASED, methods, "seed=1")
     assert len(everything) == 11
     assert [t.method["name"] for t in pending] == [t.method["name"] for t in everything if t.estimator().revision > 1]
+
+
+def test_the_second_releases_folder_opens_whole_and_resumes(sweep, monkeypatch):
+    monkeypatch.setenv("MVRL_TEXT_ENCODER", "none")
+    shutil.copytree(STORED / "release-2", sweep.store.results.parent, dirs_exist_ok=True)
+    stored = mvrl.load_results("results")
+    assert list(stored["status"]) == ["ok"] * 9
+    for trial in stored.itertuples():
+        rows = mvrl.load_predictions("results", trial.key)
+        assert (rows["truth"] == rows["prediction"]).mean() == trial.fused_accuracy
+        assert mvrl.load_history("results", trial.key).empty
+    study = ("dataset.path=study", "label_ratio=0.5")
+    assert not sweep.plan(*study, *TUNED) or mvrl.CCA.revision > 1
+    revisions = dict(zip(stored["method"], stored["revision"]))
+    pending = sweep.plan(*study, f"method={','.join(revisions)}")
+    assert all(trial.prototype().revision > revisions[trial.method["name"]] for trial in pending)
+    assert len(pending) < len(revisions)
+    assert mvrl.load_model("results", stored.query("tuned != ''")["key"].item()).n_components == 2  # or it would warn
+    with pytest.warns(UserWarning, match="earlier version"):
+        assert write_tuned(sweep.store).name == "tuned.yaml"
 
 
 def test_released_tuning_goes_on_by_the_papers_metric_unless_another_is_asked_for(sweep):
@@ -76,7 +97,7 @@ def mine(tmp_path, monkeypatch):
 
     def edit(code):
         (tmp_path / "my_helper.py").write_text(code)
-        source._hash_of.cache_clear()
+        provenance._own_code.cache_clear()
         return "method=cca", "method._target_=mine.Mine"
 
     yield edit
@@ -99,12 +120,25 @@ def test_trials_stored_without_source_resume_with_a_warning_until_the_next_edit(
     assert len(sweep.plan(*study(), *mine("x = 2"), "seed=0,1")) == 2
 
 
-@pytest.mark.parametrize(
-    "key", ["protocol.mising_rate", "trainer.devices", "logger.x", "tuning.x", "graph.x", "epochs"]
-)
+@pytest.mark.parametrize("key", ["protocol.mising_rate", "trainer.device", "logger.x", "tuning.x", "graph.x", "epochs"])
 def test_a_key_that_nothing_reads_is_an_error(sweep, key):
     with pytest.raises(ValueError, match=f"Nothing reads the setting {key}"):
         sweep.plan("method=cca", f"+{key}=1")
+
+
+def test_trainer_arguments_reach_deep_methods_and_count_where_they_can_change_the_result(sweep):
+    def keys(*arguments):
+        return [trial.key for trial in sweep.plan("method=cca,mlp", *arguments)]
+
+    plain, callback = keys(), "+trainer.callbacks=[{_target_:pytorch_lightning.callbacks.%s}]"
+    watching = ("trainer.enable_progress_bar=true", "trainer.precision=32", callback % "LearningRateMonitor")
+    assert keys(*watching, "trainer.accumulate_grad_batches=1", "trainer=cpu") == plain
+    assert keys("trainer.precision=bf16-mixed") == keys("+trainer.precision=bf16-mixed") != plain
+    assert len({*plain, *keys("trainer.gradient_clip_val=1,2"), *keys(callback % "EarlyStopping,monitor:x")}) == 5
+    (trial,) = sweep.plan("method=mlp", "trainer.gradient_clip_val=2", callback % "EarlyStopping,monitor:x")
+    first, second = trial.estimator().trainer, trial.estimator().trainer
+    assert (first["gradient_clip_val"], first["callbacks"][0].monitor, trial.source) == (2, "x", "")
+    assert first["callbacks"][0] is not second["callbacks"][0]
 
 
 def test_an_added_key_may_serve_an_interpolation(sweep):

@@ -6,14 +6,14 @@ import pytest
 from sklearn import metrics
 
 import mvrl
-from mvrl.experiment.building import load_for_trials
-from mvrl.experiment.problem import problem_of
+from mvrl.experiment.config import load_for_trials
+from mvrl.experiment.protocol import problem_of
 from mvrl.reporting.sweep.summary import console_table
 
 
 @pytest.fixture
 def fits(monkeypatch):
-    """The views, labels, validation mask and groups of every fit of CCA."""
+    """The data, labels and validation mask of every fit of CCA."""
     seen, fit = [], mvrl.CCA.fit
     monkeypatch.setattr("mvrl.experiment.worker.warm_up", lambda *_: None)
     monkeypatch.setattr(mvrl.CCA, "fit", lambda model, *given: seen.append(given) or fit(model, *given))
@@ -32,7 +32,7 @@ def test_stored_predictions_give_back_the_scores(sweep):
     assert trial["auc"] == pytest.approx(auc, abs=1e-3)
     assert trial["ari"] == pytest.approx(metrics.adjusted_rand_score(rows["truth"], rows["cluster"]))
     assert (sweep.store.results / "predictions" / f"{trial['key']}.npz").stat().st_size < 30 * len(rows)
-    with pytest.raises(ValueError, match="none such"):
+    with pytest.raises(ValueError, match="no trial"):
         mvrl.load_predictions("results", "typo")
 
 
@@ -57,8 +57,8 @@ def test_no_group_is_on_two_sides_in_a_trial_or_its_tuning(sweep, study, fits, t
     grid = ("method=cca", "method.n_components=2", "label_ratio=0.4", "tune=true", "seed=1")
     (trial,) = sweep.run(*study(), f"dataset.groups={tmp_path / 'patients.csv'}", *grid).to_dict("records")
     assert len(fits) == 4
-    for _, y, validation, groups in fits:
-        assert pd.Series((y >= 0) + 2 * validation).groupby(groups).nunique().max() == 1
+    for data, y, validation in fits:
+        assert pd.Series((y >= 0) + 2 * validation).groupby(data.groups).nunique().max() == 1
     assert (
         trial["n_test_groups"]
         == trial["n_test"] / 4
@@ -80,8 +80,8 @@ def test_label_copies_are_found_from_the_visible_labels_alone(sweep, study):
 def test_damage_is_the_same_for_every_method_and_its_warning_is_stored(sweep, study, fits):
     grid = ("method=cca", "method.ridge=1,2", "protocol.missing_rate=0.5", "protocol.noise=0.2", "label_ratio=0.1,0.4")
     trials = sweep.run(*study(), *grid)
-    for views, *_ in fits:
-        np.testing.assert_array_equal(np.hstack(views), np.hstack(fits[0][0]))
+    for data, *_ in fits:
+        np.testing.assert_array_equal(np.hstack(data.views), np.hstack(fits[0][0].views))
     assert [encoder.name for encoder in fits[0][0].encoders] == ["left", "right"]
     assert trials["warnings"].str.contains("60 complete rows only").tolist() == [True] * 4
 
@@ -97,8 +97,8 @@ def test_a_count_of_labels_replaces_the_ratio_and_validation_may_be_none(sweep, 
 
 def test_an_inductive_method_never_sees_a_test_row(sweep, study, fits):
     (trial,) = sweep.run(*study(), "method=cca", "protocol=inductive", "label_ratio=0.4").to_dict("records")
-    ((views, y, _),) = fits
-    assert len(views[0]) == (y >= 0).sum() == 120 - trial["n_test"]
+    ((data, y, _),) = fits
+    assert len(data) == (y >= 0).sum() == 120 - trial["n_test"]
     assert min(trial["fused_accuracy"], trial["accuracy"]) > 0.8
 
 

@@ -1,17 +1,21 @@
 """The real command, in real processes."""
 
 import os
+import shlex
 import shutil
 import signal
 import time
+from pathlib import Path
 
 import pandas as pd
 import psutil
 import pytest
 
 import mvrl
-from mvrl.experiment.store import load_sample
+from mvrl.experiment.results import load_plan, load_sample
+from mvrl.status import status_text
 
+OWN = Path(__file__).parent / "own"
 SCORES = ["key", "accuracy", "fused_accuracy", "purity", "nmi"]
 JOBLIB = ("hydra/launcher=joblib", "hydra.launcher.n_jobs=2")
 needs_signals = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
@@ -46,15 +50,18 @@ def test_only_new_work_runs_and_idle_axes_repeat_nothing(sweeps):
 
 @needs_signals
 def test_failures_are_stored_listed_and_tried_again(sweeps):
-    grid = ("method=moody", "method.mood=raises,killed,unsuited,calm")
+    grid = ("method=moody", "method.mood=raises,faulty,killed,unsuited,calm")
     output = sweeps.run(*grid, status=1)
     trials = mvrl.load_results(sweeps.results).set_index("method.mood")
-    assert trials["status"].to_dict() == {"raises": "failed", "killed": "failed", "unsuited": "skipped", "calm": "ok"}
+    failed = dict.fromkeys(["raises", "faulty", "killed"], "failed")
+    assert trials["status"].to_dict() == failed | {"unsuited": "skipped", "calm": "ok"}
+    workers = [fit[0] for fit in sweeps.fits()]
+    assert list(map(workers.index, workers)) == [0, 0, 2, 3, 3]  # a new one after the GPU's fault and after the kill
     assert all(cause in output.partition("Failed:")[2] for cause in ("RuntimeError: out of sorts", "SIGKILL"))
     assert trials.loc["unsuited", "error"] == "not on digits"
     (sweeps.folder / "calm").touch()
-    assert "2 to run" in sweeps.run(*grid)
-    assert sorted(mvrl.load_results(sweeps.results)["status"]) == ["ok", "ok", "ok", "skipped"]
+    assert "3 to run" in sweeps.run(*grid)
+    assert sorted(mvrl.load_results(sweeps.results)["status"]) == ["ok"] * 4 + ["skipped"]
 
 
 @needs_signals
@@ -65,12 +72,14 @@ def test_signals_leave_no_workers_and_the_resumed_sweep_is_whole(sweeps, launche
         (sweeps.folder / "fits").unlink(missing_ok=True)
         sweep = sweeps.start(*grid)
         wait_until(lambda: any(fit[1] == "stuck" for fit in sweeps.fits()), 200)
+        assert (load_plan(sweeps.results)["status"] == "running").any()
         family = psutil.Process(sweep.pid).children(recursive=True)
         send(sweep.pid, number)
         assert sweep.wait(timeout=20) != 0
         wait_until(lambda family=family: not any(map(alive, family)), 20)
         assert "Traceback" not in sweep.communicate()[0]
-        assert set(mvrl.load_results(sweeps.results)["status"]) == {"ok"}
+        assert set(load_plan(sweeps.results)["status"]) == {"ok", "waiting"}
+        assert " of 4 trials finished, 0 running, 0 failed" in status_text(load_plan(sweeps.results))
     (sweeps.folder / "calm").touch()
     sweeps.run(*grid)
     scores = mvrl.load_results(sweeps.results).groupby("seed")[SCORES[1:]]
@@ -111,6 +120,34 @@ def test_tuning_happens_once_for_all_workers_and_its_choice_can_be_reused(sweeps
     assert set(tuned["tune"]) == set(reused["tune"]) == {"first"}
     assert tuned["method.ridge"].nunique() == 1
     pd.testing.assert_frame_equal(tuned[["method.ridge", *SCORES[1:]]], reused[["method.ridge", *SCORES[1:]]])
+
+
+def test_named_sweeps_run_together_from_a_working_folder_that_the_results_then_stand_in_for(sweeps):
+    shutil.copytree(OWN, sweeps.folder, dirs_exist_ok=True)
+    (sweeps.folder / "sweeps").mkdir()
+    sweeps.results.mkdir()
+    (sweeps.results / "tuned.yaml").write_text("[]")
+    for name, axes in {"one": "method: moody, seed: '0,1'", "two": "method: concatenation, seed: 2"}.items():
+        grid = f"# @package _global_\nhydra: {{sweeper: {{params: {{{axes}}}}}}}"
+        (sweeps.folder / "sweeps" / f"{name}.yaml").write_text(grid)
+    command = ("--config-dir", ".", "sweeps=one,two", "method.ridge=2", "results=results")
+    listing = sweeps.run(*command, "dry_run=true")
+    assert "3 to run" in listing
+    assert "digits concatenation label_ratio=0.1 seed=2" in listing
+    assert [path.name for path in sweeps.results.iterdir()] == ["tuned.yaml"]
+    sweeps.run(*command)
+    trials = mvrl.load_results(sweeps.results)[["method", "seed"]]
+    assert trials.to_numpy().tolist() == [["concatenation", 2], ["moody", 0], ["moody", 1]]
+
+    (kept,) = sweeps.results.glob("commands/*")
+    assert shlex.join(command) in (kept / "command.sh").read_text()
+    assert f"pandas=={pd.__version__}" in (kept / "requirements.txt").read_text().split()
+    assert "moody.Moody" in (kept / "config.yaml").read_text()
+    for name in ("sweeps", "method"):
+        shutil.rmtree(sweeps.folder / name)
+    (sweeps.folder / "moody.py").unlink()
+    paths = os.pathsep.join(map(str, [kept / "code", OWN.parents[2]]))
+    assert "3 finished" in sweeps.run(*command, f"--config-dir={kept / 'code'}", "dry_run=true", PYTHONPATH=paths)
 
 
 def test_tune_each_chooses_inside_every_trial(sweeps):

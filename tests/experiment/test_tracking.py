@@ -1,21 +1,27 @@
+import getpass
 import gzip
 import json
 import os
 import socket
 import struct
+import subprocess
+import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from wandb.proto.wandb_internal_pb2 import Record
 
 import mvrl
 from mvrl.experiment import tracking
-from mvrl.experiment.spec import Trial
-from mvrl.experiment.streaming import Streamer
+from mvrl.experiment.trial import Trial
 
 BLOCK, HEADER = 32768, 7
+LOGGER = {"enabled": True, "project": "test", "entity": None, "tags": []}
 
 
 def read_run(path):
@@ -40,13 +46,13 @@ def read_run(path):
 
 
 class SlowServer(BaseHTTPRequestHandler):
-    """A stand-in for W&B that opens runs and notes their rows. Once `stalled` is set, it answers no upload."""
+    """A stand-in for W&B that opens runs and notes their rows. Once `stalled`, it takes no more of `stalled_run`."""
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         request = json.loads(gzip.decompress(body) if self.headers["Content-Encoding"] == "gzip" else body)
         if "file_stream" in self.path:
-            if self.server.stalled.is_set():
+            if self.server.stalled.is_set() and self.server.stalled_run in self.path:
                 self.server.closing.wait()
                 return
             self.server.rows += request.get("files", {}).get("wandb-history.jsonl", {}).get("content", [])
@@ -82,25 +88,74 @@ def server(tmp_path, monkeypatch):
         ours.shutdown()
 
 
-def test_epochs_arrive_while_a_trial_runs_and_a_stalled_upload_is_kept_whole(server, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(tracking, "FINISH_TIMEOUT", 1)
-    streamer = Streamer({"enabled": True, "project": "test", "entity": None, "tags": []}, tmp_path)
+def test_epochs_arrive_live_a_stalled_upload_is_kept_whole_and_the_next_run_is_online(
+    server, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setattr(tracking, "FINISH_TIMEOUT", 3)
+    tracker, deadline = tracking.Tracker(LOGGER, tmp_path), time.monotonic() + 60
     record = Trial({"name": "digits"}, {"name": "cca", "_target_": "mvrl.CCA"}, {}, 0.1, 0).record("ok")
-    run, deadline = streamer.begin(record, os.getpid()), time.monotonic() + 60
-    run.add_epoch({"loss/total": 3.0})
+    tracker.begin(record, os.getpid())
+    tracker.epoch({"loss/total": 3.0})
     while not server.rows:
         assert time.monotonic() < deadline
         time.sleep(0.1)
     assert json.loads(server.rows[0])["loss/total"] == 3
+    server.stalled_run = tracker.run.id
     server.stalled.set()
-    run.end(record | {"scores": {"accuracy": 0.5}}, [{"loss/total": 3.0}, {"loss/total": 2.0}])
-    streamer.begin(record, os.getpid()).end(record, [])
-    streamer.close(interrupted=False)
+    tracker.end(record | {"scores": {"accuracy": 0.5}}, [{"loss/total": 3.0}, {"loss/total": 2.0}])
+    tracker.begin(record, os.getpid())
+    tracker.end(record | {"scores": {"accuracy": 0.75}}, [])
+    tracker.close()
 
     assert capsys.readouterr().err.count("cannot be reached") == 1
-    assert len(list(tmp_path.glob("wandb/offline-run-*"))) == 2
-    (path,) = tmp_path.glob(f"wandb/offline-run-*-{run.id}/*.wandb")
+    assert json.loads(server.rows[-1])["accuracy"] == 0.75
+    (path,) = tmp_path.glob(f"wandb/offline-run-*-{server.stalled_run}/*.wandb")
     assert [row.get("loss/total", row.get("accuracy")) for row in read_run(path)[2]] == [3, 2, 0.5]
+
+
+def test_no_command_tells_wandb_of_the_data_or_the_machine(sweeps):
+    rng, ids = np.random.default_rng(0), pd.Index([f"secret_id{row}" for row in range(40)], name="id")
+    (study := sweeps.folder / "secret_study").mkdir()
+    for view in ("secret_genes", "secret_assay"):
+        table = pd.DataFrame(rng.normal(np.arange(40)[:, None] % 2, size=(40, 3)), ids).add_prefix("secret_column")
+        table["secret_copy"] = np.arange(40) % 2 * 987654321  # of the label, so a warning names it
+        table.to_csv(study / f"{view}.csv")
+    pd.DataFrame({"secret_label": ["secret_ill", "secret_well"] * 20}, ids).to_csv(study / "labels.csv")
+    pd.DataFrame({"part": ["train"] * 30 + ["test"] * 10}, ids).to_csv(sweeps.folder / "secret_split.csv")
+    files = (f"dataset.path={study}", "dataset.views=[secret_genes,secret_assay]", "logger=wandb")
+    exported = {"WANDB_RUN_ID": "same", "WANDB_RESUME": "allow", "WANDB_CONSOLE": "wrap", "WANDB_SAVE_CODE": "true"}
+    grid = ("method=moody", "method.mood=calm,raises", "method.ridge=1,2", "protocol.split=secret_split.csv")
+    assert "secret_copy" in sweeps.run(*files, *grid, status=1, **exported)
+    for command in (
+        ["fit", "method=cca", "folds=2", "output=results/fit"],
+        ["predict", "results/fit", "output=results/new.csv"],
+    ):
+        subprocess.run(
+            [sys.executable, "-m", "mvrl", *command, *files], cwd=sweeps.folder, check=True, capture_output=True
+        )
+
+    runs = [read_run(path) for path in sweeps.results.rglob("*.wandb")]
+    assert len({run.run_id for run, _, _ in runs}) == len(runs) == 7
+    ends = [history[-1] for run, _, history in runs if run.job_type == "trial"]
+    assert {end["error"] for end in ends} == {"", "RuntimeError"}
+    assert any(end["warnings"].endswith("Warning") for end in ends)
+    assert socket.gethostname() not in {run.host for run, _, _ in runs}
+    sent = b"".join(path.read_bytes() for path in sweeps.results.rglob("wandb/**/*") if path.is_file())
+    private = ["secret", "987654321", "9.877e", "out of sorts", "Traceback", "mvrl.run", sweeps.folder.name, sys.prefix]
+    private += [
+        f"{Path.home()}{os.sep}",
+        *(name for name in (getpass.getuser(), socket.gethostname()) if len(name) > 5),
+    ]
+    assert [text for text in private if text.encode() in sent] == []
+
+
+def test_only_an_agents_single_run_keeps_the_exported_id(monkeypatch):
+    monkeypatch.setenv("WANDB_RUN_ID", "run")
+    monkeypatch.setenv("WANDB_SWEEP_ID", "sweep")
+    tracking.take_own_ids(1)
+    assert os.environ["WANDB_RUN_ID"] == "run"
+    tracking.take_own_ids(2)
+    assert not {"WANDB_RUN_ID", "WANDB_SWEEP_ID"} & set(os.environ)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
@@ -146,7 +201,7 @@ def test_an_outage_falls_back_to_an_offline_run(tmp_path, monkeypatch, capsys):
         monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
         monkeypatch.setattr(tracking, "INIT_TIMEOUT", 2)
         wandb.teardown()
-        tracker = tracking.Tracker({"enabled": True, "project": "test", "entity": None, "tags": []}, tmp_path)
+        tracker = tracking.Tracker(LOGGER, tmp_path)
         tracker.log("trial", "one", {}, {"accuracy": 0.5})
         wandb.teardown()
     assert "cannot be reached" in capsys.readouterr().err

@@ -8,14 +8,13 @@ from omegaconf import OmegaConf
 import mvrl
 from mvrl.core.bundled import bundled
 from mvrl.core.cache import SharedWork, shared
-from mvrl.experiment.building import data_id
-from mvrl.experiment.fitting import warm_up
-from mvrl.experiment.packing import local_environments, pack_jobs
-from mvrl.experiment.problem import split_of
-from mvrl.experiment.search import search
-from mvrl.experiment.spec import SEED, Trial, Tuning
-from mvrl.experiment.trial import run_trial
-from mvrl.experiment.worker import Worker
+from mvrl.experiment.launching import local_environments, pack_jobs, visible_gpus
+from mvrl.experiment.protocol import split_of
+from mvrl.experiment.scoring import run_trial
+from mvrl.experiment.store import Store
+from mvrl.experiment.trial import SEED, Trial, Tuning
+from mvrl.experiment.tuning import search
+from mvrl.experiment.worker import Worker, warm_up
 
 DATA = mvrl.load_dataset("digits")
 DATA = DATA.take(slice(400))
@@ -37,15 +36,15 @@ def without_time(record):
 def test_scrambled_test_labels_change_no_prediction_and_no_choice(spec, monkeypatch, tmp_path):
     split, scrambled = split_of(spec, DATA), DATA.y.copy()
     scrambled[split.test] = np.random.default_rng(0).permutation(DATA.y[split.test])
-    monkeypatch.setattr("mvrl.experiment.problem.split_of", lambda *_: split)  # stratifying reads every label
+    monkeypatch.setattr("mvrl.experiment.protocol.split_of", lambda *_: split)  # stratifying reads every label
     method, outcomes, seen = type(spec.estimator()), [], []
     fit = method.fit
     monkeypatch.setattr(method, "fit", lambda model, *given: seen.append(fit(model, *given).probabilities_) or model)
     monkeypatch.setattr("mvrl.experiment.worker.warm_up", lambda *_: None)
     for name, y in [("true", DATA.y), ("scrambled", scrambled)]:
-        worker = Worker(tmp_path / name, 0)
+        worker = Worker(Store(tmp_path / name))
         worker.loaded["digits"] = replace(DATA, y=y)
-        outcomes.append(worker.outcome(replace(spec, tuning=Tuning("each", {"method.n_components": [2, 9]}, 2))).record)
+        outcomes.append(worker.run(replace(spec, tuning=Tuning("each", {"method.n_components": [2, 9]}, 2))).record)
     np.testing.assert_array_equal(seen[:3], seen[3:])
     assert len(seen) == 6
     assert outcomes[0]["settings"] == outcomes[1]["settings"]
@@ -78,7 +77,7 @@ def test_identity_follows_content_and_used_settings():
     assert len({spec.key for spec in [base, *other]}) == 5
     edited = [DATA.views[0], DATA.views[1] + (np.arange(400) == 7)[:, None]]
     changes = [{}, {"views": edited}, {"y": DATA.y[::-1]}, {"groups": np.arange(400) // 2}]
-    assert len({data_id(replace(DATA, **change)) for change in changes}) == 4
+    assert len({replace(DATA, **change).content_id() for change in changes}) == 4
 
 
 def searched(name, merit=lambda point: 0.5):
@@ -112,16 +111,35 @@ def test_local_jobs_share_cores_and_gpus(monkeypatch):
 
 
 def packed(launcher, trials, **settings):
-    jobs = pack_jobs(trials, {}, OmegaConf.create({"_target_": f"hydra.{launcher}Launcher"} | settings), 100)
+    jobs = pack_jobs(trials, {}, OmegaConf.create({"_target_": f"hydra.{launcher}Launcher"} | settings), 100, 2)
     return [[spec.method.get("accelerator") for spec in job.trials] for job in jobs]
 
 
-def test_joblib_opens_one_cuda_context_a_gpu_unless_the_jobs_are_counted(monkeypatch):
+def test_a_few_jobs_share_each_gpu_unless_they_are_counted_or_torch_cannot_use_it(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1")
     monkeypatch.setattr("joblib.effective_n_jobs", lambda count: count if count > 0 else 8)
-    deep, plain = [trial("DCCA", seed, accelerator="auto") for seed in range(8)], [trial("CCA", s) for s in range(6)]
-    assert packed("Joblib", deep + plain, n_jobs=-1) == [["auto"] * 4] * 2 + [[None]] * 6
-    assert packed("Joblib", deep, n_jobs=4) == [["auto"] * 2] * 4
+    deep, plain = [trial("DCCA", seed, accelerator="auto") for seed in range(8)], [trial("CCA", s) for s in range(4)]
+    monkeypatch.setattr("mvrl.experiment.launching._torch_can_use_gpu", lambda: True)
+    assert packed("Joblib", deep + plain, n_jobs=-1) == [["auto"] * 2] * 4 + [[None]] * 4
+    assert packed("Joblib", deep, n_jobs=8) == [["auto"]] * 8
+    monkeypatch.setattr("mvrl.experiment.launching._torch_can_use_gpu", lambda: False)
+    assert packed("Joblib", deep, n_jobs=-1) == [["auto"]] * 8
+
+
+@pytest.mark.parametrize(
+    ("variable", "gpus"),
+    [("-1", []), ("NoDevFiles", []), ("", []), ("0, 2,-1,1", ["0", "2"]), ("GPU-8a,MIG-f/1", ["GPU-8a", "MIG-f/1"])],
+)
+def test_devices_are_counted_as_cuda_counts_them(monkeypatch, variable, gpus):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", variable)
+    assert visible_gpus() == gpus
+
+
+def test_a_cluster_jobs_cores_become_workers_that_share_its_gpu():
+    trials = [trial("DCCA", seed, accelerator="auto") for seed in range(5)]
+    launcher = OmegaConf.create({"_target_": "hydra.SlurmLauncher", "gpus_per_node": 1, "cpus_per_task": 8})
+    jobs = pack_jobs(trials, {}, launcher, max_jobs=100, workers_per_gpu=4)
+    assert [(job.workers, job.environment["OMP_NUM_THREADS"]) for job in jobs] == [(2, "4"), (3, "2")]
 
 
 def test_a_cluster_job_that_reserves_a_gpu_must_use_it():

@@ -7,7 +7,7 @@ import pytest
 
 import mvrl
 from mvrl.core.storable import flatten
-from mvrl.experiment.store import load_sample
+from mvrl.experiment.results import load_sample
 
 STORED = Path(__file__).parents[1] / "fixtures"
 RNG = np.random.default_rng(0)

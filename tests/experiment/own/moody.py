@@ -29,6 +29,8 @@ class Moody(CCA):
         if not (folder / "calm").exists():
             if self.mood == "raises":
                 raise RuntimeError("out of sorts")
+            if self.mood == "faulty":
+                raise RuntimeError("CUDA error: an illegal memory access was encountered")
             if self.mood == "killed":
                 report_epoch(1, 9, {"loss/total": 1.0})
                 os.kill(os.getpid(), signal.SIGKILL)

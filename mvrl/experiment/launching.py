@@ -1,0 +1,144 @@
+"""Deal pending trials, cores and GPUs to jobs, and run them with Hydra's launcher: here, under joblib or on Slurm."""
+
+import math
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from functools import partial
+from itertools import cycle, takewhile
+from pathlib import Path
+
+from hydra.core.plugins import Plugins
+from hydra.types import HydraContext, TaskFunction
+from omegaconf import DictConfig, OmegaConf
+
+from mvrl.experiment import slurm
+from mvrl.experiment.cli import as_override
+from mvrl.experiment.job import Job, JobOptions, fit_groups
+from mvrl.experiment.trial import Trial
+
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
+_ASK_TORCH = "from mvrl.core.devices import choose_device; print(choose_device('auto'))"
+
+
+def launch(
+    trials: list[Trial], options: JobOptions, config: DictConfig, context: HydraContext, task: TaskFunction
+) -> list[str]:
+    """Run the trials, and return the errors of the jobs that broke off."""
+    max_jobs = config.hydra.sweeper.max_jobs
+    if on_slurm := config.hydra.launcher._target_.endswith("SlurmLauncher"):
+        max_jobs, task = min(max_jobs, slurm.array_limit()), partial(slurm.run_until_terminated, task)
+    jobs = pack_jobs(trials, options, config.hydra.launcher, max_jobs, config.hydra.sweeper.workers_per_gpu)
+    OmegaConf.set_readonly(config.hydra, False)
+    with (
+        tempfile.TemporaryDirectory(prefix=".jobs-", dir=options.results) as folder,
+        _interruptible(),
+        slurm.own_jobs(config.hydra.launcher) if on_slurm else nullcontext(),
+    ):
+        overrides = []
+        for number, job in enumerate(jobs):
+            job.write(path := Path(folder, f"{number}.json"))
+            overrides.append([as_override(f"job={path}"), as_override(f"results={options.results}")])
+        launcher = Plugins.instance().instantiate_launcher(hydra_context=context, task_function=task, config=config)
+        try:
+            returns = launcher.launch(overrides, initial_job_idx=0)
+        except Exception as error:
+            return [f"The launcher stopped: {error}"]
+    return sorted({str(job._return_value) for job in returns if isinstance(job._return_value, Exception)})
+
+
+def pack_jobs(
+    trials: list[Trial], options: JobOptions, launcher: DictConfig, max_jobs: int, workers_per_gpu: int
+) -> list[Job]:
+    """One job by default, one a process under joblib, and up to `max_jobs` on a cluster.
+
+    Up to `workers_per_gpu` trials share a card, since a small one cannot fill it, and its scoring leaves it idle.
+    """
+    from joblib import effective_n_jobs
+
+    kind, n_cores = launcher._target_.rpartition(".")[2], effective_n_jobs(-1)
+    if kind == "BasicLauncher":
+        return [Job(trials, options, {}, os.getpid(), 0)]
+    if kind == "JoblibLauncher":
+        n_jobs, gpus = effective_n_jobs(launcher.n_jobs), visible_gpus()
+        # Each job that uses a GPU opens a CUDA context on it. Only a count from the user lets them all do so.
+        n_gpu_jobs = len(gpus) * workers_per_gpu
+        confined = launcher.n_jobs < 0 and 0 < n_gpu_jobs < n_jobs and any(map(_uses_gpu, trials))
+        shares = _deal(trials, n_jobs, n_gpu_jobs if confined and _torch_can_use_gpu() else n_jobs)
+        environments = local_environments(len(shares), n_cores, gpus)
+        return [Job(share, options, environments[i], os.getpid(), i + 1) for i, share in enumerate(shares)]
+    n_cores, n_workers = launcher.get("cpus_per_task"), 1
+    if _reserves_gpu(launcher):
+        trials, n_workers = list(map(_needing_gpu, trials)), min(workers_per_gpu, n_cores or 1)
+    jobs, n_jobs = [], min(max_jobs, math.ceil(len(fit_groups(trials)) / n_workers))
+    for number, share in enumerate(_deal(trials, n_jobs, n_jobs), start=1):
+        workers = min(n_workers, len(fit_groups(share)))
+        threads = dict.fromkeys(THREAD_VARIABLES, str(n_cores // workers)) if n_cores else {}
+        jobs.append(Job(share, options, threads, None, number, workers))
+    return jobs
+
+
+def local_environments(n_jobs: int, n_cores: int, gpus: list[str]) -> list[dict[str, str]]:
+    """Equal shares of the cores, unless the user has set a count, and the GPUs in turn."""
+    threads = dict.fromkeys(THREAD_VARIABLES, os.environ.get("OMP_NUM_THREADS", str(max(1, n_cores // n_jobs))))
+    return [threads | ({"CUDA_VISIBLE_DEVICES": gpus[i % len(gpus)]} if gpus else {}) for i in range(n_jobs)]
+
+
+def visible_gpus() -> list[str]:
+    """The devices as CUDA counts them: its list ends before an entry such as -1 or NoDevFiles."""
+    if (chosen := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return list(takewhile(re.compile(r"\d+|(GPU|MIG)-.+").fullmatch, map(str.strip, chosen.split(","))))
+    if not shutil.which("nvidia-smi"):
+        return []
+    answer = subprocess.run(["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"], capture_output=True, text=True)
+    return answer.stdout.split() if answer.returncode == 0 else []
+
+
+def _deal(trials: list[Trial], n_jobs: int, n_gpu_jobs: int) -> list[list[Trial]]:
+    """Deal the trials that share a fit to the jobs in turn. Those that would use a GPU go to the first `n_gpu_jobs`."""
+    shares: list[list[Trial]] = [[] for _ in range(n_jobs)]
+    any_job, gpu_job = cycle(reversed(shares)), cycle(shares[:n_gpu_jobs])
+    for group in fit_groups(trials):
+        confined = n_gpu_jobs < n_jobs and _uses_gpu(group[0])
+        next(gpu_job if confined else any_job).extend(group)
+    return list(filter(None, shares))
+
+
+def _reserves_gpu(launcher: DictConfig) -> bool:
+    return bool(launcher.get("gpus_per_node") or launcher.get("gpus_per_task") or "gpu" in str(launcher.get("gres")))
+
+
+def _needing_gpu(trial: Trial) -> Trial:
+    """A job that holds a GPU and cannot use it must fail, not train on the CPU."""
+    if trial.method.get("accelerator") != "auto":
+        return trial
+    return replace(trial, method=trial.method | {"accelerator": "gpu"})
+
+
+def _uses_gpu(trial: Trial) -> bool:
+    return bool(trial.method.get("accelerator", "cpu") != "cpu")
+
+
+def _torch_can_use_gpu() -> bool:
+    """Asked in another process, so that this one holds no CUDA context."""
+    return "cuda" in subprocess.run([sys.executable, "-c", _ASK_TORCH], capture_output=True, text=True).stdout
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Let SIGTERM unwind as Ctrl-C does."""
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit):
+        print("Stopped. The same command runs what is left.", file=sys.stderr)
+        raise
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,148 @@
+"""What a result folder keeps of a trial, and when a trial is made again."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+import mvrl
+from mvrl.experiment.cli import run_command
+from mvrl.experiment.settings import write_tuned
+from mvrl.fit import fit
+from mvrl.status import status_text
+
+SMALL = ("label_ratio=0.4", "method.n_components=2")
+SVM = "name: svm\n_target_: sklearn.svm.SVC\nsearch: {C: [0.001, 10], method.kernel: [linear]}"
+
+
+@pytest.fixture
+def own(tmp_path):
+    """Writes one of the user's configs."""
+
+    def write(name, text):
+        (path := tmp_path / "conf" / f"{name}.yaml").parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        return f"--config-dir={tmp_path / 'conf'}"
+
+    return write
+
+
+@pytest.mark.parametrize("kind", ["predictions", "samples"])
+def test_a_truncated_file_is_made_again(sweep, study, kind):
+    grid = (*study(), "method=cca", *SMALL)
+    (key,) = sweep.run(*grid, "seed=1")["key"]
+    whole = (path := sweep.store.results / kind / f"{key}.npz").read_bytes()
+    path.write_bytes(whole[:-50])
+    assert [trial.seed for trial in sweep.plan(*grid, "seed=0,1")] == [0, 1]
+    sweep.run(*grid, "seed=0,1")
+    assert len(path.read_bytes()) == len(whole)
+    assert not sweep.plan(*grid, "seed=0,1")
+
+
+def test_rerun_repeats_only_what_the_command_names_and_a_failure_loses_nothing(sweep, study, monkeypatch):
+    grid = (*study(), "method=cca", *SMALL, "tune=true")
+    sweep.run(*grid, "seed=0,1")
+    assert list(sweep.run(*grid, "seed=1", "rerun=true")["command"]) == ["0", "1"]
+    monkeypatch.setattr(mvrl.CCA, "fit", lambda *_: 1 / 0)
+    trials = sweep.run(*grid, "seed=1", "rerun=true")
+    assert list(trials["status"]) == ["ok", "ok"]
+    assert sweep.options.store.latest(trials["key"][1])["error_kind"] == "ZeroDivisionError"
+
+
+def test_a_variant_that_changes_nothing_is_listed_and_not_fitted_again(sweep, study, own):
+    variants = {"full": {}, "same": {"method.ridge": 1}, "stiff": {"method.ridge": 9}, "too": {"method.ridge": 9}}
+    folder = own("sweeps/ablate", f"# @package _global_\nvariants: {variants}")
+    grid = (*study(), "method=cca", *SMALL)
+    ablation = (*grid, folder, "sweeps=ablate", f"variant={','.join(variants)}")
+    sweep.run(*grid)
+    assert [trial.variant for trial in sweep.plan(*ablation)] == ["stiff"]
+    trials = sweep.run(*ablation).set_index("variant")
+    assert trials["seconds"].factorize()[0].tolist() == [0, 0, 0, 1, 1]
+    assert len(mvrl.load_predictions("results", trials["key"]["too"])) == trials["n_test"]["too"]
+
+
+def test_a_trials_model_is_kept_or_fitted_again_and_its_epochs_and_cost_are_stored(sweep, study, monkeypatch):
+    study()
+    grid = ("dataset.path=classification", "method=mlp", "method.max_epochs=3", "method.hidden=5", "seed=2")
+    (trial,) = sweep.run(*grid).to_dict("records")
+    history, rows = (load("results", trial["key"]) for load in (mvrl.load_history, mvrl.load_predictions))
+    data = mvrl.read_data("classification")
+    with monkeypatch.context() as elsewhere:
+        elsewhere.chdir("classification")
+        refitted = mvrl.load_model("../results", trial["key"])
+    pd.testing.assert_frame_equal(history.set_index("epoch"), pd.DataFrame(refitted.history_, history["epoch"]))
+    assert trial["epochs"] == 3
+    assert trial["n_parameters"] == sum(weight.numel() for weight in refitted.to_module().parameters())
+    assert 50 < trial["peak_memory_mb"] < 50_000
+    sweep.run(*grid, "keep_models=true")
+    shutil.rmtree("classification")
+    for model in (refitted, mvrl.load_model("results", trial["key"])):
+        np.testing.assert_array_equal(model.predict(data.views)[rows["row"]], rows["prediction"])
+
+
+def test_each_file_and_condition_keeps_its_own_tuning(sweep, study):
+    study()
+    shutil.copytree("classification", "noisy")
+    left = pd.read_csv("noisy/left.csv", index_col=0)
+    (left + np.random.default_rng(0).normal(0, 3, left.shape)).to_csv("noisy/left.csv")
+    grid = ("dataset.path=classification,noisy", "method=cca", "label_ratio=0.4", "method.n_components=1,3")
+    sweep.run(*grid, "tune=true")
+    entries = yaml.safe_load((path := write_tuned(sweep.store)).read_text())
+    for number, entry in enumerate(entries):
+        entry["tuned"]["method.ridge"] = number + 1
+    path.write_text(edited := yaml.safe_dump(entries))
+    ridges = {
+        (t.dataset["path"], t.method["n_components"]): t.method["ridge"] for t in sweep.plan(*grid, f"settings={path}")
+    }
+    assert sorted(ridges.values()) == [1, 2, 3, 4]
+    assert all(Path(entries[ridge - 1]["path"]).name == file for (file, _), ridge in ridges.items())
+
+    shutil.move("noisy", "moved")
+    (moved,) = sweep.plan("dataset.path=moved", *grid[1:3], "method.n_components=3", f"settings={path}")
+    assert moved.method["ridge"] == ridges["noisy", 3]
+    (other,) = sweep.plan("dataset.path=moved", "dataset.views=[right]", *grid[1:3], f"settings={path}")
+    assert (other.chosen, "tuned on other data" in sweep.warnings[0]) == ([], True)
+    assert write_tuned(sweep.store).name == write_tuned(sweep.store).name == "tuned-2.yaml"
+    assert path.read_text() == edited
+
+
+def test_an_outside_estimator_is_tuned_refitted_and_studied(sweep, study, own, monkeypatch):
+    grid = (own("method/svm", SVM), *study(), "method=svm")
+    (trial,) = sweep.run(*grid, "label_ratio=0.4", "tune=true", "keep_models=true").to_dict("records")
+    assert (trial["method.kernel"], trial["source"], trial["model_kept"]) == ("linear", "", False)
+    assert trial["fused_accuracy"] > 0.8
+    assert trial["method.C"] == mvrl.load_model("results", trial["key"]).estimator.C
+    assert len(sweep.plan(*grid, "method.gamma=1,2", "method._target_=sklearn.svm.SVC,sklearn.svm.NuSVC")) == 4
+
+    studied = []
+    monkeypatch.setattr("mvrl.experiment.config.build_method", lambda config: studied.append(config) or mvrl.CCA(1))
+    monkeypatch.setattr("mvrl.experiment.tracking.Tracker.log", lambda *_, **__: None)
+    monkeypatch.setattr(
+        sys, "argv", ["fit", *grid, f"settings={write_tuned(sweep.store)}", "method.C=3", "output=out", "folds=2"]
+    )
+    run_command("fit", fit)
+    assert (studied[-1]["C"], studied[-1]["kernel"]) == (3, "linear")
+    monkeypatch.setattr(sys, "argv", ["fit", *study(), "settings=results/tuned.yaml", "output=other"])
+    with pytest.raises(SystemExit, match="nothing for method=adaptive on this data"):
+        run_command("fit", fit)
+
+
+def test_the_time_left_follows_each_methods_pace_and_the_running_jobs():
+    plan = pd.DataFrame(
+        [
+            ("a", "ok", 10),
+            ("a", "running", None),
+            ("b", "ok", 100),
+            ("b", "running", None),
+            ("b", "waiting", None),
+            ("c", "failed", 1),
+        ],
+        columns=["method", "status", "wall_seconds"],
+    )
+    text = status_text(plan.assign(dataset="digits", variant="", label_ratio=0.1, seed=0, key="k", error="No GPU."))
+    assert text.startswith("2 of 6 trials finished, 2 running, 1 failed, 1 to come.\nAbout 0:01:45")
+    assert "digits c label_ratio=0.1 seed=0 [k]: No GPU." in text
