@@ -49,6 +49,7 @@ _EXPORTS = {
     "MDNNModule": "mvrl.methods.neural.mdnn",
     "MvDGATModule": "mvrl.methods.neural.mvdgat",
     "KNNGraph": "mvrl.graph.knn",
+    "GraphView": "mvrl.data.graph",
     "MultiViewData": "mvrl.data.multiview",
     "Study": "mvrl.study.study",
     "feature_importance": "mvrl.evaluation.importance",

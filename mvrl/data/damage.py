@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from mvrl.core.matrices import Matrix
+from mvrl.data.graph import GraphView, edges_of
 from mvrl.data.multiview import MultiViewData
 from mvrl.data.presence import blank_rows, present_rows
 from mvrl.data.raw import RawView
@@ -45,8 +46,22 @@ def with_noisy_views(data: MultiViewData, share: float, seed: int) -> MultiViewD
     rng, present = np.random.default_rng([seed, _NOISE_STREAM]), _presence(data.views)
     chosen = rng.permutation(len(present)) < round(share * len(present))
     noisy = (_random_ranks(present, rng) == 0) & chosen[:, None]
-    views = zip(data.views, present.T, noisy.T)
-    return _holding(data, [_with_noise(view, np.flatnonzero(has), rows, rng) for view, has, rows in views])
+    matrices = []
+    for name, view, has, rows in zip(data.view_names, data.views, present.T, noisy.T):
+        spoilt, graph = _with_noise(view, np.flatnonzero(has), rows, rng), data.raw.get(name)
+        matrices.append(_rewired(graph, spoilt, rows) if isinstance(graph, GraphView) else spoilt)
+    return _holding(data, matrices)
+
+
+def _rewired(graph: GraphView, spoilt: Matrix, noisy: np.ndarray) -> Matrix:
+    """The true edges that lead to a noisy row would still tell of it. They go, and an undirected graph stays so."""
+    rows = np.flatnonzero(graph.own >= 0)
+    to_node = sp.csr_array((np.ones(len(rows), spoilt.dtype), (rows, graph.own[rows])), graph.shape)
+    is_clean, among = sp.diags_array(to_node.T @ noisy == 0, dtype=spoilt.dtype), graph.adjacency @ to_node.T
+    noise = sp.diags_array(noisy, dtype=spoilt.dtype) @ edges_of(spoilt)
+    if not (among != among.T).nnz:
+        noise = noise.maximum(to_node @ noise.T @ to_node)
+    return blank_rows((edges_of(spoilt) @ is_clean).maximum(noise), ~graph.present)
 
 
 def _holding(data: MultiViewData, matrices: list[Matrix]) -> MultiViewData:

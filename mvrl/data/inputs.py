@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mvrl.core.names import as_text, listed, match_names
+from mvrl.data.graph import GraphView
 from mvrl.data.joining import align
 from mvrl.data.multiview import MultiViewData, own_names, unnamed_views
 from mvrl.data.raw import RawView, is_frame
@@ -106,7 +107,7 @@ def _made_of(part: Any) -> str | None:
 def _joined(parts: dict[str, Any], others: dict[str, Any]) -> Inputs:
     titles = {name: name.capitalize() if name.startswith("view ") else f"The view {name!r}" for name in parts}
     raw = {name: RawView.of(part, name=titles[name]) for name, part in parts.items()}
-    shaped = {titles[name]: part if hasattr(part, "iloc") else raw[name].values for name, part in parts.items()}
+    shaped = {titles[name]: _indexed(part, raw[name]) for name, part in parts.items()}
     index, places, others = align(shaped, others)
     if places:
         raw = {name: view.spread(places[titles[name]], len(index)) for name, view in raw.items()}
@@ -118,6 +119,15 @@ def _joined(parts: dict[str, Any], others: dict[str, Any]) -> Inputs:
         return Inputs(MultiViewData(raw, ids=list(map(str, numbers)), schema=schema), None, others)
     ids = np.array(index if index.dtype.kind in "iu" else list(map(str, index)))
     return Inputs(MultiViewData(raw, ids=list(map(as_text, index)), schema=schema), ids, others)
+
+
+def _indexed(part: Any, view: RawView) -> Any:
+    """What the join needs of a view: its index of ids, if it has one, and its length."""
+    if isinstance(part, GraphView) and part.row_ids:
+        import pandas as pd
+
+        return pd.Series(0, pd.Index(part.row_ids, name="id"))
+    return part if hasattr(part, "iloc") else np.empty(len(view))
 
 
 def _beside(data: MultiViewData, others: dict[str, Any]) -> Inputs:

@@ -11,6 +11,7 @@ import numpy as np
 from mvrl.core.cache import fingerprint
 from mvrl.core.matrices import Matrix
 from mvrl.core.names import counted, listed
+from mvrl.data.graph import GraphView
 from mvrl.data.groups import group_numbers
 from mvrl.data.labels import UNLABELLED, is_known
 from mvrl.data.presence import present_rows
@@ -53,7 +54,8 @@ class MultiViewData:
     Parameters
     ----------
     views : dict or list
-        A data frame, an array or a sparse matrix for each view, all on the same rows. A row of NaN lacks the view.
+        A data frame, an array, a sparse matrix or a `GraphView` for each view, all on the same rows. A row of NaN
+        lacks the view.
     view_names : list of str, optional
         For views in a list.
     y : ndarray, optional
@@ -228,10 +230,11 @@ class MultiViewData:
         return replace(self, y=y, classes=[self.classes[code] for code in used], class_values=values)
 
     def content_id(self) -> str:
-        """A hash of all that a trial's result depends on. That includes which views are scaled as raw counts."""
+        """A hash of all that a trial's result depends on. That includes which views are raw counts or graphs."""
         raw_counts = [v for v, encoder in enumerate(self.encoders) if encoder.raw_counts]
         groups = [] if self.groups is None else [group_numbers(self.groups, len(self))]
-        return fingerprint([self.views, self.y, *raw_counts, *groups])[:20]
+        graphs = [(v, view.own) for v, view in enumerate(self.raw.values()) if isinstance(view, GraphView)]
+        return fingerprint([self.views, self.y, *raw_counts, *groups, *graphs])[:20]
 
     @cached_property
     def _views(self) -> list[Matrix]:

@@ -1,7 +1,8 @@
 """A view as its owner gave it: a table or a matrix, and what its columns are. Only frames make pandas load."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from copy import copy
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -59,7 +60,7 @@ class RawView:
         if isinstance(values, RawView):
             return values
         if source := getattr(values, "source", None):  # a matrix of `MultiViewData.views`
-            return cls(values, source.encoder.features, counts=source.encoder.raw_counts)
+            return source.as_raw(values)
         kinds = dict(kinds or {})
         for kind in kinds.values():
             check_choice("A column's kind", kind, KINDS)
@@ -76,7 +77,7 @@ class RawView:
             if len(columns) != values.shape[1]:
                 raise ValueError(f"{name} has {values.shape[1]:,} columns and {len(columns):,} names for them.")
         view = cls(values, columns, kinds)
-        return replace(view, counts=view._look_like_counts() if counts is None else counts)
+        return view._with(counts=view._look_like_counts() if counts is None else counts)
 
     def __len__(self) -> int:
         return int(self.values.shape[0])
@@ -124,29 +125,35 @@ class RawView:
         return list(map(as_text, dense(self.numbers([column])).ravel().tolist()))
 
     def take(self, rows: np.ndarray | slice) -> Self:
-        return replace(self, values=self.values.iloc[rows] if is_frame(self.values) else self.values[rows])
+        return self._with(values=self.values.iloc[rows] if is_frame(self.values) else self.values[rows])
 
     def drop(self, columns: Collection[str]) -> Self:
         """The view without features from these columns. They keep their places, for files that have no header."""
         if unknown := sorted(set(columns).difference(self.columns)):
             raise ValueError(f"The view has no column {listed(unknown)}.")
-        return replace(self, kinds={**self.kinds, **dict.fromkeys(columns, "unused")})
+        return self._with(kinds={**self.kinds, **dict.fromkeys(columns, "unused")})
 
     def renamed(self, columns: list[str]) -> Self:
         values = self.values.set_axis(columns, axis=1) if is_frame(self.values) else self.values
         kinds = {new: self.kinds[old] for old, new in zip(self.columns, columns, strict=True) if old in self.kinds}
-        return replace(self, values=values, columns=columns, kinds=kinds)
+        return self._with(values=values, columns=columns, kinds=kinds)
 
     def spread(self, places: np.ndarray, n_rows: int) -> Self:
         """Put the rows in these places among `n_rows`. The others lack the view."""
         if is_frame(self.values):
-            return replace(self, values=self.values.set_axis(places).reindex(range(n_rows)))
+            return self._with(values=self.values.set_axis(places).reindex(range(n_rows)))
         return self.with_values(spread_rows(self.values, places, n_rows))
 
     def with_values(self, matrix: Matrix) -> Self:
         """The same columns with other numbers in them."""
         source = getattr(self.values, "source", None)
-        return replace(self, values=source.attach(matrix) if source and matrix is not self.values else matrix)
+        return self._with(values=source.attach(matrix) if source and matrix is not self.values else matrix)
+
+    def _with(self, **changes: Any) -> Self:
+        changed = copy(self)
+        changed.__dict__.update(changes)
+        changed.__dict__.pop("present", None)
+        return changed
 
     def _look_like_counts(self) -> bool:
         """A matrix without names may as well count words, which are scaled otherwise."""

@@ -1,7 +1,7 @@
 """Users' views, checked and brought into the one form that methods work on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -17,10 +17,14 @@ SPARSE_SHARE = 0.8
 @storable("Views")
 @dataclass(frozen=True)
 class Views:
-    """Matrices with a row per example. Where `present[i, v]` is false, row `i` of view `v` is all zeros."""
+    """Matrices with a row per example. Where `present[i, v]` is false, row `i` of view `v` is all zeros.
+
+    For each view `v` that is a graph, `graphs[v]` has the weights of the edges from these rows to the fitted ones.
+    """
 
     matrices: list[Matrix]
     present: np.ndarray
+    graphs: dict[int, sp.csr_array] = field(default_factory=dict)
 
     @property
     def n_rows(self) -> int:
@@ -38,19 +42,24 @@ class Views:
     def take(self, rows: np.ndarray | slice) -> "Views":
         if isinstance(rows, np.ndarray) and rows.dtype == bool and rows.all():
             return self
-        return Views([matrix[rows] for matrix in self.matrices], self.present[rows])
+        graphs = {view: graph[rows] for view, graph in self.graphs.items()}
+        return Views([matrix[rows] for matrix in self.matrices], self.present[rows], graphs)
 
     def anonymous_order(self) -> np.ndarray:
         """A shuffle of the rows that follows from their values alone, for the rows that a saved model must keep.
 
-        A shuffle by a seed could be undone, which would give back each row's place in its file.
+        A shuffle by a seed could be undone, which would give back each row's place in its file. With a graph the rows
+        stay in the order of its columns, since the model then keeps their ids in any case.
         """
+        if self.graphs:
+            return np.arange(self.n_rows)
         return np.lexsort([row_hashes(matrix) for matrix in self.matrices])
 
     def stack(self, below: "Views") -> "Views":
         pairs = zip(self.matrices, below.matrices)
         matrices = [sp.vstack(pair, format="csr") if sp.issparse(pair[0]) else np.vstack(pair) for pair in pairs]
-        return Views(matrices, np.vstack([self.present, below.present]))
+        graphs = {view: sp.vstack([graph, below.graphs[view]], format="csr") for view, graph in self.graphs.items()}
+        return Views(matrices, np.vstack([self.present, below.present]), graphs)
 
 
 def row_hashes(matrix: Matrix) -> np.ndarray:

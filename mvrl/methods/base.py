@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 
-from mvrl.core.checks import NotApplicable, check_choice
+from mvrl.core.checks import NotApplicable, check_choice, check_count
 from mvrl.core.matrices import Matrix
 from mvrl.core.storable import storable
 from mvrl.data.inputs import Inputs, gather, gather_new, is_one_frame
@@ -19,11 +19,14 @@ from mvrl.data.multiview import MultiViewData
 from mvrl.data.views import Views
 from mvrl.methods.persistence import save
 from mvrl.methods.reference import FittedRows, Reference
+from mvrl.preprocessing.graphs import GraphEncoder
 from mvrl.preprocessing.outliers import WinsorisingScaler, warn_of_outliers
 from mvrl.preprocessing.preprocessor import Preprocessor
 from mvrl.preprocessing.scalers import SCALES, Scaler
 from mvrl.tasks import TASKS, task_named
 from mvrl.tasks.conformal import Conformal
+
+DEFAULT_COMPONENTS = 10
 
 
 class MultiViewMethod(BaseEstimator):
@@ -173,12 +176,13 @@ class MultiViewMethod(BaseEstimator):
 
     def privacy_note(self) -> str:
         """What the saved model holds of single rows, if anything."""
-        self._check_fitted()
-        note = (
-            "The saved model holds fitted rows, or their coordinates and targets, since its method compares new rows "
-            "with them. They have no ids and are shuffled. Share it only with people who may see the data."
-        )
-        return note if self.keeps_rows else ""
+        kept = "holds fitted rows, or their coordinates and targets, since its method compares new rows with them"
+        if any(isinstance(encoder, GraphEncoder) for encoder in self.preprocessor_.encoders):
+            held = "keeps the ids of its graph's nodes, so that new rows can bring edges to them"
+            held += f". Beside those ids it {kept}" * self.keeps_rows
+        else:
+            held = f"{kept}. They have no ids and are shuffled" * self.keeps_rows
+        return held and f"The saved model {held}. Share it only with people who may see the data."
 
     def gather(self, views: Any, **others: Any) -> Inputs:
         """New rows as one data set under the fitted views' names, with `others`, such as `y`, in the rows' order."""
@@ -204,6 +208,8 @@ class MultiViewMethod(BaseEstimator):
         """Raise ValueError for a setting that is wrong whatever the data. Subclasses add their own."""
         check_choice("scale", self.scale, SCALES)
         check_choice("task", self.task, TASKS)
+        if not isinstance(seed := vars(self).get("random_state"), np.random.RandomState):
+            check_count("random_state", seed, minimum=0, optional=True)
 
     def unused_settings(self) -> set[str]:
         """Names in `get_params` that cannot change the result, given the others. A sweep does not repeat over them."""
@@ -271,6 +277,7 @@ class EmbeddingMethod(MultiViewMethod):
 
     by_row = ("embeddings_",)
 
+    n_components: int | None = None
     embeddings_: list[np.ndarray]
 
     def fit_transform(self, views: Any, y: Any = None, validation: Any = None, groups: Any = None) -> Any:
@@ -288,6 +295,16 @@ class EmbeddingMethod(MultiViewMethod):
 
     def _embed(self, views: Views) -> list[np.ndarray]:
         raise NotImplementedError
+
+    def _components(self, limit: int, default: int = DEFAULT_COMPONENTS) -> int:
+        """The embedding's size, where the data allows at most `limit`."""
+        if limit < 1:
+            raise NotApplicable("A view is the same in every row, so nothing correlates with it. Leave it out.")
+        if self.n_components is not None and self.n_components > limit:
+            raise ValueError(
+                f"n_components={self.n_components} is more than this data allows. Set it to {limit} or less."
+            )
+        return self.n_components or min(default, limit)
 
     def _shaped_like(self, views: Any, embeddings: list[np.ndarray]) -> Any:
         if not is_one_frame(views):

@@ -20,8 +20,9 @@ from mvrl.data.labels import Labels
 from mvrl.data.splits import with_holdout
 from mvrl.data.views import Views
 from mvrl.graph.sampling import shuffled_batches
+from mvrl.methods.base import DEFAULT_COMPONENTS
 from mvrl.methods.declared import declare, module_arguments
-from mvrl.methods.representation import DEFAULT_COMPONENTS, RepresentationMethod
+from mvrl.methods.representation import RepresentationMethod
 from mvrl.methods.stopping import label_score, loss_score, rows_to_hold_out
 from mvrl.nn.base import MultiViewModule, is_plain
 from mvrl.nn.batch import Batch, BatchSource, Loader, feature_bytes, stays_on

@@ -12,7 +12,6 @@ from mvrl.data.views import Views
 from mvrl.methods.base import EmbeddingMethod, blank_missing
 from mvrl.methods.classifier import FusedClassifier
 
-DEFAULT_COMPONENTS = 10
 MIN_ROWS = 3
 
 
@@ -27,8 +26,6 @@ class RepresentationMethod(EmbeddingMethod):
     """
 
     trains_on_incomplete: ClassVar[bool] = False
-
-    n_components: int | None = None
 
     def check_settings(self) -> None:
         super().check_settings()
@@ -84,13 +81,3 @@ class RepresentationMethod(EmbeddingMethod):
             message = f"{name} trains on the {usable.sum()} complete rows only: {(~usable).sum()} rows lack a view."
             warnings.warn(message, IncompleteRowsWarning, stacklevel=4)
         return usable
-
-    def _components(self, limit: int, default: int = DEFAULT_COMPONENTS) -> int:
-        """The embedding's size, where the data allows at most `limit`."""
-        if limit < 1:
-            raise NotApplicable("A view is the same in every row, so nothing correlates with it. Leave it out.")
-        if self.n_components is not None and self.n_components > limit:
-            raise ValueError(
-                f"n_components={self.n_components} is more than this data allows. Set it to {limit} or less."
-            )
-        return self.n_components or min(default, limit)

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from mvrl.core.matrices import Matrix
+from mvrl.data.graph import GraphView
 from mvrl.data.presence import blank_rows, present_rows
 from mvrl.data.raw import RawView
 from mvrl.data.views import row_hashes
@@ -17,7 +18,7 @@ from mvrl.preprocessing.encoders import ViewEncoder
 class Source:
     """How a matrix was made, so that a model which is fitted on it scales it rightly and can read new files.
 
-    `raw` is the view that it was made of, if that had more than numbers, and `rows` are the matrix's rows in it.
+    `raw` is the view that it was made of, if that was text or a graph, and `rows` are the matrix's rows in it.
     """
 
     encoder: ViewEncoder
@@ -34,6 +35,12 @@ class Source:
     def attach(self, matrix: Matrix) -> Matrix:
         """Mark a matrix that has the same columns, and other rows or values."""
         return replace(self, raw=None, rows=None).mark(matrix)
+
+    def as_raw(self, matrix: Matrix) -> RawView:
+        """The view to hold in a data set: a graph again, or else the matrix with its features as columns."""
+        if isinstance(self.raw, GraphView):
+            return (self.raw if self.rows is None else self.raw.take(self.rows)).with_values(_plain(matrix))
+        return RawView(matrix, self.encoder.features, counts=self.encoder.raw_counts)
 
     def take(self, rows: Any) -> Self:
         if self.raw is None:

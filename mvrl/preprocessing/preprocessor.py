@@ -11,6 +11,7 @@ import numpy as np
 from mvrl.core.cache import fingerprint
 from mvrl.core.checks import InputWarning
 from mvrl.core.matrices import Matrix
+from mvrl.data.graph import GraphView, edges_of
 from mvrl.data.groups import group_numbers
 from mvrl.data.presence import absent_view, present_rows
 from mvrl.data.raw import RawView, is_frame
@@ -18,6 +19,7 @@ from mvrl.data.views import Views, as_matrix, check_matrix
 from mvrl.preprocessing.embedding import fit_embeddings
 from mvrl.preprocessing.encoded import Source
 from mvrl.preprocessing.encoders import ViewEncoder, encoding_notes, fit_encoder
+from mvrl.preprocessing.graphs import GraphEncoder
 from mvrl.preprocessing.outliers import WinsorisingScaler
 from mvrl.preprocessing.redaction import redacted, without_redacted
 from mvrl.preprocessing.scalers import Scaler, column_origins, scale_views
@@ -66,6 +68,8 @@ class Preprocessor:
         _warn([note for note in notes if note not in data.notes])
         encoders, scalers, matrices, groups = [], [], [], group_numbers(data.groups, len(data))
         for encoder, matrix in encoded:
+            if isinstance(graph := data.raw.get(encoder.name), GraphView):
+                encoder, matrix = GraphEncoder.of_rows(encoder.name, graph, data.ids)
             encoder = redacted(encoder, matrix, groups)
             _warn([_NO_WORDS.format(name, encoder.name) for name, words in encoder.words.items() if not any(words)])
             rule = "counts" if encoder.raw_counts and scale == "auto" else scale
@@ -106,9 +110,9 @@ class Preprocessor:
     def scale(self, matrices: list[Matrix]) -> Views:
         views = scale_views(matrices, self.scalers)
         pairs = zip(views.matrices, self.scalers)
-        return Views(
-            [each if scaler.origin is None else each.astype(self.dtype) for each, scaler in pairs], views.present
-        )
+        scaled = [each if scaler.origin is None else each.astype(self.dtype) for each, scaler in pairs]
+        graphs = {v: edges_of(matrices[v]) for v, each in enumerate(self.encoders) if isinstance(each, GraphEncoder)}
+        return Views(scaled, views.present, graphs)
 
     def transform(self, data: "MultiViewData") -> Views:
         return self.scale(self.encode(data))
@@ -132,13 +136,16 @@ def marked_views(data: "MultiViewData") -> list[Matrix]:
     matrices = []
     for encoder, matrix in encode_views(data)[0]:
         view = data.raw[encoder.name if encoder.name in data.raw else encoder.beside]
-        source = getattr(view.values, "source", Source(encoder, raw=view if encoder.texts else None))
-        is_plain = data.schema is None and not (encoder.knows_columns or encoder.texts or encoder.raw_counts)
+        is_more = bool(encoder.texts) or isinstance(view, GraphView)  # than its matrix shows
+        source = getattr(view.values, "source", Source(encoder, raw=view if is_more else None))
+        is_plain = data.schema is None and not (is_more or encoder.knows_columns or encoder.raw_counts)
         matrices.append(matrix if is_plain else replace(source, encoder=encoder, schema=data.schema).mark(matrix))
     return matrices
 
 
 def _fit_view(name: str, view: RawView, models: Mapping[str, str | None]) -> tuple[list[Encoded], list[str]]:
+    if isinstance(view, GraphView):
+        return [Encoded(GraphEncoder.of_nodes(name, view), view.values)], []
     if (source := getattr(view.values, "source", None)) and not view.kinds:
         return [Encoded(replace(source.encoder, name=name), as_matrix(view.values, name))], []
     plain = fit_encoder(name, view)
@@ -155,7 +162,7 @@ def _encode_new(view: RawView, encoder: ViewEncoder) -> Matrix:
         is_same = fingerprint(source.encoder) == fingerprint(encoder)
         original = None if is_same or not encoder.knows_columns else source.original(view.values)
         return _as_features(view, encoder) if original is None else _encode_new(original, encoder)
-    if not (view.has_names and encoder.knows_columns):
+    if not (view.has_names and encoder.knows_columns) and not isinstance(encoder, GraphEncoder):
         if len(view.columns) != len(encoder.inputs) or (encoder.texts and not is_frame(view.values)):
             return _as_features(view, encoder)
         view = view.renamed(encoder.inputs)

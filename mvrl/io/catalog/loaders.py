@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.io import loadmat
 
+from mvrl.data.graph import GraphView
 from mvrl.data.multiview import MultiViewData
 from mvrl.io.catalog.download import read_file
 
@@ -51,7 +52,7 @@ def load_100leaves(data_dir: Path) -> MultiViewData:
 def load_citeseer(data_dir: Path) -> MultiViewData:
     """Papers (Giles et al. 1998, Sen et al. 2008): their citation links and their words."""
     (citations, words), labels = _read_cell(data_dir, "citeseer/CiteSeer.mat", "fea", "gt")
-    return _assemble({"citations": citations, "words": words}, labels)
+    return _assemble({"citations": GraphView(_as_floats(citations)), "words": words}, labels)
 
 
 def load_msrc_v1(data_dir: Path) -> MultiViewData:
@@ -194,7 +195,9 @@ def _assemble(
     )
 
 
-def _as_floats(view: Any) -> np.ndarray | sparse.csr_array:
+def _as_floats(view: Any) -> Any:
+    if isinstance(view, GraphView):
+        return view
     if sparse.issparse(view):
         return sparse.csr_array(view, dtype=np.float32)
     return np.ascontiguousarray(view, dtype=np.float32)

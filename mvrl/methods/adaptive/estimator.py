@@ -9,7 +9,7 @@ from mvrl.core.checks import check_choice, check_count
 from mvrl.data.groups import group_numbers
 from mvrl.data.labels import Labels
 from mvrl.data.views import Views
-from mvrl.methods.base import EmbeddingMethod, blank_missing
+from mvrl.methods.base import DEFAULT_COMPONENTS, EmbeddingMethod, blank_missing
 from mvrl.methods.baselines.landmarks import Sample
 from mvrl.methods.folds import Folds
 from mvrl.methods.fusion import dual
@@ -23,7 +23,6 @@ from mvrl.methods.fusion.self_training import SelfTraining
 from mvrl.methods.fusion.shares import are_typical, estimate_shares
 from mvrl.methods.fusion.stack import stack
 from mvrl.methods.fusion.votes import Ballot, Votes
-from mvrl.methods.representation import DEFAULT_COMPONENTS
 
 CLASS_PRIORS = {"self_training": 10, "ridge": 1, "lasso": 1, "boosting": 1}
 VALUE_PRIORS = {"process": 4, "ridge": 1, "lasso": 1, "boosting": 1, "trees": 1}

@@ -12,8 +12,9 @@ from mvrl.data.views import Views
 from mvrl.graph.diffusion import neighbour_weights
 from mvrl.graph.partition import cluster_centres, nearest_centre, partition_merits, spectrum
 from mvrl.linalg.kernels import Kernels
+from mvrl.methods.base import DEFAULT_COMPONENTS
 from mvrl.methods.baselines.landmarks import Sample
-from mvrl.methods.representation import DEFAULT_COMPONENTS, RepresentationMethod
+from mvrl.methods.representation import RepresentationMethod
 
 NEIGHBOURS = 20
 MAX_SUGGESTED = 30
