@@ -9,13 +9,15 @@ from mvrl.experiment.cli import run_command
 
 
 def report(config: DictConfig) -> None:
-    """Write a sweep's report: index.html, tables.md, tables.tex, trials.csv and figures/.
+    """Write a sweep's report: index.html, paper.tex, every table in Markdown and LaTeX, trials.csv and figures/.
 
     reference=METHOD compares every method with that one.
+    paper=FILE.yaml picks, orders and renames the methods, data sets and metrics of paper.tex and the curves.
     """
     from mvrl.core.checks import check_choice
     from mvrl.experiment.results import load_results, load_row_scores, load_sample
     from mvrl.reporting.sweep.report import write_report
+    from mvrl.reporting.sweep.selection import Selection
 
     formats = (
         list(config.figures) if isinstance(config.figures, ListConfig) else [config.figures] * bool(config.figures)
@@ -24,12 +26,13 @@ def report(config: DictConfig) -> None:
         check_choice("figures", kind, ("svg", "pdf"))
     if not isinstance(config.tsne, int) or config.tsne < 0:
         raise ValueError(f"tsne is the number of t-SNE plots, 0 or more, not {config.tsne!r}.")
+    selection = None if config.paper is None else Selection.read(str(config.paper))
     results = Path(config.results)
     trials = load_results(results)
     if trials.empty:
         raise ValueError(f"There are no trials in {results}. Give results=DIR, the folder that mvrl.run wrote to.")
     output = Path(config.output or results / "report")
-    write_report(
+    cautions = write_report(
         trials,
         output,
         title=f"Sweep report: {results.resolve().name}",
@@ -38,8 +41,9 @@ def report(config: DictConfig) -> None:
         row_scores=partial(load_row_scores, results),
         reference=None if config.reference is None else str(config.reference),
         formats=formats,
+        selection=selection,
     )
-    print(output / "index.html")
+    print(*cautions, output / "index.html", sep="\n")
 
 
 if __name__ == "__main__":

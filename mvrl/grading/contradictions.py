@@ -141,7 +141,7 @@ def _shared_places(reference: Text, answer: Text) -> list[tuple[int, int]]:
 
     def places(text: Text) -> dict[str, int]:
         counts, carrying = Counter(text.stems), np.flatnonzero(_carries_a_role(text))
-        return {text.stems[place]: place for place in carrying if counts[text.stems[place]] == 1}
+        return {text.stems[place]: int(place) for place in carrying if counts[text.stems[place]] == 1}
 
     in_answer = places(answer)
     return [(place, in_answer[word]) for word, place in places(reference).items() if word in in_answer]

@@ -2,6 +2,8 @@
 
 import math
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -10,6 +12,12 @@ MISSING = "–"
 LATEX_ROWS = 40
 LATEX_CHARACTERS = 88
 
+# Hyperparameters are often named by these, which pdflatex cannot print as text.
+_GREEK = {
+    letter: name.replace("lamda", "lambda")
+    for letter in "αβγδεζηθικλμνξπρστυφχψω"
+    for name in [unicodedata.name(letter).split()[-1].lower()]
+} | {"Δ": "Delta", "Λ": "Lambda", "Σ": "Sigma", "Ω": "Omega"}
 LATEX_ESCAPES = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     # At the start of a row, these would be read as arguments of the line break before it.
@@ -17,6 +25,8 @@ LATEX_ESCAPES = str.maketrans(
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "`": r"\textasciigrave{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
     | {"±": r"$\pm$", "−": "$-$", "†": r"\dag{}", "²": "$^2$", MISSING: "--"}
+    | {"×": r"$\times$", "…": r"\ldots{}", "≤": r"$\le$", "≥": r"$\ge$", "→": r"$\to$"}
+    | {letter: rf"$\{name}$" for letter, name in _GREEK.items()}
 )
 MARKDOWN_STYLES = {"best": "**{}**", "beats": "**{}**", "tied": "*{}*"}
 LATEX_STYLES = {"best": r"\textbf{{{}}}", "beats": r"\textbf{{{}}}", "tied": r"\textit{{{}}}"}
@@ -71,14 +81,18 @@ def to_markdown(tables: Sequence[Table], remarks: Sequence[str] = ()) -> str:
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def to_latex(tables: Sequence[Table]) -> str:
-    """The tables as floats for ``\\input``. One that would overflow the page is continued in further floats."""
-    floats = ["% Needs \\usepackage{booktabs}."]
+def to_latex(tables: Sequence[Table], remarks: Sequence[str] = ()) -> str:
+    """The tables as floats for ``\\input``, labelled by their titles. One that would overflow the page is continued."""
+    comments = "\n".join(f"% {_one_line(remark)}" for remark in [r"Needs \usepackage{booktabs}.", *remarks])
+    floats, labels = [comments], Counter[str]()
     for table in tables:
         caption = f"{table.title}. {table.note}"
+        name = "-".join(re.findall("[a-z0-9]+", re.sub(r" \(.* with validation\)", "", table.title).lower()))
         for columns in _column_groups(table):
             for start in range(0, len(table.rows), LATEX_ROWS):
-                floats.append(_latex_float(table, caption, columns, table.rows[start : start + LATEX_ROWS]))
+                labels[name] += 1
+                label = name if labels[name] == 1 else f"{name}:{labels[name]}"
+                floats.append(_latex_float(table, caption, label, columns, table.rows[start : start + LATEX_ROWS]))
                 caption = f"{table.title} (continued)."
                 if len(floats) % 16 == 0:
                     floats.append("\\clearpage % LaTeX can hold only so many floats at once.")
@@ -100,15 +114,15 @@ def _column_groups(table: Table) -> Iterator[list[int]]:
     yield group
 
 
-def _latex_float(table: Table, caption: str, columns: list[int], rows: Sequence[Sequence[Cell]]) -> str:
+def _latex_float(table: Table, caption: str, label: str, columns: list[int], rows: Sequence[Sequence[Cell]]) -> str:
     def line(cells: Sequence[Cell]) -> str:
         shown = (cells[column] for column in columns)
-        return " & ".join(_styled(cell.style, LATEX_STYLES, *map(_latex, _texts(cell))) for cell in shown) + r" \\"
+        return " & ".join(_styled(cell.style, LATEX_STYLES, *map(latex_text, _texts(cell))) for cell in shown) + r" \\"
 
     return "\n".join(
         [
             r"\begin{table}[htbp]",
-            rf"\caption{{{_latex(caption)}}}",
+            rf"\caption{{{latex_text(caption)}}}\label{{tab:{label}}}",
             r"\smallskip\centering\scriptsize\setlength{\tabcolsep}{4pt}",
             rf"\begin{{tabular}}{{{'l' * table.labels}{'r' * (len(columns) - table.labels)}}}",
             r"\toprule",
@@ -140,5 +154,6 @@ def _markdown(text: str) -> str:
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
-def _latex(text: str) -> str:
+def latex_text(text: str) -> str:
+    """Plain text as LaTeX that prints it."""
     return _one_line(text).translate(LATEX_ESCAPES)

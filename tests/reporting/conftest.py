@@ -1,6 +1,26 @@
+import shutil
+import subprocess
+
 import numpy as np
 import pandas as pd
 import pytest
+
+
+@pytest.fixture
+def compile_latex(tmp_path):
+    """Runs pdflatex on text in a plain article with booktabs, and gives its log."""
+    if not shutil.which("pdflatex"):
+        pytest.skip("needs pdflatex")
+
+    def run(text):
+        source = f"\\documentclass{{article}}\\usepackage{{booktabs}}\\begin{{document}}\n{text}\n\\end{{document}}"
+        (tmp_path / "main.tex").write_text(source, encoding="utf-8")
+        command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "main.tex"]
+        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+        assert result.returncode == 0, result.stdout
+        return result.stdout
+
+    return run
 
 
 @pytest.fixture

@@ -1,8 +1,6 @@
 import base64
 import html
 import re
-import shutil
-import subprocess
 from xml.etree import ElementTree
 
 import numpy as np
@@ -14,21 +12,11 @@ from mvrl.reporting.table import Cell, Table, to_latex, to_markdown
 
 AWKWARD = r"=<b>a</b> & 100% $x^ \input{y} #1_|~"
 R2 = {"cca": -0.2, "mine": 0.6}
-needs_latex = pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 
 
 def written(trials, folder):
     write_report(trials, folder, AWKWARD, load_sample=lambda key: None, tsne=1)
     return {file.name: file.read_text(encoding="utf-8") for file in folder.glob("[!.]*.*")}
-
-
-def compile_latex(tables, folder):
-    source = rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{tables}\end{{document}}"
-    (folder / "paper.tex").write_text(source, encoding="utf-8")
-    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
-    result = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
-    assert result.returncode == 0, result.stdout
-    return result.stdout
 
 
 @pytest.fixture
@@ -47,7 +35,7 @@ def test_a_half_done_sweep_is_reported_with_its_gaps_and_names_stay_text(half_do
     files = written(half_done, tmp_path)
 
     page, markdown = files["index.html"], files["tables.md"]
-    assert set(files) == {"index.html", "tables.md", "tables.tex", "trials.csv"}
+    assert set(files) == {"index.html", "tables.md", "tables.tex", "paper.tex", "trials.csv"}
     assert "| adaptive | **beats** +0.300 |" in markdown
     assert "| adaptive | **0.910** ± 0.010 | – |" in markdown
     assert "0.615 ± 0.021 (n=2, 1 failed)" in markdown
@@ -80,6 +68,16 @@ def test_tasks_warnings_a_reference_and_figure_files(make_trials, tmp_path):
     assert ElementTree.parse(tmp_path / "figures/ranks_0.1.svg").getroot().tag.endswith("svg")
 
 
+def test_missing_trials_and_a_copy_of_the_label_are_announced_everywhere(make_trials, tmp_path):
+    trials = make_trials("cca", [0.9] * 3, warnings="Few rows.\nThe column 'stage' copies the label.")
+    plan = pd.DataFrame({"status": ["ok"] * 3 + ["running"] + ["waiting"] * 20})
+    write_report(trials, tmp_path, "", lambda key: None, 0, plan=plan)
+    for name in ("index.html", "tables.md", "tables.tex", "paper.tex"):
+        text = html.unescape((tmp_path / name).read_text(encoding="utf-8"))
+        assert "3 of 24 trials have finished (1 running, 20 still to come)" in text
+        assert "toy: The column 'stage' copies the label." in text
+
+
 def test_a_sweep_in_which_everything_failed_is_reported(make_trials, tmp_path):
     trials = make_trials("cca", [np.nan] * 2).drop(columns=["majority_share", "n_train", "n_test", "device"])
     page = written(trials, tmp_path)["index.html"]
@@ -96,19 +94,18 @@ def test_markdown_cells_cannot_break_their_table():
     ]
 
 
-@needs_latex
-def test_the_latex_compiles(half_done, tmp_path):
+def test_the_latex_compiles(half_done, tmp_path, compile_latex):
     tables = written(half_done, tmp_path)["tables.tex"]
     assert r"\textbf{0.910} $\pm$ 0.010" in tables
-    compile_latex(tables, tmp_path)
+    assert tables.count(r"\label{") == tables.count(r"\begin{table}")
+    compile_latex(tables + (tmp_path / "paper.tex").read_text(encoding="utf-8"))
 
 
-@needs_latex
-def test_large_tables_are_continued_and_fit_the_page(tmp_path):
+def test_large_tables_are_continued_and_fit_the_page(compile_latex):
     rows = [[Cell(f"method {row}"), *[Cell("0.123", "± 0.456", "best")] * 12] for row in range(90)]
     tables = to_latex([Table("Large", ["Method", *"abcdefghijkl"], rows)] * 7)
 
-    log = compile_latex(tables, tmp_path)
+    log = compile_latex(tables)
 
     assert tables.count("0.123") == 7 * 90 * 12
     assert "Overfull" not in log

@@ -81,11 +81,16 @@ def data_names(trials: pd.DataFrame, protocol: pd.DataFrame) -> pd.Series:
     return with_remark(trials["dataset"], number.map(dict(zip(number[first.index], remarks))))
 
 
-def untuned_settings(configurations: pd.DataFrame) -> pd.DataFrame:
-    """The settings as text, less those that tuning chose: they are results, not axes of the sweep."""
-    settings = as_text(configurations.filter(regex=r"^(tune$|tuning\.|method\.|graph\.)"))
+def hyperparameters(configurations: pd.DataFrame) -> pd.DataFrame:
+    """As text, all that a trial's result depends on besides its data, split and seed."""
+    return as_text(configurations.filter(regex=r"^(tune$|tuning\.|method\.|graph\.|trainer\.)"))
+
+
+def untuned(configurations: pd.DataFrame) -> pd.DataFrame:
+    """The hyperparameters less those that tuning chose: they are results, not axes of the sweep."""
+    values = hyperparameters(configurations)
     tuned = configurations["tuned"].fillna("").str.get_dummies(",")
-    return settings.mask(tuned.reindex(columns=settings.columns, fill_value=0).astype(bool))
+    return values.mask(tuned.reindex(columns=values.columns, fill_value=0).astype(bool))
 
 
 def as_text(settings: pd.DataFrame) -> pd.DataFrame:

@@ -1,33 +1,58 @@
-"""Figures with a panel for each data set and a line for each method."""
+"""Figures with a panel for each data set and a line for each method, at the size in which a paper prints them."""
 
 import math
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import cycle
 from typing import Any
 
+import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from mvrl.reporting.figures import INK, MUTED, PALETTE, shortened
-from mvrl.reporting.sweep.summary import SCORE, metric_title
+from mvrl.reporting.figures import INK, MUTED, PALETTE, plot_style, shortened
+from mvrl.reporting.sweep.selection import in_order
+from mvrl.reporting.sweep.summary import SCORE
 
+COLUMN_WIDTH, PAGE_WIDTH = 3.3, 6.8  # inches, in a two-column paper
+IN_A_COLUMN = 8  # panels; more take the page's width
 MAX_PANELS = 16  # a panel takes about a tenth of a second, so this bounds a report's time
-MAX_TICKS = 8
+SPREAD = "mean and standard deviation over seeds."
 
 Styles = dict[str, dict[str, Any]]
 
 
+@contextmanager
+def print_style() -> Iterator[None]:
+    """The pages' style with a paper's small type, as a ``with`` block or a decorator."""
+    with plot_style():
+        mpl.rc("font", size=7)
+        mpl.rc("axes", titlesize=7.5, labelcolor=INK)
+        mpl.rc("xtick", labelcolor=INK)
+        mpl.rc("ytick", labelcolor=INK)
+        yield
+
+
+def plot_key(*parts: str) -> str:
+    """A name that is safe for a file, a LaTeX label and a W&B panel."""
+    return "_".join(re.findall(r"[A-Za-z0-9.]+", " ".join(parts)))
+
+
 def method_styles(rows: pd.DataFrame) -> Styles:
     """One look for each method in all plots: baselines are grey and dashed."""
-    names = rows.drop_duplicates("name").sort_values("name")
-    methods = zip(names["name"][~names["baseline"]], cycle(PALETTE), cycle("osD^v"))
-    baselines = zip(names["name"][names["baseline"]], cycle((INK, MUTED, "#98a2b3")), cycle("x+*1p<"))
+    baselines = set(rows["name"][rows["baseline"]])
+    looks = {
+        False: zip(cycle(PALETTE), cycle("osD^v"), cycle(["-"])),
+        True: zip(cycle((INK, MUTED, "#98a2b3")), cycle("x+*1p<"), cycle(["--"])),
+    }
     return {
-        name: {"color": colour, "marker": marker, "linestyle": line, "markersize": 4, "linewidth": 1.4}
-        for group, line in ((methods, "-"), (baselines, "--"))
-        for name, colour, marker in group
+        name: dict(zip(("color", "marker", "linestyle"), next(looks[name in baselines])), markersize=3, linewidth=1.1)
+        for name in in_order(rows)
     }
 
 
@@ -36,14 +61,45 @@ def facets(
 ) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]], str]:
     """A labelled figure, each panel with its data set's rows, and a sentence on the sets that did not fit."""
     sets = [part for _, part in rows.groupby("data", sort=False)]
-    present = set(rows["name"])
-    legend = [(shortened(name), Line2D([], [], **style)) for name, style in styles.items() if name in present]
-    figure, axes = _panels([part["data"].iloc[0] for part in sets[:limit]], legend)
-    for panel, part in zip(axes, sets):
-        labelled = panel.get_position().x0 == axes[0].get_position().x0 or rows["metric"].nunique() > 1
-        panel.set(xlabel=x_label, ylabel=metric_title(part) if labelled else "")
+    present = {name: style for name, style in styles.items() if name in set(rows["name"])}
+    y_labels = [metric_label(part) for part in sets[:limit]]
+    figure, axes = panels([part["data"].iloc[0] for part in sets[:limit]], present, x_label, y_labels)
     cut = f" The first {limit} of {len(sets)} data sets are drawn." if len(sets) > limit else ""
     return figure, list(zip(axes, sets)), cut
+
+
+def metric_label(rows: pd.DataFrame) -> str:
+    """The display name of the configurations' deciding metric, or of each where they differ."""
+    return " or ".join(rows["metric_name"].unique())
+
+
+def panels(titles: Sequence[str], styles: Styles, x_label: str, y_labels: Sequence[str]) -> tuple[Figure, list[Axes]]:
+    """Titled panels under a legend. They are placed by hand, in inches: a layout engine would triple the time."""
+    total, columns = (COLUMN_WIDTH, min(len(titles), 2)) if len(titles) <= IN_A_COLUMN else (PAGE_WIDTH, 4)
+    rows, width, height = math.ceil(len(titles) / columns), total / columns, 2.1 if columns == 1 else 1.5
+    characters = int(16 * (width - 0.5))
+    titles = [textwrap.fill(shortened(title, 2 * characters), characters) for title in titles]
+    heading = 0.12 * max(title.count("\n") for title in titles)
+    height += heading
+    labels = [shortened(name) for name in styles]
+    legend_columns = max(1, int(total / (0.45 + 0.052 * max(map(len, labels)))))
+    size = np.array([total, height * rows + 0.15 * math.ceil(len(labels) / legend_columns) + 0.05])
+    figure = Figure(figsize=tuple(size))
+    figure.set_layout_engine("none")
+    handles = [Line2D([], [], **style) for style in styles.values()]
+    figure.legend(handles, labels, loc="upper left", ncols=legend_columns, columnspacing=1, borderaxespad=0)
+    placed = []
+    for place, (title, y_label) in enumerate(zip(titles, y_labels, strict=True)):
+        row, column = divmod(place, columns)
+        corner = np.array([width * column + 0.5, height * (rows - 1 - row) + 0.36]) / size
+        axes = figure.add_axes((*corner, *(np.array([width - 0.6, height - heading - 0.6]) / size)))
+        axes.set_title(title, y=1, pad=4)
+        axes.set_xlabel(x_label, labelpad=2)
+        axes.set_ylabel(y_label if column == 0 or y_label != y_labels[place - 1] else "", labelpad=2)
+        axes.tick_params(length=2, pad=2)
+        axes.locator_params(axis="y", nbins=4)
+        placed.append(axes)
+    return figure, placed
 
 
 def draw_lines(axes: Axes, rows: pd.DataFrame, x: pd.Series, styles: Styles) -> None:
@@ -54,28 +110,22 @@ def draw_lines(axes: Axes, rows: pd.DataFrame, x: pd.Series, styles: Styles) -> 
         axes.fill_between(places, mean - spread, mean + spread, color=styles[name]["color"], alpha=0.1, linewidth=0)
 
 
+def draw_evenly(axes: Axes, rows: pd.DataFrame, values: pd.Series, styles: Styles) -> None:
+    """`draw_lines` with the values spaced evenly, which suits grids of powers and of words alike."""
+    places = {value: place for place, value in enumerate(in_numeric_order(values))}
+    draw_lines(axes, rows, values.map(places), styles)
+    set_ticks(axes, {place: shortened(value, 14) for value, place in places.items()})
+
+
 def set_ticks(axes: Axes, labels: dict[Any, str]) -> None:
-    shown = list(labels)[:: math.ceil(len(labels) / MAX_TICKS)]
+    """Label as many of the places on the x axis as there is room for."""
+    characters = 17 * axes.get_position().width * axes.figure.get_figwidth()  # type: ignore[union-attr]
+    room = max(2, int(characters / (1 + np.mean(list(map(len, labels.values()))))))
+    shown = list(labels)[:: math.ceil(len(labels) / room)]
     axes.set_xticks(shown, [labels[place] for place in shown])
 
 
-def _panels(titles: list[str], legend: list[tuple[str, Line2D]]) -> tuple[Figure, list[Axes]]:
-    """Titled panels under a legend. They are placed by hand, in inches: a layout engine would triple the time."""
-    rows = math.ceil(len(titles) / 4)
-    columns = math.ceil(len(titles) / rows)
-    width, height = {1: (7.0, 3.9), 2: (5.0, 3.5), 3: (3.9, 3.0), 4: (3.0, 2.7)}[columns]
-    labels, handles = zip(*legend, strict=True)
-    legend_columns = int(width * columns / (0.7 + 0.07 * max(map(len, labels))))
-    size = np.array([width * columns, height * rows + 0.2 * math.ceil(len(legend) / legend_columns) + 0.1])
-    figure = Figure(figsize=tuple(size))
-    figure.set_layout_engine("none")
-    figure.legend(handles, labels, loc="upper left", ncols=legend_columns)
-    panels = []
-    for place, title in enumerate(titles):
-        row, column = divmod(place, columns)
-        corner = np.array([width * column + 0.65, height * (rows - 1 - row) + 0.6]) / size
-        panel = figure.add_axes((*corner, *(np.array([width - 0.8, height - 0.95]) / size)))
-        panel.set_title(shortened(title, int(10 * width)), y=1)
-        panel.locator_params(axis="y", nbins=5)
-        panels.append(panel)
-    return figure, panels
+def in_numeric_order(values: pd.Series) -> list[str]:
+    """The distinct values: those that are numbers by size, and then the words."""
+    distinct = pd.Series(sorted(values.unique()))
+    return list(distinct[pd.to_numeric(distinct, errors="coerce").sort_values(kind="stable").index])

@@ -1,12 +1,11 @@
 """Plots of a sweep: ranks, the score against the labels, the protocol and time, and t-SNE of an embedding."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
@@ -14,14 +13,27 @@ from numpy.typing import NDArray
 
 from mvrl.evaluation.embedding import tsne
 from mvrl.evaluation.significance import ALPHA, RankTest
-from mvrl.reporting.figures import INK, MUTED, PALETTE, Plot, plot_style, shortened
+from mvrl.reporting.figures import INK, MUTED, PALETTE, Plot, shortened
 from mvrl.reporting.sweep.comparisons import Ranking, rankings
 from mvrl.reporting.sweep.naming import as_typed, capitalised, label_phrase, seen_share, with_remark
-from mvrl.reporting.sweep.panels import MAX_PANELS, Styles, draw_lines, facets, method_styles, set_ticks
-from mvrl.reporting.sweep.summary import SCORE, Summary, by_interest, metric_title
+from mvrl.reporting.sweep.panels import (
+    MAX_PANELS,
+    PAGE_WIDTH,
+    SPREAD,
+    Styles,
+    draw_evenly,
+    draw_lines,
+    facets,
+    method_styles,
+    metric_label,
+    plot_key,
+    print_style,
+    set_ticks,
+)
+from mvrl.reporting.sweep.selection import Selection
+from mvrl.reporting.sweep.summary import SCORE, Summary, by_interest
+from mvrl.reporting.sweep.training_plots import Histories, convergence_plots, heat_maps, sensitivity_plots
 
-MAX_SENSITIVITY_PANELS = 48
-SPREAD = "mean and standard deviation over seeds."
 Arrays = dict[str, NDArray[Any]]
 PAPERS_FIGURE = ("noisy_mnist", "mvdgat", 0.15)
 MIN_ROWS = 5
@@ -34,18 +46,14 @@ def summary_figures(trials: pd.DataFrame) -> dict[str, Figure]:
     if trials.empty:
         return {}
     summary = Summary(trials)
-    return {plot.key: plot.figure for plot in [*map(rank_plot, rankings(summary)), *score_plots(summary)]}
-
-
-def plot_key(*parts: str) -> str:
-    return "_".join(re.findall(r"[A-Za-z0-9.]+", " ".join(parts)))
+    return {plot.key: plot.figure for plot in [*map(rank_plot, rankings(summary)), *score_plots(summary, Selection())]}
 
 
 def rank_plot(ranking: Ranking) -> Plot:
     rows, test = ranking.rows, ranking.test
     p_value = "< 0.001" if test.p_value < 0.001 else f"= {test.p_value:.3f}"
     note = (
-        f"By {metric_title(rows)} on {ranking.n_sets} data sets; 1 is best. Friedman's test: p {p_value}."
+        f"By {metric_label(rows)} on {ranking.n_sets} data sets; 1 is best. Friedman's test: p {p_value}."
         f" A bar joins methods that the tests cannot tell apart (critical difference {test.critical_difference:.2f})."
     )
     if ranking.left_out:
@@ -56,17 +64,19 @@ def rank_plot(ranking: Ranking) -> Plot:
     return Plot(key, title, note, critical_difference_figure(ranking.methods, test))
 
 
-@plot_style()
-def score_plots(summary: Summary) -> list[Plot]:
-    """The deciding metric against whatever the sweep varied, and against time."""
-    chosen = summary.chosen(SCORE).dropna(subset=SCORE)
-    if chosen.empty:
+@print_style()
+def score_plots(summary: Summary, selection: Selection, histories: Histories | None = None) -> list[Plot]:
+    """The deciding metric against whatever the sweep varied and against time, and the course of training."""
+    if (compared := selection.compared(summary)).empty:
         return []
-    styles, main = method_styles(summary.configurations), next(by_interest(chosen))
+    styles = method_styles(pd.concat([compared, selection.apply(summary.configurations)]))
+    main = next(by_interest(compared))
     return [
-        *_against_labels(chosen, styles),
+        *_against_labels(compared, styles),
         *_against_protocol(main, summary.protocols, styles),
-        *_against_settings(summary, styles),
+        *sensitivity_plots(summary, selection, styles),
+        *islice(heat_maps(summary, selection), MAX_PANELS),
+        *(islice(convergence_plots(summary, main, styles, histories), MAX_PANELS) if histories else ()),
         _against_time(main, styles),
     ]
 
@@ -78,15 +88,16 @@ def _against_labels(chosen: pd.DataFrame, styles: Styles) -> Iterator[Plot]:
         if rows["amount"].nunique() < 2:
             continue
         name = key.replace("_", " ")
-        figure, parts, cut = facets(rows, styles, f"{name} (share labelled, with validation)")
+        figure, parts, cut = facets(rows, styles, name)
         for axes, part in parts:
             draw_lines(axes, part, part["amount"], styles)
             if part["amount"].max() > 10 * part["amount"].min():
                 axes.set_xscale("log")
                 axes.xaxis.set_minor_locator(NullLocator())
             ticks = part.groupby("amount")
-            set_ticks(axes, {at: f"{same['labels'].iloc[0].split()[0]}\n({seen_share(same)})" for at, same in ticks})
-        yield Plot(key, f"{capitalised(metric_title(rows))} against {name}", capitalised(SPREAD) + cut, figure)
+            set_ticks(axes, {at: same["labels"].iloc[0].split()[0] for at, same in ticks})
+        note = f"{capitalised(SPREAD)} With the validation rows, {seen_share(rows)} of the labels are seen.{cut}"
+        yield Plot(key, f"{capitalised(metric_label(rows))} against {name}", note, figure)
 
 
 def _against_protocol(chosen: pd.DataFrame, protocols: pd.DataFrame, styles: Styles) -> Iterator[Plot]:
@@ -103,27 +114,9 @@ def _against_protocol(chosen: pd.DataFrame, protocols: pd.DataFrame, styles: Sty
             if numbers.notna().all():
                 draw_lines(axes, part, numbers, styles)
             else:
-                _draw_evenly(axes, part, rows["value"], styles)
-        title = f"{capitalised(metric_title(rows))} against {setting}"
+                draw_evenly(axes, part, rows["value"], styles)
+        title = f"{capitalised(metric_label(rows))} against {setting}"
         yield Plot(setting.replace(".", "_"), title, f"With {label_phrase(rows)}; {SPREAD}{cut}", figure)
-
-
-def _against_settings(summary: Summary, styles: Styles) -> Iterator[Plot]:
-    settings = summary.swept.drop(columns=["tune", "tuning.metric"], errors="ignore")
-    for setting, values in settings.items():
-        rows = summary.configurations.assign(value=values).dropna(subset=["value", SCORE])
-        if rows.empty:
-            continue
-        rows = summary.chosen(SCORE, among=next(by_interest(rows)), by="value")
-        limit = min(MAX_PANELS, max(1, MAX_SENSITIVITY_PANELS // settings.shape[1]))
-        figure, parts, cut = facets(rows, styles, setting, limit)
-        for axes, part in parts:
-            _draw_evenly(axes, part, rows["value"], styles)
-        note = (
-            f"With {label_phrase(rows)}; {SPREAD}"
-            f" At each value, any other swept settings are chosen on validation scores.{cut}"
-        )
-        yield Plot(plot_key("sensitivity", setting.replace(".", "_")), f"Sensitivity to {setting}", note, figure)
 
 
 def _against_time(chosen: pd.DataFrame, styles: Styles) -> Plot:
@@ -131,26 +124,12 @@ def _against_time(chosen: pd.DataFrame, styles: Styles) -> Plot:
     for axes, rows in parts:
         seconds = rows["seconds"].clip(lower=1e-3)
         axes.set(xscale="log", xlim=(seconds.min() / 3.2, seconds.max() * 3.2))
-        axes.xaxis.set(major_locator=LogLocator(numticks=6), minor_locator=NullLocator())
+        axes.xaxis.set(major_locator=LogLocator(numticks=4), minor_locator=NullLocator())
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         for name, time, score in zip(rows["name"], seconds, rows[SCORE], strict=True):
-            axes.plot(time, score, **styles[name])[0].set_markersize(7)
+            axes.plot(time, score, **styles[name])[0].set_markersize(5)
     note = f"Means with {label_phrase(chosen)}. Up and to the left is better.{cut}"
-    return Plot("time", f"{capitalised(metric_title(chosen))} against time", note, figure)
-
-
-def _draw_evenly(axes: Axes, rows: pd.DataFrame, values: pd.Series, styles: Styles) -> None:
-    """Space the values evenly, which suits grids of powers and of words alike."""
-    places = {value: place for place, value in enumerate(sorted(values.unique(), key=_numbers_first))}
-    draw_lines(axes, rows, rows["value"].map(places), styles)
-    set_ticks(axes, {place: shortened(value, 14) for value, place in places.items()})
-
-
-def _numbers_first(value: str) -> tuple[float, str]:
-    try:
-        return float(value), value
-    except ValueError:
-        return float("inf"), value
+    return Plot("time", f"{capitalised(metric_label(chosen))} against time", note, figure)
 
 
 def tied_spans(test: RankTest) -> list[tuple[float, float]]:
@@ -167,13 +146,13 @@ def tied_spans(test: RankTest) -> list[tuple[float, float]]:
     return spans
 
 
-@plot_style()
+@print_style()
 def critical_difference_figure(methods: Sequence[str], test: RankTest) -> Figure:
     """Methods hung from an axis of average rank, with bars across those that tie."""
     count, spans = len(methods), tied_spans(test)
     left = (count + 1) // 2
     top = 0.9 + 0.4 * len(spans)
-    figure = Figure(figsize=(9, 0.5 + 0.22 * (top + left)))
+    figure = Figure(figsize=(PAGE_WIDTH, 0.4 + 0.17 * (top + left)))
     axes = figure.add_subplot(xlim=(1, count), ylim=(top + left - 0.5, 0), xticks=range(1, count + 1, 1 + count // 20))
     axes.set_yticks([])
     axes.grid(False)
@@ -213,9 +192,9 @@ def embedding_plots(summary: Summary, load_sample: Callable[[str], Arrays | None
                 break
 
 
-@plot_style()
+@print_style()
 def _embedding_plot(row: pd.Series, sample: Arrays) -> Plot:
-    figure = Figure(figsize=(10, 4))
+    figure = Figure(figsize=(PAGE_WIDTH, 2.8))
     count = len(sample["labels"])
     shown = np.random.default_rng(0).permutation(count)[: count if row["paper"] else MAX_ROWS]
     labels, classes = sample["labels"][shown], sample["classes"]
@@ -223,7 +202,7 @@ def _embedding_plot(row: pd.Series, sample: Arrays) -> Plot:
     sides = {"input (view 1)": sample["inputs"], "embedding (view 1)": sample["embedding"]}
     for axes, (title, points) in zip(figure.subplots(1, 2), sides.items(), strict=True):
         axes.set_title(title)
-        axes.scatter(*tsne(points[shown]).T, c=colours, s=11, alpha=0.8, linewidths=0, rasterized=True)
+        axes.scatter(*tsne(points[shown]).T, c=colours, s=5, alpha=0.8, linewidths=0, rasterized=True)
         axes.set_axis_off()
     note = f"{len(labels):,} test rows of the first seed, coloured by their true class."
     if len(classes) <= len(PALETTE):

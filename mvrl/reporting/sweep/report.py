@@ -1,7 +1,9 @@
-"""A sweep's report: one HTML page, its tables in Markdown and LaTeX, and a CSV of the trials."""
+"""A sweep's report: one HTML page, its tables in Markdown and LaTeX, a paper's tables, and a CSV of the trials."""
 
+from collections import Counter
 from collections.abc import Callable, Collection
-from itertools import islice
+from dataclasses import replace
+from itertools import islice, product
 from pathlib import Path
 
 import pandas as pd
@@ -9,7 +11,7 @@ import pandas as pd
 from mvrl.core.output import Output, page_has
 from mvrl.io.spreadsheet import write_csv
 from mvrl.methods.baselines import BASELINES
-from mvrl.reporting.figures import save_figure
+from mvrl.reporting.figures import Plot, save_figure
 from mvrl.reporting.page import render_page
 from mvrl.reporting.sweep.comparisons import (
     BEST_BASELINE,
@@ -20,13 +22,17 @@ from mvrl.reporting.sweep.comparisons import (
     tally_tables,
     verdict_tables,
 )
+from mvrl.reporting.sweep.paper import Paper, figure_floats
 from mvrl.reporting.sweep.plots import Arrays, embedding_plots, rank_plot, score_plots
 from mvrl.reporting.sweep.published import published_tables
+from mvrl.reporting.sweep.selection import Selection
 from mvrl.reporting.sweep.summary import RowScores, Summary, measured
 from mvrl.reporting.sweep.tables import configuration_tables, problem_tables, score_tables, warned_trials
+from mvrl.reporting.sweep.training_plots import Histories
 from mvrl.reporting.table import Table, to_latex, to_markdown
 
-FILES = ("index.html", "tables.md", "tables.tex", "trials.csv")
+FILES = ("index.html", "tables.md", "tables.tex", "paper.tex", "trials.csv")
+_LABEL_COPY = r"cop(?:y|ies) the label"
 
 
 def write_report(
@@ -38,8 +44,11 @@ def write_report(
     row_scores: RowScores = lambda key, metric: None,
     reference: str | None = None,
     formats: Collection[str] = (),
-) -> None:
-    """Write ``index.html``, ``tables.md``, ``tables.tex``, ``trials.csv`` and ``figures/`` into ``output``.
+    selection: Selection | None = None,
+    histories: Histories | None = None,
+    plan: pd.DataFrame | None = None,
+) -> list[str]:
+    """Write `FILES` and ``figures/`` into ``output``, and return what a reader must be cautioned about.
 
     Parameters
     ----------
@@ -58,11 +67,19 @@ def write_report(
     reference : str, optional
         A method with which every other is compared.
     formats : collection of {"svg", "pdf"}
-        Each plot is also written as a file of these kinds.
+        Each plot is also written as a file of these kinds. With PDF, ``paper_figures.tex`` has a float for each.
+    selection : Selection, optional
+        What ``paper.tex`` and the curves show. By default, everything.
+    histories : callable, optional
+        Gives a trial's epochs, by its key.
+    plan : DataFrame, optional
+        Every trial that the sweeps were to run, with its ``status``.
     """
     files = Output("report", output, FILES, is_unrecorded=page_has("<title>Sweep report: "))
     files.check()
-    summary = Summary(trials, row_scores)
+    summary, selection = Summary(trials, row_scores), selection or Selection()
+    selection.check(summary)
+    cautions = [*_progress(plan), *_label_copies(summary)]
     tables: dict[str, list[Table]] = {"reference_tally": [], "reference_verdicts": []}
     if reference:
         against = reference_verdicts(summary, reference)
@@ -77,14 +94,15 @@ def write_report(
         "configurations": list(configuration_tables(summary)),
     }
     plots = {
-        "ranks": [rank_plot(ranking) for ranking in rankings(summary)],
-        "plots": score_plots(summary),
+        "ranks": [rank_plot(ranking) for ranking in rankings(summary, selection)],
+        "plots": score_plots(summary, selection, histories),
         "embeddings": list(islice(embedding_plots(summary, load_sample), tsne)),
     }
     absent, problems = absent_baselines(summary), list(problem_tables(summary))
     page = render_page(
         "sweep.html",
         title=title,
+        cautions=cautions,
         facts=_facts(summary),
         failed=int(summary.configurations["failed"].sum()),
         warned=len(warned_trials(summary)),
@@ -99,14 +117,49 @@ def write_report(
         **plots,
     )
     in_order = [table for section in tables.values() for table in section]
-    markdown = to_markdown([*in_order, *problems], remarks=absent)
+    drawn = _with_distinct_keys([plot for section in plots.values() for plot in section])
+    texts = {
+        "index.html": page,
+        "tables.md": to_markdown([*in_order, *problems], remarks=[*cautions, *absent]),
+        "tables.tex": to_latex(in_order, remarks=cautions),
+        "paper.tex": Paper(summary, selection, reference).to_latex(cautions),
+    }
+    if "pdf" in formats:
+        texts["paper_figures.tex"] = figure_floats(drawn)
     with files.writing() as draft:
-        for name, text in {"index.html": page, "tables.md": markdown, "tables.tex": to_latex(in_order)}.items():
+        for name, text in texts.items():
             (draft / name).write_text(text, encoding="utf-8", errors="replace")
         write_csv(trials, draft / "trials.csv")
-        for plot in (plot for section in plots.values() for plot in section):
-            for kind in formats:
-                save_figure(plot.figure, draft / "figures" / f"{plot.key}.{kind}")
+        for plot, kind in product(drawn, formats):
+            save_figure(plot.figure, draft / "figures" / f"{plot.key}.{kind}")
+    return cautions
+
+
+def _progress(plan: pd.DataFrame | None) -> list[str]:
+    """A sentence if any planned trial has yet to give its result."""
+    if plan is None or plan["status"].isin(["ok", "skipped"]).all():
+        return []
+    counts = plan["status"].value_counts()
+    states = {"failed": "failed", "skipped": "skipped", "running": "running", "waiting": "still to come"}
+    others = ", ".join(f"{counts[status]:,} {state}" for status, state in states.items() if status in counts)
+    return [f"The sweep is incomplete: {counts.get('ok', 0):,} of {len(plan):,} trials have finished ({others})."]
+
+
+def _label_copies(summary: Summary) -> list[str]:
+    """What the trials said of columns that copy the label, once for each data set."""
+    trials = warned_trials(summary)
+    said = trials.assign(warning=trials.get("warnings", pd.Series(dtype=str)).str.split("\n")).explode("warning")
+    copies = said[said["warning"].astype(str).str.contains(_LABEL_COPY)].drop_duplicates(["dataset", "warning"])
+    return [f"{dataset}: {warning}" for dataset, warning in zip(copies["dataset"], copies["warning"])]
+
+
+def _with_distinct_keys(plots: list[Plot]) -> list[Plot]:
+    """Names that differ only in symbols, capitals or another script must not share a file."""
+    seen, distinct = Counter[str](), []
+    for plot in plots:
+        seen[name := plot.key.casefold()] += 1
+        distinct.append(plot if seen[name] == 1 else replace(plot, key=f"{plot.key}-{seen[name]}"))
+    return distinct
 
 
 def _facts(summary: Summary) -> list[tuple[str, str]]:

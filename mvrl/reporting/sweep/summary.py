@@ -1,6 +1,6 @@
 """A sweep's trials, averaged over seeds. Trials that differ in their data, split or settings are never averaged."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -18,7 +18,14 @@ PROBLEM = ["data", "labels"]
 SCORE = "score"
 """The column that holds each problem's deciding metric, which the column ``metric`` names."""
 
-AVERAGED = [*(f"validation_{name}" for name in (SCORE, *VALIDATED)), "seconds", "majority_share", "class_balance"]
+COSTS = {
+    "seconds": "Seconds to fit",
+    "epochs": "Epochs",
+    "n_parameters": "Parameters",
+    "peak_memory_mb": "Peak memory (MB)",
+    "peak_gpu_memory_mb": "Peak GPU memory (MB)",
+}
+AVERAGED = [*(f"validation_{name}" for name in (SCORE, *VALIDATED)), *COSTS, "majority_share", "class_balance"]
 SIZES = ["n_train", "n_validation", "n_test", "n_test_groups"]
 CONSOLE_ROWS = 60
 CACHED_TRIALS = 256
@@ -45,8 +52,9 @@ class Summary:
     configurations : DataFrame
         A row for each method's settings on each problem: ``settings`` (those that were swept, as text), the counts
         ``trials``, ``failed`` and ``skipped``, each score's mean, and each metric's ``*_std`` and ``*_count``.
-    swept, protocols : DataFrame
-        For each configuration, as text: the swept settings of its method (else NaN), and of the protocol.
+    hyperparameters, swept, protocols : DataFrame
+        For each configuration, as text: all hyperparameters, those that were swept for its method (else NaN), and the
+        swept settings of the protocol.
     """
 
     def __init__(self, trials: pd.DataFrame, row_scores: RowScores = lambda key, metric: None) -> None:
@@ -64,7 +72,8 @@ class Summary:
 
         first = self.trials.drop_duplicates("configuration").set_index("configuration").sort_index()
         self.protocols = naming.as_text(first[protocols.columns])
-        self.swept = naming.varying(naming.untuned_settings(first), [first[name] for name in [*PROBLEM, "name"]])
+        self.hyperparameters = naming.hyperparameters(first)
+        self.swept = naming.varying(naming.untuned(first), [first[name] for name in [*PROBLEM, "name"]])
         kept = ["content", "dataset", "label_ratio", "metric", "method", "current_name", "variant", "tune"]
         rows = first[[*identity, *kept]].copy()
         rows["settings"] = naming.told_apart(
@@ -96,6 +105,12 @@ class Summary:
         ranked = rows.sort_values(["trials", validation, "failed"], ascending=False, kind="stable")
         return rows[rows.index.isin(ranked.drop_duplicates([*PROBLEM, "name", by]).index)]
 
+    def distances(self, these: pd.Index, those: pd.Index, ignored: Collection[str] = ()) -> np.ndarray:
+        """For each of `these` configurations, in how many hyperparameters it differs from `those`, in all."""
+        values = self.hyperparameters.drop(columns=list(ignored))
+        ours, theirs = (values.loc[each].fillna("").to_numpy() for each in (these, those))
+        return (ours[:, None] != theirs).sum(axis=(1, 2))
+
     def by_seed(self, column: str) -> pd.DataFrame:
         """A column of every finished trial: a row for each configuration and a column for each seed."""
         if column not in self._by_seed:
@@ -123,7 +138,7 @@ def console_table(trials: pd.DataFrame) -> str:
     rows, remarks = summary.configurations, []
     if len(rows) > CONSOLE_ROWS and rows["settings"].any():
         rows = summary.chosen(SCORE)
-        remarks = [f"Each method's best settings on validation rows, of {len(summary.configurations):,} in all."]
+        remarks = [f"Each method's best hyperparameters on validation rows, of {len(summary.configurations):,} in all."]
     wanted = {*rows["metric"], *OF_VIEW_ONE, *(OF_CLUSTERS if rows["label_ratio"].eq(0).any() else [])}
     metrics = [metric for metric in measured(rows) if metric in wanted]
     lines = [["dataset", "labels", "train + validation", "method", "trials", *metrics, "seconds"]]

@@ -47,7 +47,7 @@ def score_tables(summary: Summary, metric: str) -> Iterator[Table]:
 
 
 def configuration_tables(summary: Summary) -> Iterator[Table]:
-    """For each data set, a row for every method, swept setting and choice of labels."""
+    """For each data set, a row for every method, swept hyperparameter and choice of labels."""
     for data, part in summary.configurations.groupby("data", sort=False):
         metrics = measured(part)
         validated = [name for name in (*part["metric"].unique(), "accuracy") if _any(part, f"validation_{name}")]
@@ -96,7 +96,7 @@ def tuning_note(rows: pd.DataFrame) -> str:
     parts = [
         TUNING[kind] + (f" ({', '.join(sorted(names))})" if len(kinds) > 1 else "") for kind, names in kinds.items()
     ]
-    return f"Settings: {'; '.join(parts)}."
+    return f"Hyperparameters: {'; '.join(parts)}."
 
 
 def _message_table(summary: Summary, title: str, heading: str, trials: pd.DataFrame, style: str = "") -> Table:
@@ -135,9 +135,9 @@ def _score_note(scored: pd.DataFrame, metric: str, usual: int) -> str:
     ]
     swept = scored[scored["settings"] != ""]
     if names := sorted(set(swept["name"][swept["n_validation"] > 0])):
-        notes.append(f"Swept settings of {', '.join(names)} are chosen on validation scores.")
+        notes.append(f"Swept hyperparameters of {', '.join(names)} are chosen on validation scores.")
     if names := sorted(set(swept["name"][swept["n_validation"] == 0])):
-        notes.append(f"With no validation rows to choose by, the first swept settings of {', '.join(names)} are shown.")
+        notes.append(f"With no validation rows to choose by, the first swept values of {', '.join(names)} are shown.")
     if metric in OF_VIEW_ONE and scored["method"].eq("mvdgat").any():
         notes.append(UNEVEN)
     return " ".join(notes)

@@ -1,0 +1,295 @@
+"""A paper's tables in LaTeX, as the field prints them: the main results, the ablation and the cost."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, groupby, islice
+from math import ceil
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mvrl.core.names import counted
+from mvrl.evaluation.measures import MEASURES, OF_VIEW_ONE
+from mvrl.reporting.figures import Plot
+from mvrl.reporting.sweep.comparisons import TEST, compare
+from mvrl.reporting.sweep.naming import capitalised, label_phrase
+from mvrl.reporting.sweep.panels import COLUMN_WIDTH
+from mvrl.reporting.sweep.selection import FULL, Selection, in_order
+from mvrl.reporting.sweep.summary import COSTS, PROBLEM, SCORE, Summary, by_interest
+from mvrl.reporting.sweep.tables import tuning_note
+from mvrl.reporting.table import latex_text
+
+# What fits a page: further columns go in a band below, and further rows in another float.
+MAX_COLUMNS, MAX_LINES = 8, 54
+ONE_COLUMN = 3  # columns of figures that fit one column of a two-column page
+_SIGNS = {"loses": r"\dagger", "beats": r"\ast"}
+_WORSE_OR_BETTER = r"Significantly worse ($^\dagger$) or better ($^\ast$) than"
+_BLANK = "--"
+# A class defines \section. Without one the file is being compiled alone, and becomes a document.
+_OPENING = r"""% Written by mvrl report. \input this file, which needs booktabs, or run pdflatex on it for a preview.
+\ifdefined\section \let\mvrlstart\relax \let\mvrlfinish\relax \else
+  \def\mvrlstart{\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}\begin{document}}
+  \def\mvrlfinish{\InputIfFileExists{paper_figures.tex}{}{}\end{document}}
+\fi\mvrlstart
+% With graphicx loaded, a table that is too wide shrinks to fit.
+\providecommand\mvrlfit[1]{\sbox0{#1}\ifdefined\resizebox
+  \ifdim\wd0>\linewidth\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi\usebox0}"""
+
+Column = tuple[str, str]  # a data set and a metric
+
+
+@dataclass(frozen=True)
+class Block:
+    """Rows under a heading. Each row maps columns to cells in LaTeX."""
+
+    heading: str
+    rows: dict[str, dict[Column, str]]
+
+
+@dataclass(frozen=True)
+class PaperTable:
+    """A table with the label ``tab:LABEL``. The caption is LaTeX, and every name is plain text."""
+
+    label: str
+    caption: str
+    columns: list[Column]
+    blocks: list[Block]
+    corner: str = "Method"
+
+
+class Paper:
+    """The tables of ``paper.tex``.
+
+    Parameters
+    ----------
+    summary : Summary
+    selection : Selection
+        What the tables show, and under which names.
+    reference : str, optional
+        The method that the main table tests the others against, in place of each column's best.
+    """
+
+    def __init__(self, summary: Summary, selection: Selection, reference: str | None = None) -> None:
+        self.summary, self.selection, self.reference = summary, selection, reference
+        self._rows = {metric: selection.apply(summary.chosen(metric)) for metric in selection.metrics or [SCORE]}
+
+    def to_latex(self, cautions: Sequence[str] = ()) -> str:
+        """The whole file. `cautions` are set in bold in every caption, so that none is submitted unseen."""
+        bold = "".join(rf" \textbf{{{latex_text(caution)}}}" for caution in cautions)
+        floats = [
+            text
+            for table in (*self._main(), *self._ablation(), *self._cost())
+            for text in _floats(replace(table, caption=table.caption + bold), self._text)
+        ]
+        return "\n\n".join([_OPENING, *(floats or ["No trial has a score yet."]), r"\mvrlfinish"]) + "\n"
+
+    def _main(self) -> Iterator[PaperTable]:
+        parts = []
+        for metric, rows in self._rows.items():
+            for _, rivals in self._scored(self.selection.unchanged(self.summary, rows), metric).groupby(PROBLEM):
+                is_reference = rivals[["current_name", "method"]].eq(self.reference).any(axis=1)
+                parts.append(self._with_cells(rivals, is_reference if self.reference else None))
+        if not parts or (rows := pd.concat(parts))["mean"].isna().all():
+            return
+        blocks = [_block(capitalised(label_phrase(part)), part, in_order(part)) for part in _by_labels(rows)]
+        marks = r"$^\dagger$Significantly worse than the best"
+        if self.reference:
+            marks = f"{_WORSE_OR_BETTER} {self._text(self.selection.methods.get(self.reference) or self.reference)}"
+        yield PaperTable("main", f"{self._caption(rows, marks)} {_choices(rows)}", _columns(rows), blocks)
+
+    def _ablation(self) -> Iterator[PaperTable]:
+        parts = []
+        for metric, rows in self._rows.items():
+            is_full = rows.index.isin(self.selection.unchanged(self.summary, rows).index) | (rows["variant"] == FULL)
+            for key, changed in rows[~is_full].groupby([*PROBLEM, "family"]):
+                full = self._full_model(rows[is_full & (rows[[*PROBLEM, "family"]] == key).all(axis=1)], changed)
+                variants = pd.concat([full.assign(is_changed=False), changed.assign(is_changed=True)])
+                variants["name"] = variants["variant"].map(self.selection.variant_name) + variants["version"]
+                if len(scored := self._scored(variants, metric)):
+                    parts.append(self._with_cells(scored, ~scored["is_changed"]))
+        if not parts or (rows := pd.concat(parts))["mean"].isna().all():
+            return
+        rows = rows.sort_values(["methods_order", "family", "is_changed", "variants_order", "name"])
+        blocks = [
+            _block(f"{family}, {label_phrase(variants)}", variants, variants["name"].unique())
+            for part in _by_labels(rows)
+            for family, variants in part.groupby("family", sort=False)
+        ]
+        caption = self._caption(rows, f"{_WORSE_OR_BETTER} the first row")
+        yield PaperTable("ablation", f"Ablation. {caption}", _columns(rows), blocks, corner="Variant")
+
+    def _full_model(self, chosen: pd.DataFrame, changed: pd.DataFrame) -> pd.DataFrame:
+        """The configuration that the `changed` ones depart from. The best of a grid would flatter the full model."""
+        if changed["settings"].any():  # the variants had the grid too
+            return chosen.sort_values("variant").tail(1)
+        rows = self.selection.apply(self.summary.configurations)
+        rows = rows[rows.set_index([*PROBLEM, "name"]).index.isin(chosen.set_index([*PROBLEM, "name"]).index)]
+        distances = self.summary.distances(rows.index, changed.index)
+        return rows.assign(distance=distances).sort_values(["distance", "trials"], ascending=[True, False]).head(1)
+
+    def _cost(self) -> Iterator[PaperTable]:
+        rows = self.selection.unchanged(self.summary, next(iter(self._rows.values())))
+        for part in islice(by_interest(rows[rows["trials"] > 0]), 1):
+            part = part.assign(title="", position=self._positions(part))
+            blocks = [
+                _block(heading, known.assign(cell=known[cost].map(_amount)), in_order(known))
+                for cost, heading in COSTS.items()
+                if len(known := part[part[cost] > 0])
+            ]
+            trials = self.summary.trials[self.summary.trials["configuration"].isin(part.index)]
+            devices = " and ".join(sorted(set(trials["device"].dropna()) - {""})).replace("cpu", "the CPU")
+            caption = f"Cost of one trial with {label_phrase(part)}, as the mean over seeds, on {devices}."
+            yield PaperTable("cost", latex_text(caption), _columns(part), blocks)
+
+    def _scored(self, rows: pd.DataFrame, metric: str) -> pd.DataFrame:
+        """The configurations that could have this metric, with its ``mean``, ``std``, ``count`` and column."""
+        rows = rows.assign(measure=rows["metric"] if metric == SCORE else metric, mean=rows[metric])
+        rows = rows.assign(std=rows[f"{metric}_std"], count=rows[f"{metric}_count"].fillna(0).astype(int))
+        if metric != SCORE:
+            rows = rows[rows.groupby(PROBLEM)["count"].transform("max") > 0]
+        position = self._positions(rows) * len(self._rows) + list(self._rows).index(metric)
+        return rows.assign(title=rows["measure"].map(self.selection.metric_name), position=position)
+
+    def _positions(self, rows: pd.DataFrame) -> pd.Series:
+        sets = list(next(iter(self._rows.values()))["data"].unique())
+        return rows["data"].map(sets.index)
+
+    def _with_cells(self, rivals: pd.DataFrame, is_bar: pd.Series | None) -> pd.DataFrame:
+        """One column of a block, tested against the row that `is_bar` marks, or else against the best."""
+        metric, scored = rivals["measure"].iloc[0], rivals.dropna(subset="mean")
+        is_share = MEASURES[metric].higher_is_better  # the others are errors, in the target's unit
+        means = (scored["mean"] * 100).round(1) if is_share else -scored["mean"].map(_amount_rounded)
+        places = means.rank(method="dense", ascending=False) if len(scored) > 1 else pd.Series()
+        bars = scored.nlargest(1, "mean") if is_bar is None else scored[is_bar[scored.index]]
+        verdicts = pd.Series()
+        if is_share and len(bars) and len(scored) > 1:
+            verdicts = compare(self.summary, scored.drop(bars.index[0]), bars.iloc[0], metric)["verdict"]
+        cells = [
+            _score_cell(row, is_share, places.get(index), _SIGNS.get(verdicts.get(index), ""))
+            for index, row in rivals.to_dict("index").items()
+        ]
+        return rivals.assign(cell=cells)
+
+    def _caption(self, rows: pd.DataFrame, marks: str) -> str:
+        titles = rows.sort_values("position").drop_duplicates("title")
+        units = (" (\\%)" * MEASURES[metric].higher_is_better for metric in titles["measure"])
+        metrics = ", ".join(self._text(title) + unit for title, unit in zip(titles["title"], units))
+        counts = rows["count"][rows["count"] > 0]
+        splits = counted(counts.max(), "split") if counts.nunique() == 1 else f"{counts.min()} to {counts.max()} splits"
+        return (
+            f"{capitalised(metrics)} on the test rows: mean $\\pm$ standard deviation over {splits}."
+            f" The best is bold and the second underlined. {marks}, by {latex_text(TEST)}."
+        )
+
+    def _text(self, name: str) -> str:
+        return self.selection.latex.get(name) or latex_text(name)
+
+
+def figure_floats(plots: Sequence[Plot]) -> str:
+    """A float for each plot's PDF file, with a caption and the label ``fig:KEY``."""
+    floats = [r"% Written by mvrl report. It needs graphicx, and \graphicspath if it is \input from elsewhere."]
+    for number, plot in enumerate(plots, start=1):
+        kind = "figure" if plot.figure.get_figwidth() <= COLUMN_WIDTH else "figure*"
+        lines = [
+            rf"\begin{{{kind}}}[tp]\centering",
+            rf"\includegraphics[width=\linewidth,height=.85\textheight,keepaspectratio]{{figures/{plot.key}.pdf}}",
+            rf"\caption{{{latex_text(f'{plot.title}. {plot.note}')}}}\label{{fig:{plot.key}}}",
+            rf"\end{{{kind}}}",
+        ]
+        floats.append("\n".join([*lines, *[r"\clearpage % LaTeX holds only so many floats"] * (number % 12 == 0)]))
+    return "\n\n".join(floats) + "\n"
+
+
+def _choices(rows: pd.DataFrame) -> str:
+    """What a reviewer must know of how the hyperparameters were chosen and the scores taken."""
+    notes = [tuning_note(rows)]
+    if swept := sorted(set(rows["name"][rows["settings"] != ""])):
+        notes.append(f"Those swept for {', '.join(swept)} are chosen on validation scores.")
+    if rows["measure"].isin(OF_VIEW_ONE).any():
+        titles = ", ".join(rows["title"][rows["measure"].isin(OF_VIEW_ONE)].unique())
+        notes.append(f"Measured on the first view's embedding: {titles}.")
+    return latex_text(" ".join(notes))
+
+
+def _by_labels(rows: pd.DataFrame) -> list[pd.DataFrame]:
+    ordered = rows.sort_values(["labels_order", "label_ratio", "n_train"], kind="stable")["labels"].unique()
+    return [rows[rows["labels"] == labels] for labels in ordered]
+
+
+def _columns(rows: pd.DataFrame) -> list[Column]:
+    ordered = rows.sort_values("position")
+    return list(dict.fromkeys(zip(ordered["data"], ordered["title"])))
+
+
+def _block(heading: str, rows: pd.DataFrame, names: Iterable[str]) -> Block:
+    cells: dict[str, dict[Column, str]] = {name: {} for name in names}
+    for name, data, title, cell in rows[["name", "data", "title", "cell"]].itertuples(index=False):
+        cells[name][data, title] = cell
+    return Block(heading, cells)
+
+
+def _score_cell(row: dict[str, Any], is_share: bool, place: float | None, sign: str) -> str:
+    if pd.isna(row["mean"]):
+        return "failed" if row["failed"] and not row["trials"] else _BLANK
+    mean, spread = (f"{100 * row[name]:z.1f}" if is_share else _amount(row[name]) for name in ("mean", "std"))
+    mean = {1: r"\textbf{%s}", 2: r"\underline{%s}"}.get(int(place or 0), "%s") % mean.replace("-", "$-$")
+    spread = "" if pd.isna(row["std"]) else rf"{{\scriptsize$\pm${spread}}}"
+    return mean + spread + (rf"\rlap{{$^{sign}$}}" if sign else "")
+
+
+def _amount_rounded(value: float) -> float:
+    return float(f"{value:.3g}") if value < 1_000 else float(np.round(value))
+
+
+def _amount(value: float) -> str:
+    """Three significant digits, or all that stand before the point."""
+    return f"{_amount_rounded(value):,.10g}"
+
+
+def _floats(table: PaperTable, text: Callable[[str], str]) -> Iterator[str]:
+    """One float if the table fits a page. Too many columns go in bands, one below the other."""
+    sets = [list(columns) for _, columns in groupby(table.columns, key=itemgetter(0))]
+    a_band = ceil(len(sets) / ceil(len(table.columns) / MAX_COLUMNS))
+    bands = [list(chain(*sets[start : start + a_band])) for start in range(0, len(sets), a_band)]
+    pages: list[list[Block]] = [[]]
+    for block in table.blocks:
+        if pages[-1] and len(bands) * sum(len(each.rows) + 2 for each in [*pages[-1], block]) > MAX_LINES:
+            pages.append([])
+        pages[-1].append(block)
+    kind = "table" if len(bands[0]) <= ONE_COLUMN else "table*"
+    for number, blocks in enumerate(pages, start=1):
+        caption = table.caption if number == 1 else rf"Table~\ref{{tab:{table.label}}}, continued."
+        yield "\n".join(
+            [
+                rf"\begin{{{kind}}}[tp]",
+                rf"\caption{{{caption}}}",
+                rf"\label{{tab:{table.label}{f'-{number}' * (number > 1)}}}",
+                r"\medskip\centering\footnotesize\setlength{\tabcolsep}{5pt}",
+                "\n\\par\\medskip\n".join(_tabular(table, band, blocks, text) for band in bands),
+                rf"\end{{{kind}}}",
+            ]
+        )
+
+
+def _tabular(table: PaperTable, columns: list[Column], blocks: list[Block], text: Callable[[str], str]) -> str:
+    def line(*cells: str) -> str:
+        return " & ".join(cells) + r" \\"
+
+    lines = [rf"\mvrlfit{{\begin{{tabular}}{{l{'c' * len(columns)}}}", r"\toprule"]
+    if len({title for _, title in table.columns}) == 1:
+        lines.append(line(table.corner, *(text(data) for data, _ in columns)))
+    else:
+        spans = Counter(data for data, _ in columns)
+        ends = np.cumsum(list(spans.values())) + 1
+        lines.append(line("", *(rf"\multicolumn{{{span}}}{{c}}{{{text(data)}}}" for data, span in spans.items())))
+        lines.append("".join(rf"\cmidrule(lr){{{end - span + 1}-{end}}}" for end, span in zip(ends, spans.values())))
+        lines.append(line(table.corner, *(capitalised(text(title)) for _, title in columns)))
+    for block in blocks:
+        heading = rf"\multicolumn{{{len(columns) + 1}}}{{l}}{{\textit{{{latex_text(block.heading)}}}}}"
+        lines += [r"\midrule", line(heading)]
+        for name, cells in block.rows.items():
+            lines.append(line(text(name), *(cells.get(column, _BLANK) for column in columns)))
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}}"])
