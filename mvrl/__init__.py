@@ -28,6 +28,7 @@ _EXPORTS = {
     "Forest": "mvrl.methods.baselines.forest",
     "Boosting": "mvrl.methods.baselines.boosting",
     "Adapter": "mvrl.methods.adapter",
+    "MarkerPanel": "mvrl.methods.panel",
     "MLP": "mvrl.methods.neural.mlp",
     "CoGCN": "mvrl.methods.neural.co_gcn",
     "TMC": "mvrl.methods.neural.tmc",

@@ -96,7 +96,7 @@ def test_a_model_of_the_first_release_reads_files_as_it_did_and_says_what_it_can
     then, now = read(release / "new.csv"), read(tmp_path / "new.csv")
     pd.testing.assert_frame_equal(now[then.columns], then, atol=1e-4)
     assert now[["unusual", "candidates"]].isna().all(axis=None)
-    assert "from the first release" in capsys.readouterr().out
+    assert "no record of its rows" in capsys.readouterr().out
 
 
 def test_the_mvrl_command_takes_paths_whatever_they_hold(fitted, tmp_path):

@@ -51,9 +51,7 @@ def find_shifts(reference: Reference, encoders: list[ViewEncoder], views: list[M
 def recentred(reference: Reference | None, encoders: list[ViewEncoder], views: list[Matrix]) -> list[Matrix]:
     """Give each column of measurements the mean that it had in fitting. Sparse views and 0/1 columns stay."""
     if not reference:
-        raise ValueError(
-            "This model is from the first release, and has no record of its rows to recentre on. Fit it again."
-        )
+        raise ValueError("This model was saved with no record of its fitted rows to recentre on. Fit it again.")
     moved, names = list(views), []
     for v, (ranges, encoder) in enumerate(zip(reference.ranges, encoders)):
         if not ranges or ranges.sparse or not (n_rows := present_rows(views[v]).sum()):

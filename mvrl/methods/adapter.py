@@ -255,7 +255,7 @@ def _side_by_side(views: Views) -> Matrix:
 def _tags(estimator: Any) -> Tags | None:
     try:
         return get_tags(estimator)
-    except AttributeError:  # written before scikit-learn 1.6, or without its base class
+    except (AttributeError, TypeError):  # written before scikit-learn 1.6, or no estimator of its kind
         return None
 
 

@@ -19,12 +19,14 @@ from mvrl.data.multiview import MultiViewData
 from mvrl.data.views import Views
 from mvrl.methods.persistence import save
 from mvrl.methods.reference import FittedRows, Reference
+from mvrl.methods.survival import Uncalibrated
 from mvrl.preprocessing.graphs import GraphEncoder
 from mvrl.preprocessing.outliers import WinsorisingScaler, warn_of_outliers
 from mvrl.preprocessing.preprocessor import Preprocessor
 from mvrl.preprocessing.scalers import SCALES, Scaler
 from mvrl.tasks import TASKS, task_named
 from mvrl.tasks.conformal import Conformal
+from mvrl.tasks.hazard import SurvivalCurves
 
 DEFAULT_COMPONENTS = 10
 
@@ -63,6 +65,7 @@ class MultiViewMethod(BaseEstimator):
     # saved. A method that `keeps_rows` to compare new ones with puts them in `Views.anonymous_order` as it is fitted.
     by_row: ClassVar[Collection[str]] = ("ids_", "outputs_", "transduction_")
     keeps_rows: bool = False
+    keeps_prototypes: ClassVar[bool] = True  # means of a few similar rows, from which `unusual` measures distances
     # What a trial's key needs to know: raise `revision` when results change, and list a new setting whose default
     # leaves them as they were.
     revision: ClassVar[int] = 1
@@ -73,7 +76,8 @@ class MultiViewMethod(BaseEstimator):
     ids_: np.ndarray | None
     schema_: Any = None
     conformal_: Conformal | None = None  # set by a study, from its held-out rows
-    reference_: FittedRows | Reference | None = None  # None in a model of the first release
+    curves_: Uncalibrated | SurvivalCurves | None = None
+    reference_: FittedRows | Reference | None = None  # None in a model of format 1
 
     def __init_subclass__(cls, stored_as: str | None = None, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -110,6 +114,7 @@ class MultiViewMethod(BaseEstimator):
         self.encoders_, self.scalers_ = preprocessor.encoders, preprocessor.scalers
         self.ids_, self.schema_ = inputs.ids, data.schema
         self.reference_ = FittedRows.draw(matrices, labels)
+        self.curves_ = Uncalibrated(data, labels) if task.has_times and labels.known.any() else None
         warn_of_outliers(self.encoders_, self.scalers_, matrices, self.ids_)
         scaled = preprocessor.scale(matrices)
         del inputs, data, matrices
@@ -149,6 +154,21 @@ class MultiViewMethod(BaseEstimator):
             raise ValueError(f"With task={self.task} there are no probabilities. Call predict.")
         return self.outputs(views)
 
+    def predict_survival(self, views: Any, times: Any) -> np.ndarray:
+        """The probability that a new row's event has not happened by each of `times`, as rows x times.
+
+        It is calibrated on held-out risks. Unless a study has done that, the first call cross-validates the method.
+        """
+        if not task_named(self.task).has_times:
+            raise ValueError(f"predict_survival needs task=survival, and this model has task={self.task}.")
+        risks = self.outputs(views)[:, 0]
+        if not (curves := self.survival_curves()):
+            raise ValueError(
+                "This model has no survival curves: it had too few labels to cross-validate, or was saved without "
+                "them. Fit it again. predict still gives its risks."
+            )
+        return curves(risks, times)
+
     def score(self, views: Any, y: Any) -> float:
         """The accuracy, R² or concordance on those new rows that have a label."""
         task, inputs = task_named(self.task), self.gather(views, y=y)
@@ -161,9 +181,7 @@ class MultiViewMethod(BaseEstimator):
         """Marks the rows that are unlike what the model was fitted on, or that lie where no labelled row does."""
         matrices = self._matrices(views)
         if not (reference := self.reference()):
-            raise ValueError(
-                "This model was saved by the first release, which kept no record of its rows. Fit it again."
-            )
+            raise ValueError("This model was saved with no record of its fitted rows. Fit it again.")
         return reference.unusual(matrices)
 
     def seen(self, views: Any) -> np.ndarray:
@@ -193,13 +211,20 @@ class MultiViewMethod(BaseEstimator):
     def reference(self) -> Reference | None:
         """The record of the fitted rows. It is made on first use, and holds no row as it was given."""
         if isinstance(self.reference_, FittedRows):
-            self.reference_ = Reference.fit(self.reference_)
+            self.reference_ = Reference.fit(self.reference_, self.keeps_prototypes)
         return self.reference_
+
+    def survival_curves(self) -> SurvivalCurves | None:
+        """What turns a survival model's risks into probabilities. It is made on first use, and holds no row."""
+        if isinstance(self.curves_, Uncalibrated):
+            self.curves_ = self.curves_.calibrate(self)
+        return self.curves_
 
     def save(self, folder: str | Path) -> None:
         """Write the fitted model atomically, without its rows' ids, predictions or embeddings. `mvrl.load` opens it."""
         self._check_fitted()
         self.reference()
+        self.survival_curves()
         saved = object.__new__(type(self))
         saved.__dict__.update(self._saved_state())
         save(saved, folder)

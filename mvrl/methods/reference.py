@@ -70,7 +70,7 @@ class Reference:
     fitted: RowFilter | None = None
 
     @classmethod
-    def fit(cls, sample: FittedRows) -> "Reference":
+    def fit(cls, sample: FittedRows, prototypes: bool = True) -> "Reference":
         n_rows, rng = len(sample.groups), np.random.default_rng(0)
         groups = group_numbers(sample.groups, n_rows)
         half = np.isin(np.arange(n_rows), draw_rows(n_rows, n_rows // 2, rng, groups))
@@ -80,7 +80,7 @@ class Reference:
             ranges.append(Ranges.fit(matrix[present], half[present]) if present.sum() >= 2 else None)
             sketches.append(Sketch.fit(matrix[present]) if present.sum() >= 2 else None)
         rows, fitted = _sketched(sketches, sample.matrices), RowFilter.fit(sample.keys, sample.matrices)
-        if n_rows < MIN_ROWS:
+        if n_rows < MIN_ROWS or not prototypes:
             return cls(ranges, sketches, rows.take(np.zeros(0, int)), {}, np.zeros(0), 0.0, fitted=fitted)
         distances = mean_distances(rows, rows)
         points, averaging = _prototypes(rows, distances, groups)

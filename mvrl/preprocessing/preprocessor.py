@@ -173,7 +173,8 @@ def _encode_new(view: RawView, encoder: ViewEncoder) -> Matrix:
 
 def _as_features(view: RawView, encoder: ViewEncoder) -> Matrix:
     matrix = as_matrix(view.values, _title(encoder))
-    if matrix.shape[1] != (width := len(encoder.origins)):
+    if matrix.shape[1] != len(encoder.origins):
+        width = len(encoder.origins if encoder.texts else encoder.inputs)
         raise ValueError(f"{_title(encoder)} has {matrix.shape[1]} columns, but the model was fitted on {width}.")
     return without_redacted(encoder, matrix)
 

@@ -101,7 +101,7 @@ def _unusual(model: MultiViewMethod, views: list[Matrix]) -> np.ndarray | None:
 def _explain_blanks(model: MultiViewMethod) -> None:
     blank = [] if model.conformal_ else list(task_named(model.task).conformal_columns)
     if not model.reference():
-        _note(f"This model is from the first release, so it leaves {listed(['unusual', *blank])} blank. Fit it again.")
+        _note(f"This model has no record of its rows, so it leaves {listed(['unusual', *blank])} blank. Fit it again.")
     elif blank:
         _note(f"Left {listed(blank)} blank: that needs a model which mvrl fit or run_study has cross-validated.")
 

@@ -66,6 +66,11 @@ class Classification(Task):
     too_wide = 0.4
     labels_needed = ", and two in each of two classes"
     plot = "confusion"
+    diagnostics = ("roc", "probabilities", "thresholds")
+    diagnostics_in_words = (
+        "Probabilities were judged by ROC, precision-recall and calibration curves and by the Brier score, with "
+        "bootstrap intervals, and proportions were given Wilson's intervals."
+    )
 
     def encode(self, y: Any, training: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         y = one_for_each_row(y, len(training), "-1")

@@ -17,16 +17,27 @@ class LinearHead:
     """`penalties` are worth trying on held-out rows, and `default_penalty` serves where there are none.
 
     To choose among them, a head asks for at most `n_folds` inner folds beside the validation rows.
+    `panel_penalty` is for a handful of markers, whose coefficients have the `meaning` that is given.
     """
 
     name: ClassVar[str]
     penalties: ClassVar[Sequence[float]]
     default_penalty: ClassVar[float]
+    panel_penalty: ClassVar[float] = 3.0
     n_folds: ClassVar[int] = 5
+    meaning: ClassVar[str]
 
-    def targets(self, labels: Labels) -> tuple[Response, np.ndarray]:
-        """What turns the head's scores into outputs, and what `fit` takes for each row."""
+    def targets(self, labels: Labels, plain: bool = False) -> tuple[Response, np.ndarray]:
+        """What turns the head's scores into outputs, and what `fit` takes. `plain` keeps values in their own units."""
         return labels.response()
+
+    def coefficients(self, weights: np.ndarray, classes: np.ndarray) -> dict[str, np.ndarray]:
+        """The columns of a table of these weights."""
+        return {"coefficient": weights[:, 0]}
+
+    def explained(self, scores: np.ndarray) -> np.ndarray:
+        """For each row, the number of the score that explains its prediction."""
+        return scores.argmax(axis=1)
 
     def fit(self, features: np.ndarray, targets: np.ndarray, penalties: Sequence[float]) -> list[Fit]:
         """A fit for each penalty."""
@@ -42,6 +53,14 @@ class LogisticHead(LinearHead):
     penalties = (100.0, 10.0, 1.0, 0.1)
     default_penalty = 1.0
     n_folds = 0
+    meaning = "the log odds of its class"
+
+    def coefficients(self, weights: np.ndarray, classes: np.ndarray) -> dict[str, np.ndarray]:
+        """Of two classes the first is the reference, and has no weights."""
+        return {f"coefficient_{name}": column for name, column in list(zip(classes, weights.T))[len(classes) == 2 :]}
+
+    def explained(self, scores: np.ndarray) -> np.ndarray:
+        return np.ones(len(scores), int) if scores.shape[1] == 2 else scores.argmax(axis=1)
 
     def fit(self, features: np.ndarray, targets: np.ndarray, penalties: Sequence[float]) -> list[Fit]:
         return [_logistic(features, targets.argmax(axis=1), penalty) for penalty in penalties]
@@ -56,6 +75,11 @@ class RidgeHead(LinearHead):
     name = "ridge regression"
     penalties = tuple(np.geomspace(1e3, 1e-6, 19))  # as shares of a row's mean squared length
     default_penalty = penalties[len(penalties) // 2]
+    panel_penalty = 0.3
+    meaning = "the predicted value"
+
+    def targets(self, labels: Labels, plain: bool = False) -> tuple[Response, np.ndarray]:
+        return (ValueResponse(), labels.values[:, None]) if plain else labels.response()
 
     def fit(self, features: np.ndarray, targets: np.ndarray, penalties: Sequence[float]) -> list[Fit]:
         centre, mean = features.mean(axis=0), targets.mean(axis=0)
@@ -73,8 +97,9 @@ class CoxHead(LinearHead):
     name = "Cox regression"
     penalties = (30.0, 1.0, 5.0, 150.0, 1000.0)
     default_penalty = 30.0
+    meaning = "the log hazard"
 
-    def targets(self, labels: Labels) -> tuple[Response, np.ndarray]:
+    def targets(self, labels: Labels, plain: bool = False) -> tuple[Response, np.ndarray]:
         return ValueResponse(), labels.values
 
     def fit(self, features: np.ndarray, targets: np.ndarray, penalties: Sequence[float]) -> list[Fit]:

@@ -13,6 +13,7 @@ from scipy.special import log_softmax, softmax
 from mvrl.core.storable import storable
 from mvrl.data.labels import Labels
 
+SHARPNESS = 5.0
 LOG_MARGIN = 1.0  # a prediction stays within this many deviations of the logs that were seen, since exp magnifies
 
 
@@ -43,6 +44,10 @@ class Response:
     def validation_score(self, scores: np.ndarray, targets: np.ndarray) -> float:
         """How well uncalibrated scores predict held-out targets. Higher is better."""
         raise NotImplementedError
+
+    def squared_errors(self, fitted: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Each row's loss under least squares, summed over the last axis."""
+        return np.square(fitted - targets).sum(axis=-1)
 
     def smearing(self, residuals: np.ndarray) -> float:
         """What to add to scores with these held-out residuals so that the outputs are unbiased."""
@@ -77,6 +82,10 @@ class ClassResponse(Response):
         scores = scores - scores.mean(axis=1, keepdims=True)
         hits = (scores.argmax(axis=1) == targets.argmax(axis=1)).sum()
         return float(hits + np.vdot(scores, targets) * np.sqrt(len(scores)) / (np.linalg.norm(scores) or 1))
+
+    def squared_errors(self, fitted: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Fitted indicators are sharpened first, so that a class which is plain already gains nothing more."""
+        return super().squared_errors(softmax(SHARPNESS * fitted, axis=-1), targets)
 
 
 @storable("Response")

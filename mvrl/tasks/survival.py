@@ -46,6 +46,7 @@ class Survival(Task):
     name = "survival"
     metrics: ClassVar = {"concordance": Metric("concordance", concordance)}
     head = CoxHead()
+    has_times = True
     n_target_columns = len(COLUMNS)
     estimator_marks = ("SurvivalAnalysisMixin",)
 
@@ -53,6 +54,12 @@ class Survival(Task):
     metric_phrase = "a concordance"
     too_wide = 0.3
     plot = "survival"
+    diagnostics = ("kaplan_meier", "horizons", "survival_calibration")
+    diagnostics_in_words = (
+        "Risks became survival probabilities through a Cox model of held-out risks. Those were judged by the "
+        "time-dependent AUC and the Brier score, weighted by the inverse probability of censoring, and against the "
+        "Kaplan-Meier curves of risk groups, which were compared by the log-rank test."
+    )
 
     def encode(self, y: Any, training: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         truth = as_numbers(_time_and_event(y), "A survival target")

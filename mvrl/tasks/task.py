@@ -43,6 +43,7 @@ class Task:
     n_target_columns: ClassVar[int] = 1  # in a table of labels
     conformal_columns: ClassVar[tuple[str, ...]] = ()
     has_classes: ClassVar[bool] = False  # for what serves classes alone, such as `predict_proba`
+    has_times: ClassVar[bool] = False  # the same for `predict_survival` and horizons
     scores_are_hits: ClassVar[bool] = False  # whether `row_scores` are 0 or 1, so that their mean gives their variance
     bounds: ClassVar[tuple[float, float]] = (0, 1)  # of the first metric
     estimator_type: ClassVar[str | None] = None  # for scikit-learn
@@ -53,6 +54,8 @@ class Task:
     too_wide: ClassVar[float]  # an interval of the first metric that is wider than this tells nothing
     labels_needed: ClassVar[str] = ""  # what cross-validation needs beyond a number of labels
     plot: ClassVar[str]  # the name of the figure that sets held-out predictions against the truth
+    diagnostics: ClassVar[tuple[str, ...]] = ()  # the names of the tables and figures of its risks
+    diagnostics_in_words: ClassVar[str] = ""  # how those are made, for a methods paragraph
 
     @property
     def metric(self) -> str:

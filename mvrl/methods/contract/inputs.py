@@ -40,7 +40,8 @@ def predicts_from_the_views_that_a_row_has(subject: Subject) -> None:
     for absent in range(len(NEW)):
         with_none = [None if v == absent else view for v, view in enumerate(NEW)]
         with_nan = [view * np.nan if v == absent else view for v, view in enumerate(NEW)]
-        require_accuracy(model.predict(with_none), NEW_TRUTH, 0.8, f"rows without view {absent + 1}")
+        if not model.ignores_other_views:  # as a panel does, whose markers may all be in one view
+            require_accuracy(model.predict(with_none), NEW_TRUTH, 0.8, f"rows without view {absent + 1}")
         require_close(model.predict_proba(with_nan), model.predict_proba(with_none), "NaN is unlike None.", 1e-7)
 
 

@@ -1,0 +1,228 @@
+"""A handful of markers to measure, and a linear model of them that a paper can print."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from mvrl.core.checks import InputWarning, check_count
+from mvrl.core.matrices import Matrix
+from mvrl.core.names import counted
+from mvrl.core.storable import storable
+from mvrl.data.inputs import Inputs, gather_new
+from mvrl.data.labels import Labels
+from mvrl.data.multiview import MultiViewData, own_names, unnamed_views
+from mvrl.data.presence import absent_view, blank_rows, present_rows
+from mvrl.data.views import Views
+from mvrl.methods.base import MultiViewMethod
+from mvrl.methods.reference import FittedRows
+from mvrl.methods.stepwise import Candidates, ColumnScaling, Selection, marker_values
+from mvrl.preprocessing.encoders import ViewEncoder
+from mvrl.preprocessing.scalers import Scaler
+from mvrl.tasks import task_named
+from mvrl.tasks.response import Response
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@storable("LinearModel")
+@dataclass(frozen=True)
+class LinearModel:
+    """The task's linear head on a few standardised features. Calling it gives outputs."""
+
+    weights: np.ndarray
+    bias: np.ndarray
+    response: Response
+
+    @classmethod
+    def fit(cls, features: np.ndarray, labels: Labels) -> "LinearModel":
+        head = labels.task.head
+        response, targets = head.targets(labels, plain=True)
+        return cls(*head.fit(features[labels.train], targets[labels.train], [head.panel_penalty])[0], response)
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        return self.response(features @ self.weights + self.bias)
+
+
+class MarkerPanel(MultiViewMethod, stored_as="MarkerPanel"):
+    """Forward selection of a few features from all views, then linear, logistic or Cox regression on them.
+
+    The fitted model stores and needs only its markers, and holds no row. Each marker is scaled by itself, so counts
+    are not divided by their row's total. A marker that a row lacks counts as average.
+
+    Parameters
+    ----------
+    n_features : int or None
+        How many markers to pick. None takes the fewest, up to 20, that do about as well as any on held-out rows.
+    random_state : int or None
+        Seeds the inner folds, and the halves of the rows that give the stability.
+    task : {"classification", "regression", "survival"}
+
+    Attributes
+    ----------
+    panel_ : DataFrame
+        A row for each marker, in the order of choice: `view`, `feature`, `stability` (how often it is picked again
+        from half of the rows), and its coefficients for one standard deviation.
+    scaling_ : ColumnScaling
+        For each marker, whether it is taken as `log`(1 + x), and then its `mean` and `deviation`.
+    model_ : LinearModel
+        The `weights` and the `bias`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> genes = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 50))).add_prefix("gene")
+    >>> panel = MarkerPanel(task="regression").fit({"rna": genes}, 3 * genes["gene7"] - 2 * genes["gene21"])
+    >>> panel.panel_["feature"].tolist()
+    ['gene7', 'gene21']
+    >>> panel.explain({"rna": genes[["gene7", "gene21"]].head(1)}).shape
+    (1, 2)
+    """
+
+    learns_from_unlabelled: ClassVar[bool] = False
+    min_views: ClassVar[int] = 1
+    ignores_other_views: ClassVar[bool] = True
+    keeps_prototypes: ClassVar[bool] = False
+
+    def __init__(
+        self, n_features: int | None = None, random_state: int | None = 0, task: str = "classification"
+    ) -> None:
+        self.n_features = n_features
+        self.random_state = random_state
+        self.task = task
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        check_count("n_features", self.n_features, optional=True)
+        check_count("random_state", self.random_state, minimum=0, optional=True)
+
+    @property
+    def markers_(self) -> list[tuple[str, str]]:
+        """Each marker's view and feature."""
+        return [(self.encoders_[view].name, self.encoders_[view].features[column]) for view, column in self.places_]
+
+    @property
+    def panel_(self) -> "pd.DataFrame":
+        import pandas as pd  # slow to import
+
+        coefficients = task_named(self.task).head.coefficients(self.model_.weights, self.classes_)
+        return pd.DataFrame(self.markers_, columns=["view", "feature"]).assign(
+            stability=self.stability_, **coefficients
+        )
+
+    def explain(self, views: Any) -> "pd.DataFrame":
+        """Each marker's part in each new row's prediction: its coefficient times its standard score.
+
+        A row's parts add up, with `attrs["intercept"]` for that row, to its value, its risk, or for two classes the
+        log odds of the second. With more classes, they add up to the logit of the class that is predicted.
+
+        Parameters
+        ----------
+        views : list, dict or DataFrame
+            As for `predict`.
+
+        Returns
+        -------
+        DataFrame
+            A row for each given row, and a column for each pair of view and feature.
+        """
+        import pandas as pd
+
+        inputs, model = self.gather(views), self.model_
+        features = self._features(self._prepare(inputs.data))
+        explained = task_named(self.task).head.explained(features @ model.weights + model.bias)
+        columns = pd.MultiIndex.from_tuples(self.markers_, names=["view", "feature"])
+        parts = pd.DataFrame(features * model.weights.T[explained], inputs.ids, columns)
+        parts.attrs["intercept"] = model.bias[explained].tolist()
+        return parts
+
+    def unusual(self, views: Any) -> np.ndarray:
+        """Marks the rows whose markers are far out of range, and those that have none."""
+        return super().unusual(views) | ~self._prepare(views).present.any(axis=1)
+
+    def gather(self, views: Any, **others: Any) -> Inputs:
+        """Views without names may be all those of fitting, though the model has forgotten some."""
+        self._check_fitted()
+        names = self.view_names_
+        if isinstance(views, list | tuple) and len(views) == len(names) and not own_names(views):
+            views = dict(zip(names, views))
+        elif names == unnamed_views(len(names)) and len(named := getattr(views, "raw", views)) == len(names):
+            renamed = dict(zip(names, named.values())) if isinstance(named, Mapping) else views
+            views = replace(views, raw=renamed) if isinstance(views, MultiViewData) else renamed
+        if isinstance(views, Mapping) and all(views.get(encoder.name, 0) is None for encoder in self.encoders_):
+            n_rows, first = len(gather_new(views, views).data), self.encoders_[0]
+            views = {first.name: absent_view(n_rows, len(first.origins))}
+        return super().gather(views, **others)
+
+    def _fit_scaler(self, matrix: Matrix, scale: str) -> Scaler:
+        return _Unscaled(False, False, np.zeros(0), np.zeros(0), np.zeros(0), False)
+
+    def _fit(self, views: Views, labels: Labels) -> np.ndarray:
+        rng = np.random.default_rng(self.random_state)
+        candidates = Candidates.of(views.matrices, self.encoders_, labels.known, rng)
+        if self.n_features and self.n_features > len(candidates.places):
+            raise ValueError(f"n_features={self.n_features}, but only {len(candidates.places):,} features qualify.")
+        searched = labels.take(candidates.rows)
+        selection = Selection.fit(candidates.table, searched, self.n_features, rng)
+        self.stability_ = selection.stability(candidates.table, searched, rng)
+        self.scaling_: ColumnScaling = candidates.scaling.take(selection.chosen)
+        features = candidates.features(views.matrices, selection.chosen)
+        self.model_ = LinearModel.fit(features, labels)
+        self._forget_all_but(candidates.places[selection.chosen], views.matrices, labels)
+        return self.model_(features)
+
+    def _predict(self, views: Views) -> np.ndarray:
+        if n_empty := int((~views.present.any(axis=1)).sum()):
+            message = f"{counted(n_empty, 'row')} had none of the markers, and got the prediction of an average row."
+            warnings.warn(message, InputWarning, stacklevel=4)
+        return self.model_(self._features(views))
+
+    def _prepare(self, views: Any) -> Views:
+        """Unlike a scaler, this lets a row lack every view that is kept."""
+        matrices = self._matrices(views)
+        return Views(matrices, np.column_stack(list(map(present_rows, matrices))))
+
+    def _features(self, views: Views) -> np.ndarray:
+        return self.scaling_(marker_values(views.matrices, self.places_))
+
+    def _forget_all_but(self, places: np.ndarray, matrices: list[Matrix], labels: Labels) -> None:
+        """Cut the encoders, and the record of the fitted rows, down to the columns that the markers come from."""
+        whole, views = self.encoders_, np.unique(places[:, 0])
+        self.view_names_ = [encoder.name for encoder in whole if not encoder.beside]
+        self.encoders_, self.scalers_, self.places_, narrow = [], self.scalers_[: len(views)], places.copy(), []
+        for number, view in enumerate(views):
+            own, origins = places[:, 0] == view, np.array(whole[view].origins)
+            kept = np.flatnonzero(np.isin(origins, origins[places[own, 1]]))
+            self.encoders_.append(_narrowed(whole[view], kept))
+            self.places_[own] = np.column_stack([np.full(own.sum(), number), kept.searchsorted(places[own, 1])])
+            narrow.append(blank_rows(matrices[view][:, kept], ~present_rows(matrices[view])))
+        self.reference_ = FittedRows.draw(narrow, labels)
+
+
+@storable("Unscaled")
+class _Unscaled(Scaler):
+    """Leaves a view as it was measured, with its empty cells."""
+
+    def transform(self, matrix: Matrix, present: np.ndarray) -> Matrix:
+        return matrix
+
+
+def _narrowed(encoder: ViewEncoder, features: np.ndarray) -> ViewEncoder:
+    """The encoder of only these features. Columns without names keep their places."""
+    used, numbers = set(np.array(encoder.origins)[features]), features[features < len(encoder.numbers)]
+    narrowed = replace(
+        encoder,
+        inputs=[name for name in encoder.inputs if name in used or not encoder.knows_columns],
+        numbers=[encoder.numbers[number] for number in numbers],
+        categories={name: values for name, values in encoder.categories.items() if name in used},
+        words={name: words for name, words in encoder.words.items() if name in used},
+        idf={name: weights for name, weights in encoder.idf.items() if name in used},
+        codes=[name for name in encoder.codes if name in used],
+        raw_counts=False,
+    )
+    if encoder.centre is None or encoder.spread is None:
+        return narrowed
+    return replace(narrowed, centre=encoder.centre[numbers], spread=encoder.spread[numbers])

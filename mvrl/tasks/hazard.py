@@ -1,0 +1,117 @@
+"""From a risk, which only orders rows, to the probability of surviving past any time."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from mvrl.core.storable import storable
+from mvrl.tasks.heads import cox_loss
+
+N_STEPS = 128
+MAX_PIECES, EVENTS_PER_PIECE = 4, 30  # of the range of the risks, and of the follow-up
+SLOPE_PRECISION, PIECE_PRECISION = 0.25, 2.0  # of normal priors: on the common slope, and on a piece's departure
+
+
+@storable("SurvivalCurves")
+@dataclass(frozen=True)
+class SurvivalCurves:
+    """A Cox model whose one covariate is the risk, with Breslow's baseline hazard (van Houwelingen 2000).
+
+    The log hazard ratio rises with the risk in straight pieces, which meet at `knots` and have `slopes`. A risk tends
+    to tell less as time passes, so each period of follow-up has a factor for that ratio, and a row of `hazards`.
+    Those are cumulative, on a grid of `times` that gives no row's time away. `horizons` are the times that tables show.
+    """
+
+    knots: np.ndarray
+    slopes: np.ndarray
+    factors: np.ndarray
+    times: np.ndarray
+    hazards: np.ndarray
+    horizons: tuple[float, ...] = ()
+
+    @classmethod
+    def fit(cls, truth: np.ndarray, risks: np.ndarray, follow_up: float = 0.0) -> "SurvivalCurves":
+        """The risks must be held out: a model's risks for its own training rows look far better than they are.
+
+        The curves reach to the longest time in `truth`, or to `follow_up` if that is longer.
+        """
+        (time, event), deviation = truth.T, risks.std() or 1.0
+        n_pieces = int(np.clip(event.sum() // EVENTS_PER_PIECE, 1, MAX_PIECES))
+        cuts = np.arange(1, n_pieces) / n_pieces
+        knots = np.quantile(risks, cuts) if n_pieces > 1 else risks.mean(keepdims=True)
+        pieces = _pieces(risks, knots) / deviation
+        common = _slopes(truth, pieces.sum(axis=1, keepdims=True), 0.0, SLOPE_PRECISION)[0]
+        slopes = _slopes(truth, pieces, common, PIECE_PRECISION) if n_pieces > 1 else np.full(2, common)
+        log_ratios = pieces @ slopes
+        period = np.searchsorted(np.quantile(time[event == 1], cuts), time) if n_pieces > 1 else 0
+        periods = [np.c_[time, event * (period == number)] for number in range(n_pieces)]
+        factors = np.concatenate([_slopes(part, log_ratios[:, None], 1.0, PIECE_PRECISION) for part in periods])
+        times = max(time.max(), follow_up) * np.linspace(0, 1, N_STEPS + 1) ** 2  # finest early, where most events are
+        hazards = [_breslow(part, factor * log_ratios, times) for part, factor in zip(periods, factors)]
+        return cls(knots, slopes / deviation, factors, times, np.array(hazards))
+
+    def __call__(self, risks: np.ndarray, times: Any) -> np.ndarray:
+        """The probability that the event has not happened, as rows x times."""
+        times = check_times("times", times, self.times[-1])
+        log_ratios = np.outer(_pieces(risks, self.knots) @ self.slopes, self.factors).clip(-50, 50)
+        return np.exp(-np.exp(log_ratios) @ [np.interp(times, self.times, hazard) for hazard in self.hazards])
+
+    def at(self, horizons: Any) -> "SurvivalCurves":
+        """The same curves with these horizons."""
+        return replace(self, horizons=tuple(np.unique(check_times("horizons", horizons, self.times[-1])).tolist()))
+
+    def columns(self, risks: np.ndarray) -> dict[str, np.ndarray]:
+        """A column `survival_T` for each horizon T."""
+        surviving = self(risks, self.horizons).round(4).T if self.horizons else np.zeros(0)
+        return {f"survival_{horizon:.12g}": column for horizon, column in zip(self.horizons, surviving)}
+
+
+def check_times(name: str, times: Any, follow_up: float) -> np.ndarray:
+    """One or more times as a vector. Nothing is known of times after `follow_up`."""
+    try:
+        vector = np.atleast_1d(np.asarray(times, float))
+    except (TypeError, ValueError):
+        vector = np.zeros(0)
+    if vector.ndim != 1 or not vector.size or not (vector >= 0).all() or isinstance(times, bool):
+        raise ValueError(f"{name} must be times of at least 0 in the labels' unit, such as [12, 36], not {times!r}.")
+    if vector.max() > follow_up * (1 + 1e-9):
+        raise ValueError(
+            f"{name} has {vector.max():,.7g}, but no labelled row was followed for longer than {follow_up:,.7g}, so "
+            "nothing is known of that time. Give earlier times, in the labels' unit."
+        )
+    return vector
+
+
+def default_horizons(truth: np.ndarray) -> list[float]:
+    """The quartiles of the times of the events, rounded down to two digits."""
+    times = truth[(truth[:, 1] == 1) & (truth[:, 0] > 0), 0]
+    quartiles = np.quantile(times, [0.25, 0.5, 0.75]) if len(times) else truth[:, 0].max(keepdims=True)
+    units = 10 ** (np.floor(np.log10(quartiles)) - 1)
+    return [float(f"{horizon:.2g}") for horizon in quartiles // units * units]
+
+
+def _pieces(risks: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """How far each risk reaches into each stretch between the knots. They add up to its distance from the first."""
+    return np.clip(risks[:, None], np.append(-np.inf, knots), np.append(knots, np.inf)) - np.append(knots[0], knots)
+
+
+def _slopes(truth: np.ndarray, covariates: np.ndarray, prior: float, precision: float) -> np.ndarray:
+    """A Cox model's coefficients. None is negative, so that a higher risk never promises a longer life."""
+    from scipy.optimize import minimize  # slow to import, and checking a config does not need it
+
+    def loss_and_gradient(slopes: np.ndarray) -> tuple[float, np.ndarray]:
+        loss, by_risk = cox_loss(covariates @ slopes, truth)
+        departures = slopes - prior
+        return loss + precision * (departures @ departures) / 2, covariates.T @ by_risk + precision * departures
+
+    start = np.full(covariates.shape[1], prior)
+    return minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(start)).x
+
+
+def _breslow(truth: np.ndarray, log_ratios: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """The cumulative baseline hazard at `times`."""
+    distinct, place = np.unique(truth[:, 0], return_inverse=True)
+    at_risk = np.bincount(place, np.exp(log_ratios))[::-1].cumsum()[::-1]
+    hazard = np.append(0, np.cumsum(np.bincount(place, truth[:, 1]) / at_risk))
+    return hazard[np.searchsorted(distinct, times, side="right")]
