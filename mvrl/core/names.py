@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 _DIGITS = re.compile(r"\d+")
@@ -26,6 +27,17 @@ def match_names(wanted: Iterable[str], available: Iterable[str]) -> dict[str, st
     loose = {folded(name): name for name in exact if name not in taken}
     pairs = ((name, name if name in exact else loose.get(folded(name))) for name in wanted)
     return {name: found for name, found in pairs if found is not None}
+
+
+def name_columns(header: Iterable[str]) -> list[str]:
+    """Distinct names: a repeated one gets a count, and an unnamed column after the first its position."""
+    seen: Counter[str] = Counter()
+    names = []
+    for position, cell in enumerate(header):
+        name = " ".join(cell.split()) or (f"column {position + 1}" if position else "")
+        seen[name] += 1
+        names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return names
 
 
 def listed(names: Sequence[str], most: int = 6) -> str:

@@ -1,4 +1,4 @@
-"""Views as people pass them in Python (a list, a dict or one frame) as one `MultiViewData`."""
+"""Views as people pass them in Python (a list, a dict, one frame, an AnnData or a MuData) as one `MultiViewData`."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mvrl.core.names import as_text, listed, match_names
+from mvrl.data.annotated import Indexed, annotated_views, from_obs, is_annotated, main_view
 from mvrl.data.graph import GraphView
 from mvrl.data.joining import align
 from mvrl.data.multiview import MultiViewData, own_names, unnamed_views
@@ -33,7 +34,7 @@ def gather(views: Any, **others: Any) -> Inputs:
     names, parts = _separate(views)
     if not parts or any(part is None for part in parts):
         raise ValueError("A view is None or none was given. Mark single rows that lack a view with NaN.")
-    return _joined(dict(zip(names or own_names(parts) or unnamed_views(len(parts)), parts)), others)
+    return _joined(dict(zip(names or own_names(parts) or unnamed_views(len(parts)), parts)), views, others)
 
 
 def gather_new(
@@ -47,11 +48,11 @@ def gather_new(
     if isinstance(views, MultiViewData):
         named = _as_fitted(list(views.raw), list(views.raw.values()), given, derived, only_fitted, may_be_renamed=True)
         return _beside(replace(views, raw=named), others)
-    names, parts = _separate(views)
+    names, parts = _separate(views, given)
     named = _as_fitted(names or own_names(parts), parts, given, derived, only_fitted, may_be_renamed=not names)
     if not (present := {name: part for name, part in named.items() if part is not None}):
         raise ValueError("Every view is None. Give at least one.")
-    return _joined(present, others)
+    return _joined(present, views, others)
 
 
 def is_one_frame(views: Any) -> bool:
@@ -59,7 +60,9 @@ def is_one_frame(views: Any) -> bool:
     return is_frame(views) and views.size > 0 and all(isinstance(name, tuple) and len(name) == 2 for name in views)
 
 
-def _separate(views: Any) -> tuple[list[str] | None, list[Any]]:
+def _separate(views: Any, fitted: Collection[str] = ()) -> tuple[list[str] | None, list[Any]]:
+    if is_annotated(views):
+        views = annotated_views(views, fitted)
     if is_one_frame(views):
         owners, features = zip(*views.columns)
         columns = {owner: [at for at, own in enumerate(owners) if own == owner] for owner in dict.fromkeys(owners)}
@@ -70,8 +73,8 @@ def _separate(views: Any) -> tuple[list[str] | None, list[Any]]:
         return list(map(str, views)), list(views.values())
     if not isinstance(views, list | tuple):
         raise ValueError(
-            "views must be a list with one matrix a view, a dict of views by name, or one frame whose columns are "
-            f"pairs of view and feature, not a {type(views).__name__}."
+            "views must be a list with one matrix a view, a dict of views by name, an AnnData, a MuData, or one "
+            f"frame whose columns are pairs of view and feature, not a {type(views).__name__}."
         )
     return None, list(views)
 
@@ -104,11 +107,12 @@ def _made_of(part: Any) -> str | None:
     return source and source.encoder.beside
 
 
-def _joined(parts: dict[str, Any], others: dict[str, Any]) -> Inputs:
+def _joined(parts: dict[str, Any], given: Any, others: dict[str, Any]) -> Inputs:
     titles = {name: name.capitalize() if name.startswith("view ") else f"The view {name!r}" for name in parts}
-    raw = {name: RawView.of(part, name=titles[name]) for name, part in parts.items()}
-    shaped = {titles[name]: _indexed(part, raw[name]) for name, part in parts.items()}
-    index, places, others = align(shaped, others)
+    indexed = {name: _indexed(part, titles[name]) for name, part in parts.items()}
+    raw = {name: view for name, (view, _) in indexed.items()}
+    others = {role: from_obs(given, role, part) for role, part in others.items()}
+    index, places, others = align({titles[name]: (len(view), ids) for name, (view, ids) in indexed.items()}, others)
     if places:
         raw = {name: view.spread(places[titles[name]], len(index)) for name, view in raw.items()}
     if len(set(lengths := list(map(len, raw.values())))) > 1:
@@ -121,20 +125,25 @@ def _joined(parts: dict[str, Any], others: dict[str, Any]) -> Inputs:
     return Inputs(MultiViewData(raw, ids=list(map(as_text, index)), schema=schema), ids, others)
 
 
-def _indexed(part: Any, view: RawView) -> Any:
-    """What the join needs of a view: its index of ids, if it has one, and its length."""
+def _indexed(part: Any, title: str) -> Indexed:
+    if isinstance(part, Indexed):
+        return part
+    if is_annotated(part):
+        return main_view(part, title)
     if isinstance(part, GraphView) and part.row_ids:
-        import pandas as pd
+        return Indexed(part, _id_index(part.row_ids))
+    return Indexed(RawView.of(part, name=title), part.index if hasattr(part, "iloc") else None)
 
-        return pd.Series(0, pd.Index(part.row_ids, name="id"))
-    return part if hasattr(part, "iloc") else np.empty(len(view))
+
+def _id_index(ids: list[str]) -> Any:
+    import pandas as pd
+
+    return pd.Index(ids, name="id")
 
 
 def _beside(data: MultiViewData, others: dict[str, Any]) -> Inputs:
     """A series is joined to the data's ids, as it would be to a frame's. Those ids are text."""
     if indexed := {name: part for name, part in others.items() if hasattr(part, "iloc")}:
-        import pandas as pd
-
         as_ids = {name: part.rename(index=as_text) for name, part in indexed.items() if part.index.name is not None}
-        others = align({"The data": pd.Series(0, pd.Index(data.ids, name="id"))}, others | as_ids)[2]
+        others = align({"The data": (len(data), _id_index(data.ids))}, others | as_ids)[2]
     return Inputs(data, np.array(data.ids), others)

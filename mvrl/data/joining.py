@@ -28,12 +28,16 @@ def join_ids(parts: Sequence[Sequence[Id]], sort: bool = False) -> tuple[list[Id
     return ids, [np.array([place[name] for name in part], np.int64) for part in parts]
 
 
-def align(views: dict[str, Any], others: dict[str, Any]) -> tuple[Any, dict[str, np.ndarray], dict[str, Any]]:
+def align(
+    views: dict[str, tuple[int, Any]], others: dict[str, Any]
+) -> tuple[Any, dict[str, np.ndarray], dict[str, Any]]:
     """The ids of all rows or None, the places among them of each view that must move, and `others` in their order.
 
-    Rows follow the first view that has ids, then come the ids that it lacks. Parts without ids follow that view.
+    `views` has each view's length, and its index or None. Rows follow the first view that has ids, then come the ids
+    that it lacks. Parts without ids follow that view.
     """
-    indexes = _id_indexes(views | others)
+    given = {name: index for name, (_, index) in views.items() if index is not None}
+    indexes = _id_indexes(given | {name: part.index for name, part in others.items() if hasattr(part, "iloc")})
     leading = [index for name, index in indexes.items() if name in views]
     if not leading:
         return None, {}, others
@@ -44,26 +48,25 @@ def align(views: dict[str, Any], others: dict[str, Any]) -> tuple[Any, dict[str,
         return first, {}, others
     indexes = _joinable(indexes, len(first))
 
-    def index_of(name: str, part: Any) -> Any:
-        if name not in indexes and np.shape(part)[0] != len(first):
+    def index_of(name: str, length: int) -> Any:
+        if name not in indexes and length != len(first):
             raise ValueError(
-                f"{name} has {np.shape(part)[0]:,} rows and no ids, and the first frame has {len(first):,} rows. "
+                f"{name} has {length:,} rows and no ids, and the first frame has {len(first):,} rows. "
                 "Give it an index of the same ids."
             )
         return indexes.get(name, first)
 
-    joined, places = join_ids([index_of(name, view).tolist() for name, view in views.items()])
+    joined, places = join_ids([index_of(name, length).tolist() for name, (length, _) in views.items()])
     ids = pd.Index(joined, name=first.name)
     ordered = {
-        name: part if part is None else _reordered(name, part, index_of(name, part), ids)
+        name: part if part is None else _reordered(name, part, index_of(name, len(part)), ids)
         for name, part in others.items()
     }
     return ids, dict(zip(views, places)), ordered
 
 
-def _id_indexes(parts: dict[str, Any]) -> dict[str, Any]:
+def _id_indexes(indexes: dict[str, Any]) -> dict[str, Any]:
     """An unnamed index of whole numbers is what sorting or filtering leaves behind, and says nothing."""
-    indexes = {name: part.index for name, part in parts.items() if hasattr(part, "iloc")}
     counting = {name: index for name, index in indexes.items() if index.name is None and index.dtype.kind in "iu"}
     for (earlier, other), (name, index) in pairwise(counting.items()):
         if not index.equals(other) and index.sort_values().equals(other.sort_values()):
@@ -106,7 +109,7 @@ def _reordered(name: str, part: Any, index: Any, ids: Any) -> Any:
         _warn(f"Left out the labels of {len(strays):,} ids that no view has: {_some(strays)}.")
     if name == "validation":
         return part.reindex(ids, fill_value=False)
-    return (part if ids.isin(index).all() else part.astype(object)).reindex(ids)
+    return (part.astype(object) if name != "covariates" and not ids.isin(index).all() else part).reindex(ids)
 
 
 def _some(index: Any) -> str:

@@ -88,12 +88,13 @@ class MultiViewMethod(BaseEstimator):
 
         Parameters
         ----------
-        views : list, dict, DataFrame or MultiViewData
-            An array, a sparse matrix or a frame for each view, or one frame with (view, feature) columns. A row of NaN
-            lacks that view. Frames may hold categories and text, and are joined on an index of ids. A `MultiViewData`
-            brings its own labels and groups, unless others are given.
+        views : list, dict, DataFrame, AnnData, MuData or MultiViewData
+            An array, a sparse matrix, a frame, a `GraphView` or an AnnData for each view, or one frame with (view,
+            feature) columns. A row of NaN lacks that view. Frames may hold categories and text, and are joined on an
+            index of ids. A `MultiViewData` brings its own labels and groups, unless others are given.
         y : array-like, optional
-            Classes, with -1, None or NaN for no label; numbers; or rows of (time, event), as `task` says.
+            Classes, with -1, None or NaN for no label; numbers; or rows of (time, event), as `task` says. With an
+            AnnData or a MuData, it and `groups` may name columns of `obs`.
         validation : array-like of bool, optional
             Rows whose labels steer choices and stay out of the training loss.
         groups : array-like, optional
