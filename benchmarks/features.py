@@ -1,6 +1,6 @@
 """Feature importance and CCA's test where the truth is known, and two real studies: the tables of docs/features.md.
 
-python benchmarks/features.py [power] [null] [real] [cost] [components] [--runs N]
+python benchmarks/features.py [power] [null] [real] [cost] [components] [--runs N] [--quick]
 """
 
 import argparse
@@ -169,6 +169,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
     parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--quick", action="store_true", help="at toy size, on generated data")
     arguments = parser.parse_args()
+    if arguments.quick:
+        arguments.parts, arguments.runs = ["null", "components"], 1
     for part in arguments.parts or parts:
         parts[part](arguments.runs)

@@ -1,6 +1,6 @@
 """SpectralFusion beside two peers, and a study's claims where the truth is known: the tables of docs/no-labels.md.
 
-python benchmarks/no_labels.py [clusters] [claims] [--seeds N] [--runs N]
+python benchmarks/no_labels.py [clusters] [claims] [--seeds N] [--runs N] [--quick]
 """
 
 import argparse
@@ -103,6 +103,9 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--runs", type=int, default=40)
+    parser.add_argument("--quick", action="store_true", help="at toy size, on generated data")
     arguments = parser.parse_args()
+    if arguments.quick:
+        arguments.parts, arguments.runs = ["claims"], 1
     for part in arguments.parts or parts:
         parts[part](arguments)

@@ -1,4 +1,7 @@
-"""CPU time of a whole study, page and files included, beside one random forest cross-validated on the joined views."""
+"""CPU time of a whole study, page and files included, beside one random forest cross-validated on the joined views.
+
+`python benchmarks/study_speed.py [CASE ...] [--quick]`
+"""
 
 import os
 import sys
@@ -20,11 +23,20 @@ def multiome_cortex():
     return mvrl.read_data(Path(os.environ["MVRL_DATA"], "studies/multiome_cortex")), 300
 
 
+def breast_tcga():
+    return mvrl.read_data(Path(os.environ["MVRL_DATA"], "studies/breast_tcga")), 220
+
+
 def twenty_thousand_rows():
     rng = np.random.default_rng(0)
     y = rng.integers(5, size=20_000)
     views = [rng.normal(rng.normal(0, 0.25, (5, 64))[y]) for _ in range(2)]
     return mvrl.MultiViewData(views, ["a", "b"], y, list("vwxyz"), list(map(str, range(len(y))))), 1_000
+
+
+def toy():
+    data = twenty_thousand_rows()[0].take(slice(60))
+    return data.with_labels(data.y % 2), 20
 
 
 def cpu_seconds(work, *arguments):
@@ -44,9 +56,9 @@ def forest(data):
 
 
 if __name__ == "__main__":
-    for case in (multiome_cortex, twenty_thousand_rows):
-        if case.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            data, n_labels = case()
-            data = replace(data, y=hidden(data.y, np.random.default_rng(0).permutation(len(data.y))[n_labels:]))
-            own, peer = cpu_seconds(study, data), cpu_seconds(forest, data)
-            print(f"{case.__name__}, {n_labels} labels: {own:.0f} s, {own / peer:.1f} times the forest's {peer:.0f} s")
+    cases = {case.__name__: case for case in (breast_tcga, multiome_cortex, twenty_thousand_rows)}
+    for case in [toy] if "--quick" in sys.argv else [cases[name] for name in sys.argv[1:] or cases]:
+        data, n_labels = case()
+        data = replace(data, y=hidden(data.y, np.random.default_rng(0).permutation(len(data.y))[n_labels:]))
+        own, peer = cpu_seconds(study, data), cpu_seconds(forest, data)
+        print(f"{case.__name__}, {n_labels} labels: {own:.0f} s, {own / peer:.1f} times the forest's {peer:.0f} s")

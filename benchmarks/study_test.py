@@ -3,6 +3,7 @@
 Each method is a linear fit to one of two views. The views carry equal signal, or the second carries less.
 """
 
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,8 @@ from mvrl.evaluation.scored import Scored
 from mvrl.evaluation.significance import ALPHA
 from mvrl.tasks import task_named
 
-N_RUNS, N_COLUMNS, N_FOLDS = 1_000, 10, 5
+N_RUNS = 2 if "--quick" in sys.argv else 1_000
+N_COLUMNS, N_FOLDS = 10, 5
 SIZES = ((30, 1), (100, 1), (300, 1), (30, 5))  # groups, and rows in each
 
 

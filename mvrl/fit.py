@@ -19,13 +19,13 @@ def fit(config: DictConfig) -> None:
     from mvrl.experiment.config import build_method, load_data, method_config
     from mvrl.experiment.settings import read_settings, with_settings_file
     from mvrl.experiment.tracking import Tracker
-    from mvrl.study.outputs import require_free
+    from mvrl.study.outputs import checked_output
     from mvrl.study.running import run_study
 
     settings: Any = OmegaConf.to_container(config, resolve=True)
     output = Path(config.output)
     check_choice("overwrite", config.overwrite, (True, False))
-    require_free(output, config.overwrite)
+    checked_output(output, config.overwrite)
     build_method(method_config(config)).check_settings()  # mistakes show before the data is read
     read_settings(config.settings)
     data = load_data(settings["dataset"])
@@ -36,7 +36,7 @@ def fit(config: DictConfig) -> None:
     study = run_study(data, task=config.task, method=method, **options)
     study.save(output, config.overwrite)
     print(f"\n{study.verdict}")
-    print(f"\nWrote {', '.join(sorted(file.name for file in output.iterdir()))}. Open {output / 'index.html'}")
+    print(f"\nWrote {', '.join(sorted(file.name for file in output.glob('[!.]*')))}. Open {output / 'index.html'}")
 
     held_out = study.assessment.scores.items()
     scores = {f"{metric}/{name}": score for name, held in held_out for metric, score in held.scores().items()}

@@ -1,4 +1,4 @@
-"""Fit a method on all labels, and measure it and the baselines by cross-validation."""
+"""A method and the baselines measured by cross-validation, with what the score owes to each view and shortcut."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -11,16 +11,21 @@ from mvrl.core.checks import NotApplicable
 from mvrl.core.side_jobs import side_jobs
 from mvrl.data.groups import group_numbers
 from mvrl.data.multiview import MultiViewData
-from mvrl.data.presence import present_rows
-from mvrl.evaluation.cross_validation import cross_validate, make_folds
-from mvrl.evaluation.repeats import look_repeated
-from mvrl.evaluation.sampling import Sampling, SamplingCheck
+from mvrl.evaluation.ablation import Ablation, ViewValue
+from mvrl.evaluation.cross_validation import (
+    CrossFit,
+    cross_validate,
+    cross_validate_rows,
+    fit_without,
+    make_folds,
+    outputs_of,
+)
+from mvrl.evaluation.sampling import MIN_OTHERS, Sampling, weigh_for_unlabelled, with_mean
 from mvrl.evaluation.scored import Difference, Scored
+from mvrl.evaluation.shortcuts import Shortcut, find_shortcuts
 from mvrl.evaluation.significance import holm, verdict
-from mvrl.evaluation.view_value import ViewValue, value_views
 from mvrl.methods.base import MultiViewMethod
 from mvrl.methods.baselines import BASELINES
-from mvrl.methods.columns.method import ColumnMethod
 from mvrl.tasks import task_named
 
 MIN_LABELS = 10
@@ -28,109 +33,140 @@ MIN_LABELS = 10
 
 @dataclass
 class Assessment:
-    """`scores` has the method, under `name`, and the baselines. `failures` says why any of them could not be scored.
+    """The numbers behind a verdict. With too few labels there are none.
 
-    With too few labels both are empty.
+    Attributes
+    ----------
+    name, n_folds, folds
+        The method's name, the number of folds that was asked for, and the rows of each.
+    scores, failures : dict
+        The held-out predictions of the method and of each baseline, or why there are none.
+    sampling : Sampling
+        How the labelled rows differ from the others.
+    ablation, view_values, shortcuts
+        The method without each view, and net of each shortcut. Their scores are in the metric of `judged`.
+    ungrouped : Scored, optional
+        Where rows were grouped for looking like repeats, the method's predictions without those groups.
     """
 
     name: str
     n_folds: int
     scores: dict[str, Scored] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
-    view_values: list[ViewValue] = field(default_factory=list)
+    folds: list[np.ndarray] = field(default_factory=list)
     sampling: Sampling = field(default_factory=Sampling)
-    repeated: bool = False
+    ablation: Ablation | None = None
+    view_values: list[ViewValue] = field(default_factory=list)
+    shortcuts: list[Shortcut] = field(default_factory=list)
+    ungrouped: Scored | None = None
 
     @property
     def own(self) -> Scored | None:
         return self.scores.get(self.name)
 
-    def against_baselines(self) -> dict[str, tuple[Difference, str]]:
-        """The method's lead over each baseline, and whether it `beats`, `ties` or `loses`."""
-        own = self.scores[self.name]
-        leads = {name: own.lead_over(other) for name, other in self.scores.items() if name != self.name}
-        return dict(zip(leads, zip(leads.values(), _judged(list(leads.values())))))
+    def judged(self, name: str | None = None) -> Scored:
+        """The method's or a baseline's predictions, under the metric that decides the verdict."""
+        held = self.scores[name or self.name]
+        return held.by(held.task.judge(held.truth))
 
-    def view_verdicts(self) -> dict[int, str]:
+    def against_baselines(self) -> dict[str, str]:
+        """Whether the method `beats`, `ties` or `loses` to each baseline."""
+        return _outcomes(
+            {name: self.judged().lead_over(self.judged(name)) for name in self.scores if name != self.name}
+        )
+
+    def view_verdicts(self) -> dict[str, str]:
         """For each view that could be tested, whether all views beat, tie with or lose to all but this one."""
-        added = {v: value.added for v, value in enumerate(self.view_values) if value.added}
-        return dict(zip(added, _judged(list(added.values()))))
+        return _outcomes({value.name: value.added for value in self.view_values if value.added})
 
 
-def assess(data: MultiViewData, name: str, method: MultiViewMethod, n_folds: int, seed: int) -> Assessment:
-    """Nothing is chosen by the cross-validation, so its score is a fair estimate for the method on all labels."""
+def assess(data: MultiViewData, name: str, fit: CrossFit, n_folds: int, seed: int) -> Assessment:
+    """Nothing is chosen by the cross-validation, so its score is a fair estimate for the method on all labels.
+
+    `fit` holds the model on all labels, and gets the labelled rows' held-out results.
+    """
     assessment = Assessment(name, n_folds)
     strata = task_named(data.task).strata(data.y)[data.labelled]
     if len(strata) < MIN_LABELS or (np.bincount(strata) >= 2).sum() < 2:
         return assessment
-    folds = make_folds(data, n_folds, seed)
+    folds = assessment.folds = make_folds(data, n_folds, seed)
     if len(folds) < 2 and sum(map(len, folds)) == len(strata):
         assessment.failures[name] = "Every labelled row is in one group, and a group is never split."
         return assessment
     baselines = {
         other: each.build(random_state=seed, task=data.task) for other, each in BASELINES.items() if other != name
     }
-    total = len(folds) * (1 + len(baselines))
+    n_ablations = {1: 0, 2: 3}.get(len(data.raw), 2 * len(data.raw) + 1)
+    total = len(folds) * (1 + len(baselines) + n_ablations)
     with (
         tqdm(desc="Cross-validating", total=total, unit="fit", leave=False, disable=None) as progress,
         side_jobs() as begin,
     ):
         jobs: dict[str, Callable[[], Scored]] = {}
         for other, baseline in baselines.items():
-            # Those that look at single columns use one core and share no work, so they run beside the others.
-            job, is_separate = partial(_score_baseline, baseline, data, folds), isinstance(baseline, ColumnMethod)
-            jobs[other] = begin(job, progress.update) if is_separate else partial(job, progress.update)
+            # Those that look at the labelled rows alone use one core and share no work, so they run beside the others.
+            job = partial(_score_baseline, baseline, data, folds)
+            jobs[other] = (
+                partial(job, progress.update) if baseline.learns_from_unlabelled else begin(job, progress.update)
+            )
         try:
-            assessment.scores[name], assessment.sampling = estimate(method, data, folds, progress.update)
+            own, assessment.sampling = estimate(fit, data, folds, progress.update)
         except ValueError as error:
             assessment.failures[name] = str(error)
             return assessment
+        assessment.scores[name] = own
+        ablation = assessment.ablation = Ablation(fit.model, data, folds, assessment.judged(), progress.update)
+        assessment.view_values = ablation.view_values()
+        assessment.shortcuts = find_shortcuts(data, folds, assessment.judged(), ablation)
         for other, result in jobs.items():
             try:
-                assessment.scores[other] = assessment.sampling.applied_to(result())
+                assessment.scores[other] = result().weighted_as(own)
             except NotApplicable:
                 progress.update(len(folds))
             except ValueError as error:
                 assessment.failures[other] = str(error)
-    assessment.view_values = value_views(data, n_folds, seed) if len(data.views) > 1 else []
-    assessment.repeated = data.groups is None and look_repeated(data.views)
     return assessment
 
 
 def estimate(
-    method: MultiViewMethod, data: MultiViewData, folds: list[np.ndarray], tick: Callable[[], object] = lambda: None
+    fit: CrossFit, data: MultiViewData, folds: list[np.ndarray], tick: Callable[[], object] = lambda: None
 ) -> tuple[Scored, Sampling]:
-    """Cross-validate, and weigh the held-out rows to stand for the unlabelled ones where they are unlike them."""
-    check = SamplingCheck(_unlabelled_groups(data))
+    """Cross-validate the method, and weigh the held-out rows to stand for the unlabelled ones where they differ."""
+    method, fold_outputs, corrected = fit.model, [], [_corrects_label_shift(fit.model)]
 
-    def after_fold(fold: np.ndarray, outputs: np.ndarray) -> None:
-        check.hear(fold, outputs)
+    def after_fold(fold: np.ndarray, model: MultiViewMethod) -> None:
+        fit.add(fold, model, data)
+        fold_outputs.append(outputs_of(model, data))
+        corrected.append(_corrects_label_shift(model))
         tick()
 
     held = cross_validate(method, data, folds, after_fold)
-    corrects = not getattr(method, "labels_are_typical_", True) and len(method.classes_) == len(data.classes)
-    sampling = check.conclude(held, method.estimated_shares_ if corrects else None)
-    return sampling.applied_to(held), sampling
+    if len(rest := np.setdiff1d(np.flatnonzero(data.labelled), held.rows)):  # of very many labels, some are in no fold
+        fit.add(rest, fit_without(method, data, rest), data)
+    if not held.task.has_classes:
+        return held, Sampling()
+    groups = group_numbers(data.groups, len(data))
+    others = np.flatnonzero(~np.isin(groups, groups[data.labelled]))
+    if any(corrected) and len(others) >= MIN_OTHERS:
+        # Each fit decides for itself whether to correct for a label shift, and the estimate is for the final one.
+        fold_outputs = [with_mean(each, others, method.outputs_[others].mean(axis=0)) for each in fold_outputs]
+        held = replace(held, outputs=np.vstack([each[fold] for each, fold in zip(fold_outputs, folds)]))
+    return weigh_for_unlabelled(held, others, fold_outputs, method.estimated_shares_ if corrected[0] else None)
+
+
+def _corrects_label_shift(model: MultiViewMethod) -> bool:
+    return not getattr(model, "labels_are_typical_", True)
 
 
 def _score_baseline(
     baseline: MultiViewMethod, data: MultiViewData, folds: list[np.ndarray], tick: Callable[[], object]
 ) -> Scored:
     """Predicting the unlabelled rows can be most of a fit, so they are left out where they teach nothing."""
-    in_labelled = all(present_rows(view[data.labelled]).sum() >= 2 for view in data.views)
-    if baseline.learns_from_unlabelled or not in_labelled:
-        return cross_validate(baseline, data, folds, lambda *_: tick())
-    rows = np.flatnonzero(data.labelled)
-    held = cross_validate(baseline, data.take(rows), [rows.searchsorted(fold) for fold in folds], lambda *_: tick())
-    return replace(held, rows=rows[held.rows])
+    in_labelled = all(view.present[data.labelled].sum() >= 2 for view in data.raw.values())
+    rows = np.flatnonzero(data.labelled | baseline.learns_from_unlabelled | (not in_labelled))
+    return cross_validate_rows(baseline, data, folds, rows, tick)
 
 
-def _unlabelled_groups(data: MultiViewData) -> np.ndarray:
-    """The rows of the groups that have no label, to which a held-out group can be compared."""
-    groups = group_numbers(data.groups, len(data.y))
-    return np.flatnonzero(~np.isin(groups, groups[data.labelled]))
-
-
-def _judged(differences: list[Difference]) -> list[str]:
-    adjusted = holm([difference.p_value for difference in differences])
-    return [verdict(difference.lead, p_value) for difference, p_value in zip(differences, adjusted)]
+def _outcomes(differences: dict[str, Difference]) -> dict[str, str]:
+    adjusted = holm([difference.p_value for difference in differences.values()])
+    return {name: verdict(each.lead, p_value) for (name, each), p_value in zip(differences.items(), adjusted)}

@@ -108,17 +108,28 @@ class Associations:
         return cls(np.zeros((2, n_targets, width)), np.zeros(width), np.zeros(n_shuffles))
 
     @classmethod
-    def of(cls, matrix: Matrix, targets: np.ndarray, shuffles: Shuffles) -> "Associations":
-        """`targets` has a column for each. There may be no `shuffles`."""
+    def of(cls, matrix: Matrix, targets: np.ndarray, shuffles: Shuffles, confounders: np.ndarray) -> "Associations":
+        """`targets` has a column for each. There may be no `shuffles`.
+
+        The correlations are partial, given the orthonormal and centred columns of `confounders`: what is shuffled is
+        the target's residual (Freedman and Lane 1983).
+        """
         found = cls.none(targets.shape[1], matrix.shape[1], len(shuffles))
+        targets = _standardised(targets)
+        targets = _standardised(targets - confounders @ (confounders.T @ targets)).astype(np.float32)
         for ranks in rank_scores(matrix):
-            for number, target in enumerate(_standardised(targets).astype(np.float32).T):
-                found._add(ranks, number, target, shuffles)
+            for number, target in enumerate(targets.T):
+                found._add(ranks, number, target, shuffles, confounders.astype(np.float32))
         return found
 
-    def _add(self, ranks: RankScores, number: int, target: np.ndarray, shuffles: Shuffles) -> None:
+    def _add(
+        self, ranks: RankScores, number: int, target: np.ndarray, shuffles: Shuffles, confounders: np.ndarray
+    ) -> None:
         given_then_shuffled = np.column_stack([target, *shuffles(target[:, None])])
-        z = ranks.scores.T @ _standardised(given_then_shuffled)
+        z = ranks.scores.T @ _standardised(given_then_shuffled - confounders @ (confounders.T @ given_then_shuffled))
+        if confounders.size:
+            unexplained = 1 - np.square(ranks.scores.T @ confounders).sum(axis=1, keepdims=True)
+            z *= np.sqrt((1 - confounders.shape[1] / len(target)) / np.maximum(unexplained, MIN_VARIANCE))
         if ranks.known is not None:  # a test that is run only on the sick sees a more varied target than shuffles do
             z[:, 0] /= np.maximum(_deviations(target, ranks.known), 1)
         skews = ranks.skews * np.mean(target**3)

@@ -16,13 +16,12 @@ from mvrl.data.multiview import MultiViewData
 from mvrl.data.presence import present_rows
 from mvrl.data.shuffles import Shuffles
 from mvrl.data.splits import draw_rows
-from mvrl.data.views import check_views
 from mvrl.evaluation.importance import associate_views, feature_importance, feature_names, importance_of, sample_rows
-from mvrl.evaluation.repeats import look_repeated
+from mvrl.evaluation.repeats import near_copy_groups
 from mvrl.linalg.correlations import TIE, unit_about_mean
 from mvrl.methods.adaptive.spectral import SpectralFusion
 from mvrl.methods.cca.linear import CCA
-from mvrl.preprocessing.scalers import Scaler
+from mvrl.preprocessing.preprocessor import Preprocessor
 from mvrl.tasks.task import Contrast
 
 MARKERS = 4
@@ -72,7 +71,7 @@ class Clustering:
         distinct = clusters_are_significant(data, model.n_clusters_, seed)
         names = [f"cluster {number + 1}" for number in range(model.n_clusters_)]
         features = feature_importance(
-            replace(data, y=model.labels_, classes=names, task="classification"), seed, MAX_ROWS
+            replace(data, y=model.labels_, classes=names, task="classification"), seed, MAX_ROWS, ()
         )
         features["reliable"] &= distinct  # any cut through one cloud follows some features
         return cls(
@@ -80,7 +79,7 @@ class Clustering:
             points=np.fmax.reduce(model.embeddings_),  # the views' copies differ only in their NaN
             suggested=model.n_clusters is None,
             distinct=distinct,
-            repeated=data.groups is None and look_repeated(data.views),
+            repeated=data.groups is None and near_copy_groups(data) is not None,
             features=features,
             markers=cluster_markers(data, model.labels_, seed),
             shared=shared_components(data, seed),
@@ -129,10 +128,11 @@ def clusters_are_significant(data: MultiViewData, n_clusters: int, seed: int = 0
     shuffled = rng.permutation(len(data.ids))
     firsts = np.unique(group_numbers(data.groups, len(shuffled))[shuffled], return_index=True)[1]
     rows = sample_rows(shuffled[firsts], seed, NULL_ROWS)
-    matrices = check_views([view[rows] for view in data.views], np.float64)
-    views = [_coordinates(matrix) for matrix in matrices if present_rows(matrix).sum() >= MIN_NULL_ROWS]
-    if not views:
+    names = [name for name, view in data.raw.items() if view.present[rows].sum() >= MIN_NULL_ROWS]
+    if not names:
         return False
+    scaled = Preprocessor.fit_transform(data.select(names).take(rows), dtype=np.float64)[1]
+    views = list(map(_coordinates, scaled.matrices, scaled.present.T))
     present = np.column_stack([present_rows(view) for view in views])
     views, present = [view[present.any(axis=1)] for view in views], present[present.any(axis=1)]
     if not 2 <= n_clusters < len(present):
@@ -142,12 +142,10 @@ def clusters_are_significant(data: MultiViewData, n_clusters: int, seed: int = 0
     return all(_separation(_rotated(views, pattern_of, rng), n_clusters) < observed for _ in range(N_NULL_DRAWS))
 
 
-def _coordinates(matrix: Matrix) -> np.ndarray:
+def _coordinates(scaled: Matrix, present: np.ndarray) -> np.ndarray:
     """The scaled rows, at their true distances in no more columns than there are rows."""
-    present = present_rows(matrix)
-    scaled = Scaler.fit(matrix, "auto").transform(matrix, present)
     values, vectors = la.eigh(dense(scaled @ scaled.T))
-    coordinates = (vectors * np.sqrt(np.maximum(values, 0)))[:, -matrix.shape[1] :]
+    coordinates = (vectors * np.sqrt(np.maximum(values, 0)))[:, -scaled.shape[1] :]
     return np.where(present[:, None], coordinates, np.nan)
 
 

@@ -1,8 +1,10 @@
 """Cross-validation on a user's labelled rows."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy.linalg as la
 from sklearn.base import clone
 
 from mvrl.data.groups import group_numbers
@@ -30,18 +32,80 @@ def cross_validate(
     method: MultiViewMethod,
     data: MultiViewData,
     folds: Sequence[np.ndarray],
-    after_fold: Callable[[np.ndarray, np.ndarray], object] = lambda fold, outputs: None,
+    after_fold: Callable[[np.ndarray, MultiViewMethod], object] = lambda fold, model: None,
 ) -> Scored:
-    """Refit with each fold's labels hidden. Its rows stay in the data, as unlabelled rows do.
-
-    `after_fold` gets the fold's rows and its model's outputs for all rows.
-    """
+    """Refit with each fold's labels hidden. Its rows stay in the data, as unlabelled rows do."""
     held_out = []
     for fold in folds:
-        model = clone(method).fit(data, hidden(data.y, fold))
-        outputs = task_named(data.task).for_all_classes(model.outputs_, model.classes_, len(data.classes))
-        held_out.append(outputs[fold])
-        after_fold(fold, outputs)
-    rows, groups = np.concatenate(folds), group_numbers(data.groups, len(data.y))
+        model = fit_without(method, data, fold)
+        held_out.append(outputs_of(model, data)[fold])
+        after_fold(fold, model)
+    rows, groups = np.concatenate(folds), group_numbers(data.groups, len(data))
     numbers = np.repeat(np.arange(len(folds)), [len(fold) for fold in folds])
     return Scored(task_named(data.task), rows, data.y[rows], np.vstack(held_out), groups[rows], numbers)
+
+
+def cross_validate_rows(
+    method: MultiViewMethod,
+    data: MultiViewData,
+    folds: Sequence[np.ndarray],
+    rows: np.ndarray,
+    tick: Callable[[], object] = lambda: None,
+) -> Scored:
+    """`cross_validate` on the sorted `rows` alone. They keep their numbers, and their folds."""
+    parts = [part for fold in folds if len(part := np.flatnonzero(np.isin(rows, fold)))]
+    held = cross_validate(method, data if len(rows) == len(data) else data.take(rows), parts, lambda *_: tick())
+    return replace(held, rows=rows[held.rows])
+
+
+def fit_without(method: MultiViewMethod, data: MultiViewData, rows: np.ndarray) -> MultiViewMethod:
+    """A clone, fitted on all rows but without the labels of `rows`. Its `classes_` are class numbers."""
+    visible = hidden(data.y, rows)
+    return clone(method).fit(data.with_labels(visible), visible)
+
+
+def outputs_of(model: MultiViewMethod, data: MultiViewData) -> np.ndarray:
+    """The outputs of a model from `fit_without`, with a column for each class though it may have seen fewer."""
+    return task_named(data.task).for_all_classes(model.outputs_, model.classes_, len(data.classes))
+
+
+@dataclass
+class CrossFit:
+    """Every row's outputs and embeddings, from a fit that did not see its label. They are NaN until there is one.
+
+    A model fits its own labels even if they are noise, so its results for them would show structure that is not there.
+    """
+
+    model: MultiViewMethod
+    outputs: np.ndarray
+    embeddings: list[np.ndarray]
+
+    @classmethod
+    def begin(cls, model: MultiViewMethod, data: MultiViewData) -> "CrossFit":
+        """From the model that was fitted on all labels, which serves the unlabelled rows."""
+        seen = data.labelled[:, None]
+        outputs = np.where(seen, np.nan, getattr(model, "outputs_", np.nan))
+        embeddings = [np.where(seen & model.needs_labels, np.nan, part) for part in getattr(model, "embeddings_", [])]
+        return cls(model, outputs, embeddings)
+
+    @property
+    def is_embedded(self) -> np.ndarray:
+        """Marks the rows that have an embedding of some view."""
+        return np.any([np.zeros(len(self.outputs), bool), *(~np.isnan(part[:, 0]) for part in self.embeddings)], axis=0)
+
+    def add(self, rows: np.ndarray, model: MultiViewMethod, data: MultiViewData) -> None:
+        """Take `rows` from a `model` that lacked their labels."""
+        self.outputs[rows] = outputs_of(model, data)[rows]
+        for v, embedding in enumerate(self.embeddings):
+            embedding[rows] = _aligned(model.embeddings_[v], self.model.embeddings_[v], rows)
+
+
+def _aligned(embedding: np.ndarray, reference: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Each fit has axes of its own. Give `rows` those of `reference`, by orthogonal Procrustes on all other rows."""
+    others = ~np.isnan(embedding[:, 0] + reference[:, 0])
+    others[rows] = False
+    if not others.any():
+        return np.full((len(rows), reference.shape[1]), np.nan)
+    own, theirs = embedding[others].mean(axis=0), reference[others].mean(axis=0)
+    left, _, right = la.svd((embedding[others] - own).T @ (reference[others] - theirs), full_matrices=False)
+    return (embedding[rows] - own) @ left @ right + theirs

@@ -1,6 +1,6 @@
 """Which features go with the target. This describes the data, so it is the same whichever method was fitted."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ from mvrl.data.presence import present_rows
 from mvrl.data.shuffles import Shuffles
 from mvrl.data.views import check_views
 from mvrl.evaluation.association import Associations
+from mvrl.evaluation.confounders import Confounder, confounders_of, orthonormal
 from mvrl.tasks import task_named
 from mvrl.tasks.task import Contrast
 
@@ -22,7 +23,9 @@ TIE = 1e-3  # with few rows or groups a shuffle may repeat the labels, and round
 COLUMNS = ["view", "feature", "importance", "direction", "reliable"]
 
 
-def feature_importance(data: MultiViewData, seed: int = 0, max_rows: int = MAX_ROWS) -> pd.DataFrame:
+def feature_importance(
+    data: MultiViewData, seed: int = 0, max_rows: int = MAX_ROWS, confounders: Sequence[Confounder] | None = None
+) -> pd.DataFrame:
     """Rank every feature by how closely it alone follows the target, on the labelled rows.
 
     Each is judged apart from the others, so correlated features do not hide each other, and one that matters only in
@@ -36,6 +39,8 @@ def feature_importance(data: MultiViewData, seed: int = 0, max_rows: int = MAX_R
         Seeds the shuffles, and the choice of rows.
     max_rows : int
         Of more labelled rows than this, a random sample is used.
+    confounders : list, optional
+        What each feature is judged net of. By default those of the data's `covariates` that go with the labels.
 
     Returns
     -------
@@ -58,7 +63,9 @@ def feature_importance(data: MultiViewData, seed: int = 0, max_rows: int = MAX_R
     if len(np.unique(data.y[rows], axis=0)) < 2:
         return pd.DataFrame(columns=COLUMNS).astype({"importance": float, "reliable": bool})
     contrasts = task_named(data.task).contrasts(data.y[rows], data.classes)
-    found = list(associate_views(data, rows, contrasts, N_SHUFFLES, seed))
+    if confounders is None:
+        confounders = [each for each, is_related in confounders_of(data) if is_related and each.kind == "covariate"]
+    found = list(associate_views(data, rows, contrasts, N_SHUFFLES, seed, confounders))
     by_chance = np.sort(np.max([view.by_chance for view in found], axis=0))
     threshold = by_chance[-round(FALSE_ALARMS * (N_SHUFFLES + 1))] + TIE
 
@@ -72,7 +79,12 @@ def feature_importance(data: MultiViewData, seed: int = 0, max_rows: int = MAX_R
 
 
 def associate_views(
-    data: MultiViewData, rows: np.ndarray, contrasts: list[Contrast], n_shuffles: int, seed: int
+    data: MultiViewData,
+    rows: np.ndarray,
+    contrasts: list[Contrast],
+    n_shuffles: int,
+    seed: int,
+    confounders: Sequence[Confounder] = (),
 ) -> Iterator[Associations]:
     """Each view is judged on those of `rows` that have it, so it does not matter which rows lack it."""
     targets = np.column_stack([contrast.scores for contrast in contrasts]).astype(float)
@@ -84,7 +96,8 @@ def associate_views(
             continue
         groups = None if data.groups is None else data.groups[rows[has]]
         shuffles = Shuffles.draw(targets[has], n_shuffles, np.random.default_rng(seed), groups)
-        yield Associations.of(matrix if has.all() else matrix[has], targets[has], shuffles)
+        basis = orthonormal(np.column_stack([np.ones(has.sum()), *(each.design(rows[has]) for each in confounders)]))
+        yield Associations.of(matrix if has.all() else matrix[has], targets[has], shuffles, basis)
 
 
 def importance_of(z: np.ndarray, n_rows: int) -> np.ndarray:

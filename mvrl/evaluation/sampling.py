@@ -4,7 +4,7 @@ A fold's model has seen neither its held-out labels nor the missing ones. So if 
 are alike on both kinds of row, and it predicts the classes in the same shares. Other shares are a label shift.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -18,9 +18,11 @@ LEVEL = 0.005  # of each of three tests
 RANK_EDGES = (0.01, 0.03, 0.07, 0.15, 0.3, 0.55)  # finer where a model is unsure, since its errors are there
 MIN_STRATUM = 4
 MIN_SHARE = 0.005
-# Picking the doubtful rows takes them out of the rest, and each that a fold hides is badly missed. Even weighted,
-# held-out errors are then up to twice the true ones (benchmarks/interval_coverage.py).
-PICKED_OVERCOUNT = 0.5
+# Picking the doubtful rows takes them out of the rest, and each that a fold hides is badly missed. So is a label of a
+# class that has fewer than its share. Even weighted, held-out errors are then up to twice the true ones
+# (benchmarks/interval_coverage.py).
+OVERCOUNT = 0.5
+MATCHING_STEPS = 50
 
 SURE = 0.9
 
@@ -29,74 +31,68 @@ SURE = 0.9
 class Sampling:
     """`lean` says that the labelled rows are "harder" or "easier". `class_shares` are the others', if they differ."""
 
-    weights: np.ndarray | None = None
     lean: str = ""
     class_shares: np.ndarray | None = None
-    unseen: float = 0.0
-
-    def applied_to(self, held: Scored) -> Scored:
-        overcount = PICKED_OVERCOUNT if self.lean == "harder" else 0.0
-        return replace(held, weights=self.weights, unseen=self.unseen, overcount=overcount)
 
 
-@dataclass
-class SamplingCheck:
-    """Hears each fold's probabilities, for its held-out rows and for the unlabelled `others`."""
+def weigh_for_unlabelled(
+    held: Scored, others: np.ndarray, fold_outputs: list[np.ndarray], method_shares: np.ndarray | None = None
+) -> tuple[Scored, Sampling]:
+    """Weigh held-out rows of classes to stand for the unlabelled `others`, where they are shown to be unlike them.
 
-    others: np.ndarray
-    ranks: list[np.ndarray] = field(default_factory=list)
-    means: list[np.ndarray] = field(default_factory=list)
-    counts: list[np.ndarray] = field(default_factory=list)
+    `fold_outputs` are each fold's probabilities for all rows, and `method_shares` the others' class shares if the
+    method itself found a label shift.
+    """
+    if len(others) < MIN_OTHERS:
+        return held, Sampling()
+    theirs = [outputs[others] for outputs in fold_outputs]
+    ranks = np.concatenate([_margin_ranks(held.outputs[held.folds == k], each) for k, each in enumerate(theirs)])
+    shares = _shifted_shares(held, theirs) if method_shares is None else method_shares
+    weights = np.ones(len(ranks)) if shares is None else shares[held.truth] / np.bincount(held.truth)[held.truth]
+    weights /= weights.sum()
+    error = np.sqrt(np.square(np.bincount(held.groups, weights)).sum() + 1 / len(others))
+    harder = (weights @ -np.log(ranks) - 1) / error  # a uniform rank's negative log has mean and variance one
+    easier = (weights @ ranks - 0.5) * np.sqrt(12) / error
+    if max(harder, easier) < stats.norm.isf(LEVEL):
+        return held if shares is None else replace(held, weights=weights, overcount=OVERCOUNT), Sampling("", shares)
+    weights = _stratified(weights, ranks)
+    if harder > easier:
+        return replace(held, weights=weights, overcount=OVERCOUNT), Sampling("harder", shares)
+    return replace(held, weights=weights, unseen=float(ranks.min())), Sampling("easier", shares)
 
-    def hear(self, fold: np.ndarray, outputs: np.ndarray) -> None:
-        if len(self.others) < MIN_OTHERS or outputs.shape[1] < 2:
-            return
-        theirs, own = np.sort(margins(outputs[self.others])), margins(outputs[fold])
-        below, not_above = np.searchsorted(theirs, own), np.searchsorted(theirs, own, side="right")
-        self.ranks.append((below + not_above + 1) / 2 / (len(theirs) + 1))
-        self.means.append(outputs[self.others].mean(axis=0))
-        self.counts.append(np.bincount(outputs[self.others].argmax(axis=1), minlength=outputs.shape[1]))
 
-    def conclude(self, held: Scored, method_shares: np.ndarray | None = None) -> Sampling:
-        """`method_shares` are the others' class shares, if the method itself found them unlike the labels'."""
-        if not self.ranks:
-            return Sampling()
-        ranks, weights = np.concatenate(self.ranks), np.ones(len(held.rows))
-        if (shares := self._class_shares(held)) is not None:
-            weights = _by_class(held, shares)
-        weights /= weights.sum()
-        error = np.sqrt(np.square(np.bincount(held.groups, weights)).sum() + 1 / len(self.others))
-        harder = (weights @ -np.log(ranks) - 1) / error  # a uniform rank's negative log has mean and variance one
-        easier = (weights @ ranks - 0.5) * np.sqrt(12) / error
-        if max(harder, easier) < stats.norm.isf(LEVEL):
-            shares = method_shares if shares is None else shares
-            return Sampling(None if shares is None else _by_class(held, shares), "", shares)
-        lean, unseen = ("harder", 0.0) if harder > easier else ("easier", float(ranks.min()))
-        return Sampling(_stratified(weights, ranks), lean, shares, unseen)
+def with_mean(probabilities: np.ndarray, rows: np.ndarray, mean: np.ndarray) -> np.ndarray:
+    """The probabilities under the class priors that give `rows` this mean, by iterative proportional fitting."""
+    for _ in range(MATCHING_STEPS):
+        probabilities = probabilities * mean / (probabilities[rows].mean(axis=0) + 1e-12)
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
+    return probabilities
 
-    def _class_shares(self, held: Scored) -> np.ndarray | None:
-        """The mixture of the classes' mean probabilities that gives the others' (Lipton, Wang and Smola 2018)."""
-        n_classes = held.outputs.shape[1]
-        own = np.bincount(held.outputs.argmax(axis=1), minlength=n_classes)
-        table = np.array([own, np.mean(self.counts, axis=0)]) * held.n_groups / len(held.rows)
-        table = table[:, table.any(axis=0)]
-        if table.shape[1] < 2 or stats.chi2_contingency(table).pvalue > LEVEL:
-            return None
-        members = held.truth[:, None] == np.arange(n_classes)
-        class_means = held.outputs.T @ members / np.maximum(members.sum(axis=0), 1)
-        shares = np.maximum(nnls(class_means, np.mean(self.means, axis=0))[0], MIN_SHARE)
-        return shares / shares.sum()
+
+def _margin_ranks(own: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Where the margin of each of `own` probabilities lies among the others', from 0 to 1."""
+    theirs, ours = np.sort(margins(others)), margins(own)
+    return (theirs.searchsorted(ours) + theirs.searchsorted(ours, side="right") + 1) / 2 / (len(theirs) + 1)
+
+
+def _shifted_shares(held: Scored, theirs: list[np.ndarray]) -> np.ndarray | None:
+    """The mixture of the classes' mean probabilities that gives the others' (Lipton, Wang and Smola 2018)."""
+    n_classes = held.outputs.shape[1]
+    own, *others = (np.bincount(each.argmax(axis=1), minlength=n_classes) for each in (held.outputs, *theirs))
+    table = np.array([own, np.mean(others, axis=0)]) * held.n_groups / len(held.rows)
+    table = table[:, table.any(axis=0)]
+    if table.shape[1] < 2 or stats.chi2_contingency(table).pvalue > LEVEL:
+        return None
+    members = held.truth[:, None] == np.arange(n_classes)
+    class_means = held.outputs.T @ members / np.maximum(members.sum(axis=0), 1)
+    shares = np.maximum(nnls(class_means, np.mean(theirs, axis=(0, 1)))[0], MIN_SHARE)
+    return shares / shares.sum()
 
 
 def margins(probabilities: np.ndarray) -> np.ndarray:
     """The lead of each row's likeliest class over the next."""
     second, first = np.sort(probabilities, axis=1)[:, -2:].T
     return first - second
-
-
-def _by_class(held: Scored, shares: np.ndarray) -> np.ndarray:
-    weights = shares[held.truth] / np.bincount(held.truth)[held.truth]
-    return weights / weights.sum()
 
 
 def _stratified(weights: np.ndarray, ranks: np.ndarray) -> np.ndarray:
@@ -119,7 +115,14 @@ def most_uncertain(probabilities: np.ndarray, candidates: np.ndarray, count: int
 
 
 def most_doubtful(held: Scored, count: int) -> np.ndarray:
-    """Positions in `held` of the labels that the method, without seeing them, was sure were something else."""
-    confidence, wrong = held.outputs.max(axis=1), held.outputs.argmax(axis=1) != held.truth
+    """Positions in `held` of the labels that the method, without seeing them, was sure were something else.
+
+    A method is often sure of a common class for no other reason. So it must be as sure under equal class priors, and
+    must recognise most rows of the given class.
+    """
+    predicted, sizes = held.outputs.argmax(axis=1), np.bincount(held.truth, minlength=held.outputs.shape[1])
+    evened = held.outputs / np.maximum(sizes, 1)
+    confidence = np.minimum(held.outputs, evened / evened.sum(axis=1, keepdims=True)).max(axis=1)
+    is_known = np.bincount(held.truth, predicted == held.truth)[held.truth] >= sizes[held.truth] / 2
     order = np.argsort(-confidence, kind="stable")
-    return order[wrong[order] & (confidence[order] >= SURE)][:count]
+    return order[((predicted != held.truth) & is_known & (confidence >= SURE))[order]][:count]

@@ -52,6 +52,14 @@ class Scored:
         """The same rows under another task's first metric."""
         return self if task is self.task else replace(self, task=task)
 
+    def weighted_as(self, other: "Scored") -> "Scored":
+        """With the weights that these rows have in `other`, which holds them all."""
+        if other.weights is None:
+            return self
+        order = other.rows.argsort()
+        weights = other.weights[order[other.rows.searchsorted(self.rows, sorter=order)]]
+        return replace(self, weights=weights, unseen=other.unseen, overcount=other.overcount)
+
     def within(self, strata: np.ndarray) -> "Scored":
         """The rows scored only against others of their stratum, less those in whose stratum the labels do not vary."""
         scores, weights = self.task.row_scores_within(self.truth, self.outputs, strata)

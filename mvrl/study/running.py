@@ -1,24 +1,34 @@
 """`run_study`: one data set to a verdict."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
 from mvrl.core.cache import SharedWork
-from mvrl.core.checks import check_count
+from mvrl.core.checks import check_choice, check_count
+from mvrl.core.names import as_text
+from mvrl.data.groups import group_numbers
+from mvrl.data.inputs import gather
 from mvrl.data.multiview import MultiViewData
-from mvrl.evaluation.assessment import Assessment, assess
+from mvrl.data.presence import present_rows
+from mvrl.evaluation.assessment import assess
 from mvrl.evaluation.clusters import Clustering
+from mvrl.evaluation.cross_validation import CrossFit, cross_validate, make_folds
 from mvrl.evaluation.importance import feature_importance
+from mvrl.evaluation.leaks import find_leaks, without_leaks
+from mvrl.evaluation.repeats import near_copy_groups
+from mvrl.evaluation.shortcuts import leak_shortcuts
 from mvrl.methods.adaptive.spectral import SpectralFusion
 from mvrl.methods.base import MultiViewMethod
 from mvrl.methods.baselines.landmarks import one_sample
 from mvrl.methods.registry import method_named, name_of
 from mvrl.study.notes import warnings_as_notes
-from mvrl.study.preparation import prepare
 from mvrl.study.study import Study
-from mvrl.tasks import task_named
+from mvrl.tasks import TASKS, infer_task, task_named
 from mvrl.tasks.conformal import MIN_ROWS
 
 _SHARED_BYTES = 2**31
@@ -31,6 +41,7 @@ def run_study(
     task: str = "auto",
     method: MultiViewMethod | str | None = None,
     *,
+    covariates: Any = None,
     folds: int = 5,
     seed: int = 0,
     name: str = "",
@@ -49,6 +60,8 @@ def run_study(
     task : {"auto", "classification", "regression", "survival"}
     method : str or estimator, optional
         A name in configs, or an estimator, which is cloned. By default "adaptive", or "spectral" without labels.
+    covariates : DataFrame, optional
+        Columns such as a batch or a site, joined on the index. They are never features, and are checked as shortcuts.
     folds : int
     seed : int
         Of the folds, the baselines, and a method that is given by name.
@@ -75,21 +88,74 @@ def run_study(
     if task == "auto" and isinstance(method, MultiViewMethod) and not task_named(method.task).has_classes:
         task = method.task
     with SharedWork(_SHARED_BYTES).active(), warnings_as_notes() as notes:
-        data = prepare(views_or_data, y, groups, task)
+        given = prepare(views_or_data, y, groups, task, covariates)
+        leaks = find_leaks(given)
+        data = without_leaks(given, leaks)
+        near_copies = near_copy_groups(data) if data.groups is None and data.labelled.any() else None
+        data = data if near_copies is None else replace(data, groups=near_copies)
         model = _estimator(method, data, seed)
         name = name if name and isinstance(method, type(model)) else name_of(model)
-        strata = task_named(data.task).strata(data.y)
-        with one_sample(strata):
-            model.fit(data)
-        study = Study(data, model, Assessment(name, folds), f"{name} on {title}" if title else name, notes)
-        warnings.simplefilter("ignore")  # each fold would repeat them
+        with one_sample(task_named(data.task).strata(data.y)):
+            fit = CrossFit.begin(model.fit(data), data)
+            warnings.simplefilter("ignore")  # each fold would repeat them
+            assessment = assess(data, name, fit, folds, seed)
+            if assessment.own and near_copies is not None:
+                ungrouped = replace(data, groups=None)
+                assessment.ungrouped = cross_validate(model, ungrouped, make_folds(ungrouped, folds, seed))
+        if assessment.own:
+            assessment.shortcuts += leak_shortcuts(list(leaks), given, assessment.folds, assessment.judged())
+        study = Study(data, fit, assessment, f"{name} on {title}" if title else name, notes, leaks)
+        if model.can_save and model.privacy_note():
+            notes.append(model.privacy_note())
         if data.labelled.any():
-            with one_sample(strata):
-                _measure(study, seed)
-            study.features = feature_importance(data, seed)
+            _explain(study, seed)
         else:
             _cluster(study, seed)
     return study
+
+
+def prepare(views_or_data: Any, y: Any, groups: Any, task: str, covariates: Any = None) -> MultiViewData:
+    """What a study is given in Python, in the form in which files are read."""
+    check_choice("task", task, ["auto", *TASKS])
+    if not isinstance(covariates, pd.DataFrame | pd.Series | None):
+        raise ValueError(f"covariates must be a data frame with a column for each, not a {type(covariates).__name__}.")
+    inputs = gather(views_or_data, y=y, groups=groups, covariates=covariates)
+    data = _with_covariates(_grouped(inputs.data, inputs.others["groups"]), inputs.others["covariates"])
+    if not isinstance(views_or_data, MultiViewData):
+        data = _labelled(data, inputs.others["y"], task)
+    elif y is not None:
+        is_own = task == "auto" and data.labelled.any() and np.asarray(y).dtype == data.y.dtype  # with some hidden
+        data = _labelled(data, inputs.others["y"], data.task if is_own else task)
+    elif task not in ("auto", data.task):
+        raise ValueError(f"The data was read for task={data.task}. Give task={task!r} to read_data.")
+    data = data.without_empty_rows().without_unused_classes()
+    if len(data.classes) == 1:
+        raise ValueError(f"Every label is {data.classes[0]!r}. Label some rows of another class too.")
+    for name, view in zip(data.view_names, data.views):
+        if present_rows(view).sum() < 2:
+            raise ValueError(f"Fewer than two rows have the view {name!r}. Leave it out with dataset.views.")
+    return data
+
+
+def _with_covariates(data: MultiViewData, covariates: Any) -> MultiViewData:
+    if covariates is None:
+        return data
+    return replace(data, covariates=pd.DataFrame(covariates).reset_index(drop=True))
+
+
+def _grouped(data: MultiViewData, groups: Any) -> MultiViewData:
+    if groups is None:
+        return data
+    group_numbers(groups, len(data.ids))  # checks the length
+    names = np.ravel(groups)
+    return replace(data, groups=np.where(pd.isna(names), "", list(map(as_text, names.tolist()))))
+
+
+def _labelled(data: MultiViewData, y: Any, task: str) -> MultiViewData:
+    task = infer_task(y) if task == "auto" else task
+    labels = task_named(task).labels(y, None, len(data.ids))
+    names = list(map(as_text, labels.classes.tolist()))
+    return replace(data, y=labels.values, classes=names, class_values=labels.classes, task=task)
 
 
 def _estimator(method: MultiViewMethod | str | None, data: MultiViewData, seed: int) -> MultiViewMethod:
@@ -103,18 +169,19 @@ def _estimator(method: MultiViewMethod | str | None, data: MultiViewData, seed: 
     return model
 
 
-def _measure(study: Study, seed: int) -> None:
+def _explain(study: Study, seed: int) -> None:
     assessment = study.assessment
-    assessment = study.assessment = assess(study.data, assessment.name, study.model, assessment.n_folds, seed)
     failures = {name: cause for name, cause in assessment.failures.items() if name != assessment.name}
     study.notes += [f"The baseline {name} could not be cross-validated: {cause}" for name, cause in failures.items()]
     if (own := assessment.own) and len(own.rows) >= MIN_ROWS:
         study.model.conformal_ = own.task.conformal(own.truth, own.outputs, own.shares)
+    confounders = [each.confounder for each in assessment.shortcuts if each.confounder] if own else None
+    study.features = feature_importance(study.data, seed, confounders=confounders)
 
 
 def _cluster(study: Study, seed: int) -> None:
     data, model = study.data, study.model
     if not isinstance(model, SpectralFusion):
-        model = SpectralFusion(random_state=seed).fit(data.views)
+        model = SpectralFusion(random_state=seed).fit(data)
     study.clustering = Clustering.of(data, model, seed)
     study.features = study.clustering.features

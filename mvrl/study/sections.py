@@ -4,10 +4,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from mvrl.evaluation.embedding import joint_embedding
 from mvrl.reporting.figures import Plot
 from mvrl.reporting.study import explanations, tables
-from mvrl.reporting.study.plots import HELD_OUT_PLOTS, MIN_MAP_ROWS, joint_embedding, map_plot
+from mvrl.reporting.study.plots import HELD_OUT_PLOTS, MIN_MAP_ROWS, map_plot
 from mvrl.reporting.table import Table
+from mvrl.tasks import task_named
 
 if TYPE_CHECKING:
     from mvrl.study.study import Study
@@ -26,11 +28,12 @@ def sections_of(study: "Study") -> list[Section]:
     sections = []
     if own:
         parts: list[Part] = [
-            tables.method_table(data, assessment, own),
+            tables.method_table(data, assessment),
             HELD_OUT_PLOTS[own.task.plot](own, data.classes),
         ]
-        parts += [tables.class_table(data, own)] if data.classes else []
+        parts += [tables.class_table(data, own)] if own.task.has_classes else []
         sections.append(Section("scores", "How well it predicts", parts))
+        sections.append(Section("shortcuts", "What else could give the score", [tables.shortcut_table(assessment)]))
     views = tables.view_table(data, assessment)
     if clustering := study.clustering:
         sections.append(Section("clusters", "Clusters", [*_map(study), explanations.marker_table(clustering)]))
@@ -50,26 +53,25 @@ def _features(study: "Study") -> list[Part]:
 
 
 def _map(study: "Study") -> list[Part]:
-    data, model = study.data, study.model
-    if not (embeddings := getattr(model, "embeddings_", None)) or len(data.ids) < MIN_MAP_ROWS:
+    data, fit, task, names = study.data, study.fit, task_named(study.data.task), study.data.classes
+    if (shown := fit.is_embedded).sum() < MIN_MAP_ROWS:
         return []
     if study.clustering:
         names = [f"cluster {number + 1}" for number in range(study.clustering.labels.max() + 1)]
         shades, meaning = study.clustering.labels, "cluster"
-    elif names := data.classes:
-        shades, meaning = np.where(data.labelled, data.y, model.outputs_.argmax(axis=1)), "given or predicted class"
+    elif task.has_classes:
+        shades, meaning = np.where(data.labelled, data.y, fit.outputs.argmax(axis=1)), "given or predicted class"
     else:
-        shades, meaning = model.transduction_, f"predicted {study.predictions.columns[1]}"
-    return [map_plot(joint_embedding(embeddings), shades, data.labelled, names, meaning)]
+        shades, meaning = fit.outputs[:, 0], f"predicted {task.noun}"
+    return [map_plot(joint_embedding(fit.embeddings)[shown], shades[shown], data.labelled[shown], names, meaning)]
 
 
 def _next_labels(study: "Study") -> list[Part]:
-    data, own, parts = study.data, study.assessment.own, list[Part]()
+    data, own, rows = study.data, study.assessment.own, study.next_rows
     if study.clustering:
-        return [explanations.typical_table(study.clustering, data.ids, study.next_rows)]
-    if len(study.next_rows):
-        parts.append("Add their labels and fit again.")
-        parts.append(tables.to_label_table(data, study.next_rows, study.model.outputs_))
-    if own and data.classes and (doubtful := tables.to_check_table(data, own)):
-        parts.append(doubtful)
-    return parts
+        return [explanations.typical_table(study.clustering, data.ids, rows)]
+    advice = "Add their labels and fit again."
+    if not task_named(data.task).has_classes:
+        return [advice, tables.random_rows_table(data, rows)] if len(rows) else []
+    parts: list[Part] = [advice, tables.to_label_table(data, rows, study.fit.outputs)] if len(rows) else []
+    return [*parts, doubtful] if own and (doubtful := tables.to_check_table(data, own)) else parts

@@ -1,18 +1,22 @@
 """A finished study: its verdict, tables, page and model."""
 
 import html
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mvrl.core.names import plural
+from mvrl.core.names import listed, plural
 from mvrl.data.groups import group_numbers
 from mvrl.data.multiview import MultiViewData
 from mvrl.evaluation.assessment import Assessment
 from mvrl.evaluation.clusters import Clustering
+from mvrl.evaluation.cross_validation import CrossFit
+from mvrl.evaluation.embedding import joint_embedding
 from mvrl.evaluation.sampling import most_uncertain
 from mvrl.methods.base import MultiViewMethod
 from mvrl.reporting.figures import Plot
@@ -21,8 +25,9 @@ from mvrl.reporting.study.explanations import cluster_findings, feature_finding
 from mvrl.reporting.study.tables import LISTED_ROWS
 from mvrl.reporting.study.verdict import Finding, findings
 from mvrl.study import tables
-from mvrl.study.outputs import TABLES, write_folder
+from mvrl.study.outputs import MODELS, TABLES, checked_output, write_annotations, write_folder
 from mvrl.study.sections import Section, sections_of
+from mvrl.tasks import task_named
 
 MIN_UNUSUAL, UNUSUAL_SHARE = 10, 0.07  # well above what ordinary data shows
 
@@ -35,7 +40,7 @@ class Study:
     ----------
     verdict : str
         The findings in plain words, then the notes.
-    scores, predictions, held_out, features, clusters, embeddings, to_label : DataFrame
+    scores, predictions, held_out, shortcuts, views, features, clusters, embeddings, to_label : DataFrame
         As in the CSV files of those names. A table that does not apply is empty.
     model : estimator
         The method, fitted on all labels.
@@ -43,8 +48,10 @@ class Study:
         The rows as they were understood.
     title, notes : str, list of str
         The page's heading, and the warnings of the fit.
-    assessment, clustering
-        The numbers behind the verdict: the former with labels, the latter without.
+    leaks : dict
+        The view and name of each column that was left out, with the reason.
+    fit, assessment, clustering
+        The numbers behind the tables and the verdict. Only a study without labels has a `clustering`.
 
     Examples
     --------
@@ -55,12 +62,17 @@ class Study:
     """
 
     data: MultiViewData
-    model: MultiViewMethod
+    fit: CrossFit
     assessment: Assessment
     title: str
     notes: list[str] = field(default_factory=list)
+    leaks: dict[tuple[str, str], str] = field(default_factory=dict)
     clustering: Clustering | None = None  # only without labels
     features: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    @property
+    def model(self) -> MultiViewMethod:
+        return self.fit.model
 
     @property
     def verdict(self) -> str:
@@ -70,19 +82,27 @@ class Study:
     def findings(self) -> list[Finding]:
         if self.clustering:
             return cluster_findings(self.clustering)
-        why = [feature_finding(self.features, self.assessment.repeated)] if self.assessment.own else []
-        return findings(self.data, self.assessment) + self._unusual_rows() + why
+        why = [feature_finding(self.features, self.assessment)] if self.assessment.own else []
+        return findings(self.data, self.assessment) + self._left_out() + self._unusual_rows() + why
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
         if self.clustering:
             return pd.DataFrame()
-        unusual = self.model.unusual(self.data.views)
-        return tables.prediction_table(self.model, self.data, self.model.outputs_, unusual, fitted=True)
+        unusual = self.model.unusual(self.data)
+        return tables.prediction_table(self.model, self.data, self.fit.outputs, unusual, fitted=True)
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        return tables.score_table(self.assessment.scores)
+        return tables.score_table(self.assessment)
+
+    @cached_property
+    def shortcuts(self) -> pd.DataFrame:
+        return tables.shortcut_table(self.assessment)
+
+    @cached_property
+    def views(self) -> pd.DataFrame:
+        return tables.view_table(self.assessment)
 
     @cached_property
     def held_out(self) -> pd.DataFrame:
@@ -97,7 +117,7 @@ class Study:
 
     @cached_property
     def embeddings(self) -> pd.DataFrame:
-        embeddings = getattr(self.model, "embeddings_", None)
+        embeddings = self.fit.embeddings
         return tables.embedding_table(self.data, embeddings) if embeddings else pd.DataFrame()
 
     @cached_property
@@ -110,7 +130,7 @@ class Study:
         unlabelled = np.flatnonzero(~self.data.labelled)
         if self.clustering:
             return self.clustering.typical_rows(LISTED_ROWS)
-        if self.data.classes and len(unlabelled):
+        if task_named(self.data.task).has_classes and len(unlabelled):
             return most_uncertain(self.model.outputs_, unlabelled, LISTED_ROWS)
         return np.sort(np.random.default_rng(0).permutation(unlabelled)[:LISTED_ROWS])
 
@@ -120,7 +140,7 @@ class Study:
         data = self.data
         counts = {
             "row": len(data.ids),
-            "view": len(data.views),
+            "view": len(data.raw),
             "label": data.labelled.sum(),
             "class": len(data.classes),
         }
@@ -132,10 +152,26 @@ class Study:
         )
 
     def save(self, folder: str | Path, overwrite: bool = False) -> None:
-        """Write the folder that `mvrl fit` does. With `overwrite` it replaces an earlier study, and nothing else."""
+        """Write the folder that `mvrl fit` does. `overwrite` replaces an earlier study, unless it was edited."""
+        output = checked_output(Path(folder), overwrite)
         plots = [part for section in self._sections for part in section.parts if isinstance(part, Plot)]
-        frames = {name: getattr(self, name) for name in TABLES}
-        write_folder(Path(folder), overwrite, self.model, frames, plots, self.page)
+        models, frames = ({name: getattr(self, name) for name in names} for names in (MODELS, TABLES))
+        texts = {"index.html": self.page, "schema.yaml": str(self.data.full_schema or "")}
+        write_folder(output, models, frames, plots, texts)
+
+    def annotate(self, adata: Any, key: str = "mvrl") -> None:
+        """Write the results into an AnnData, a MuData or each of a dict of AnnData, matching `obs_names` to the ids.
+
+        `obs` gets the columns of `predictions` or `clusters`, as `mvrl_label` and so on. `obsm` gets the views' joint
+        embedding as `X_mvrl` and each view's as `X_mvrl_VIEW`, and `uns["mvrl"]` the verdict. Rows that were not in the
+        study are left blank. Another `key` replaces `mvrl` in these names.
+        """
+        table = (self.clusters if self.clustering else self.predictions).set_index("id")
+        parts = {f"X_{key}_{view}": part for view, part in zip(self.data.view_names, self.fit.embeddings)}
+        parts |= {f"X_{key}": joint_embedding(self.fit.embeddings)} if self.fit.is_embedded.any() else {}
+        embeddings = {name: pd.DataFrame(part, self.data.ids)[self.fit.is_embedded] for name, part in parts.items()}
+        for each in adata.values() if isinstance(adata, Mapping) else [adata]:
+            write_annotations(each, key, table, embeddings, self.verdict)
 
     def __repr__(self) -> str:
         return f"Study of {self.title}\n{self.verdict}"
@@ -148,6 +184,17 @@ class Study:
     @cached_property
     def _sections(self) -> list[Section]:
         return sections_of(self)
+
+    def _left_out(self) -> list[Finding]:
+        found = []
+        for reason in dict.fromkeys(self.leaks.values()):
+            columns = listed([column for (_, column), why in self.leaks.items() if why == reason])
+            found.append(
+                Finding(
+                    f"Left out {columns}: {reason}.", "With it, the score would promise more than new rows can keep."
+                )
+            )
+        return found
 
     def _unusual_rows(self) -> list[Finding]:
         marked = self.predictions["unusual"][~self.predictions["given"]].dropna().astype(bool)

@@ -1,31 +1,33 @@
 """Predictions, scores and embeddings as data frames, which the commands write as CSV files."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import pandas as pd
 
 from mvrl.core.names import natural_order
 from mvrl.data.multiview import MultiViewData
+from mvrl.evaluation.assessment import Assessment
 from mvrl.evaluation.scored import Scored
 from mvrl.methods.base import MultiViewMethod
 from mvrl.tasks import task_named
-from mvrl.tasks.conformal import Conformal
+
+SHORTCUT_COLUMNS = ("shortcut", "found", "alone", "adjusted", "low", "high")
+VIEW_COLUMNS = ("view", "alone", "without", "added", "low", "high")
 
 
 def prediction_table(
     model: MultiViewMethod, data: MultiViewData, outputs: np.ndarray, unusual: np.ndarray | None, fitted: bool = False
 ) -> pd.DataFrame:
-    """The task's columns. For `fitted` rows a given label stands as it was given, whatever the model makes of it."""
+    """The task's columns. For `fitted` rows a given label stands as it was given, beside its held-out `outputs`."""
     task = task_named(model.task)
     before, after = task.columns(outputs, model.classes_, model.conformal_)
     flags = {"unusual": np.full(len(outputs), None) if unusual is None else unusual}
     table = pd.DataFrame(before | ({"given": data.labelled} if fitted else {}) | flags | after)
-    if fitted:
-        before, after = task.columns(task.with_given(outputs, data.y), model.classes_, Conformal(0.0))
-        table.update(pd.DataFrame(before | after)[data.labelled])
+    if not fitted:
+        return with_ids(table, data)
+    for name, values in task.given_columns(data.y[data.labelled], model.classes_).items():
+        table.loc[data.labelled, name] = values
     table = with_ids(table, data)
-    return table.assign(given=table["given"].eq(True)) if fitted else table
+    return table.assign(given=table["given"].eq(True))
 
 
 def with_ids(table: pd.DataFrame, data: MultiViewData) -> pd.DataFrame:
@@ -39,13 +41,39 @@ def with_ids(table: pd.DataFrame, data: MultiViewData) -> pd.DataFrame:
     return table.reset_index()
 
 
-def score_table(scores: Mapping[str, Scored]) -> pd.DataFrame:
-    rows = []
+def score_table(assessment: Assessment) -> pd.DataFrame:
+    """Where a class is rare, the metrics that judge it get intervals too."""
+    scores, rows = dict(assessment.scores), []
+    if assessment.ungrouped:
+        scores[f"{assessment.name}, ungrouped"] = assessment.ungrouped
     for name, held in scores.items():
         (first, score), *others = held.scores().items()
         low, high = held.interval
-        rows.append({"method": name, first: score, "low": low, "high": high, "n_rows": len(held.rows)} | dict(others))
-    return pd.DataFrame(rows).map(lambda cell: _rounded(cell) if isinstance(cell, float) else cell)
+        row = {"method": name, first: score, "low": low, "high": high, "n_rows": len(held.rows)} | dict(others)
+        if (judge := assessment.judged().task) is not held.task:
+            for metric, each in (("balanced_accuracy", held.balanced()), (judge.metric, held.by(judge))):
+                row |= dict(zip((metric, f"{metric}_low", f"{metric}_high"), (each.score, *each.interval)))
+        rows.append(row)
+    return _rounded_table(rows)
+
+
+def shortcut_table(assessment: Assessment) -> pd.DataFrame:
+    """A shortcut that explains the score, and cannot be told apart from the labels, leaves what guessing scores."""
+    rows = []
+    for each in assessment.shortcuts:
+        own = assessment.judged()
+        unknown = (own.guess, *own.task.bounds) if each.found else (np.nan,) * 3
+        net = (each.adjusted.score, *each.adjusted.interval) if each.adjusted else unknown
+        rows.append(dict(zip(SHORTCUT_COLUMNS, (each.name, each.found, _score(each.alone), *net))))
+    return _with_metric(_rounded_table(rows), assessment)
+
+
+def view_table(assessment: Assessment) -> pd.DataFrame:
+    rows = [
+        dict(zip(VIEW_COLUMNS, (each.name, _score(each.alone), _score(each.without), *(each.added or [np.nan] * 3))))
+        for each in assessment.view_values
+    ]
+    return _with_metric(_rounded_table(rows), assessment)
 
 
 def cohort_table(cohort: Scored) -> pd.DataFrame:
@@ -74,6 +102,21 @@ def embedding_table(data: MultiViewData, embeddings: list[np.ndarray]) -> pd.Dat
     table = pd.DataFrame(np.hstack(embeddings).astype(np.float32), columns=names)
     table.insert(0, "id", data.ids)
     return table
+
+
+def _score(held: Scored | None) -> float:
+    return held.score if held else np.nan
+
+
+def _with_metric(table: pd.DataFrame, assessment: Assessment) -> pd.DataFrame:
+    """Name the metric where it is not the task's first."""
+    if table.empty or (judge := assessment.judged().task) is assessment.scores[assessment.name].task:
+        return table
+    return table.assign(metric=judge.metric)
+
+
+def _rounded_table(rows: list[dict]) -> pd.DataFrame:
+    return pd.DataFrame(rows).map(lambda cell: _rounded(cell) if isinstance(cell, float) else cell)
 
 
 def _rounded(value: float) -> float:

@@ -195,8 +195,8 @@ class Classification(Task):
     def stored_outputs(self, outputs: np.ndarray) -> Columns:
         return {"probabilities": outputs.astype(np.float16)}
 
-    def with_given(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return np.where((y != UNLABELLED)[:, None], y[:, None] == np.arange(outputs.shape[1]), outputs)
+    def given_columns(self, truth: np.ndarray, classes: np.ndarray) -> Columns:
+        return {"label": classes[truth], "confidence": np.ones(len(truth)), "candidates": classes.astype(str)[truth]}
 
     def shown(self, score: float) -> str:
         return points(score)

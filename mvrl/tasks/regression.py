@@ -117,8 +117,8 @@ class Regression(Task):
             low, high = values + np.array([[-1], [1]]) * (conformal.radius if conformal else np.nan)
         return [{"value": values, "low": low, "high": high}, {}]
 
-    def with_given(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return np.where(is_known(y), y, outputs[:, 0])[:, None]
+    def given_columns(self, truth: np.ndarray, classes: np.ndarray) -> Columns:
+        return dict.fromkeys(("value", "low", "high"), truth)
 
     def describe(self, truth: np.ndarray, classes: list[str]) -> str:
         return f"{self.name}: values from {truth.min():,.7g} to {truth.max():,.7g}"

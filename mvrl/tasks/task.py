@@ -163,9 +163,9 @@ class Task:
         """What a trial keeps of its outputs beside the predictions."""
         return {}
 
-    def with_given(self, outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """The outputs with each given label in place of its prediction, where the one can stand for the other."""
-        return outputs
+    def given_columns(self, truth: np.ndarray, classes: np.ndarray) -> Columns:
+        """Those of `columns` in which a given label stands in place of its prediction."""
+        return {}
 
     def contrasts(self, truth: np.ndarray, classes: Sequence[str] = ()) -> list[Contrast]:
         """What features are compared with, to tell which of them matter."""

@@ -2,9 +2,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mvrl import MultiViewData
+from mvrl import Concatenation, MultiViewData
+from mvrl.evaluation.ablation import Ablation
 from mvrl.evaluation.cross_validation import ENOUGH_ROWS, cross_validate, make_folds
-from mvrl.evaluation.view_value import value_views
 from mvrl.methods.base import MultiViewMethod
 
 
@@ -46,7 +46,10 @@ def test_a_held_out_label_never_reaches_the_method_even_through_its_group():
 def test_a_view_of_noise_adds_nothing_and_an_absent_one_is_untested():
     rng, y = np.random.default_rng(0), np.arange(60) % 2
     views = [rng.normal(4 * y[:, None], 1, (60, 3)), rng.normal(size=(60, 3)), np.full((60, 2), np.nan)]
-    signal, noise, untested = value_views(data_set(y, views), 3, 0)
+    data = data_set(y, views)
+    folds = make_folds(data, 3, 0)
+    own = cross_validate(Concatenation(), data.select("ab"), folds)
+    signal, noise, untested = Ablation(Concatenation(), data, folds, own).view_values()
     assert (signal.alone.score > 0.95, signal.added.p_value < 0.01) == (True, True)
     assert (noise.alone.score < 0.7, noise.added.p_value > 0.05) == (True, True)
     assert untested.alone is None

@@ -3,7 +3,7 @@ import pytest
 
 import mvrl
 from mvrl.evaluation.assessment import estimate
-from mvrl.evaluation.cross_validation import make_folds
+from mvrl.evaluation.cross_validation import CrossFit, make_folds
 from mvrl.evaluation.sampling import most_uncertain
 
 ROWS = np.arange(1000)
@@ -19,13 +19,13 @@ def study(views, y, rows):
     seen = np.where(np.isin(ROWS, rows), y, -1)
     data = mvrl.MultiViewData(views, ["a", "b"], seen, ["common", "rare"], list(map(str, ROWS)))
     model = mvrl.Concatenation().fit(views, seen)
-    return *estimate(model, data, make_folds(data, 5, 0)), model
+    return *estimate(CrossFit.begin(model, data), data, make_folds(data, 5, 0)), model
 
 
 def test_the_interval_holds_after_the_suggested_rows_are_labelled():
     (views, y), rows = two_classes(0.5), ROWS[:60]
     held, sampling, model = study(views, y, rows)
-    assert sampling.weights is None
+    assert held.weights is None
     for _ in range(2):
         rows = np.append(rows, most_uncertain(model.outputs_, np.setdiff1d(ROWS, rows), 30))
         held, sampling, model = study(views, y, rows)
@@ -46,7 +46,7 @@ def test_a_method_that_corrects_for_other_shares_is_scored_on_those():
     data = mvrl.MultiViewData(views, ["a"], np.where(abs(np.arange(400) - 39.5) < 15, y, -1), ["no", "yes"], [""] * 400)
     model = mvrl.Concatenation().fit(views, data.y)
     folds = make_folds(data, 5, 0)
-    assert estimate(model, data, folds)[1].class_shares is None
+    assert estimate(CrossFit.begin(model, data), data, folds)[1].class_shares is None
     model.labels_are_typical_, model.estimated_shares_ = False, np.array([0.9, 0.1])
-    held, _ = estimate(model, data, folds)
+    held, _ = estimate(CrossFit.begin(model, data), data, folds)
     assert held.weights[held.truth == 0].sum() == pytest.approx(0.9)

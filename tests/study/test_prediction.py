@@ -4,7 +4,7 @@ import pytest
 
 import mvrl
 from mvrl.study.prediction import predict_rows
-from mvrl.study.preparation import prepare
+from mvrl.study.running import prepare
 
 
 def cohort(n_rows, seed, kinds=("a", "b")):

@@ -3,6 +3,7 @@ import html
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import adjusted_rand_score
 
 import mvrl
 from mvrl.methods.base import MultiViewMethod
@@ -28,10 +29,12 @@ def test_with_groups_random_labels_are_said_to_be_chance(patients):
     assert "repeats" not in study.verdict
 
 
-def test_without_groups_the_verdict_says_that_rows_look_repeated(patients):
+def test_without_groups_near_copies_are_held_out_together_and_that_figure_leads(patients):
     study = mvrl.run_study(*patients[:2], method="concatenation", folds=3)
-    assert "if the rows are independent" in headline(study)
-    assert "dataset.groups" in study.verdict
+    assert headline(study).startswith("The predictions are not shown to be better than guessing.")
+    assert adjusted_rand_score(patients[2], study.held_out["group"]) == 1
+    assert "Otherwise concatenation scores 100%" in study.verdict
+    assert not study.features["reliable"].any()
 
 
 def test_a_class_whose_labels_are_all_hidden_is_not_a_class_of_the_study(patients):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from mvrl import MultiViewData
+from mvrl.evaluation.ablation import Ablation, ViewValue
 from mvrl.evaluation.assessment import Assessment
 from mvrl.evaluation.sampling import most_doubtful, most_uncertain
 from mvrl.evaluation.scored import Scored
@@ -12,26 +13,29 @@ from mvrl.tasks.task import points
 CLASSES = task_named("classification")
 
 
-def headlines(n_labels, name="adaptive", **n_right):
+def headlines(n_labels, **n_right):
     """The verdict when each method gets its first `n_right` rows right."""
     rows, y = np.arange(n_labels), np.arange(n_labels) % 2
     data = MultiViewData([np.ones((n_labels, 1))] * 2, ["a", "b"], y, ["no", "yes"], list(map(str, rows)))
     outputs = {method: np.eye(2)[np.where(rows < count, y, 1 - y)] for method, count in n_right.items()}
     scores = {method: Scored(CLASSES, rows, y, own, rows, rows % 5) for method, own in outputs.items()}
-    return " ".join(finding.headline for finding in findings(data, Assessment(name, 5, scores)))
+    assessment = Assessment("adaptive", 5, scores)
+    if alone := scores.pop("alone", None):
+        assessment.ablation = Ablation(None, data, [], scores["adaptive"])
+        assessment.view_values = [ViewValue("a", alone, None, None)]
+    return " ".join(finding.headline for finding in findings(data, assessment))
 
 
 @pytest.mark.parametrize(
     ("arguments", "said", "unsaid"),
     [
-        ({"adaptive": 90, "best_view": 70}, "90.0% (95% interval 78.6% to 95.7%). Combining the views helped", "guess"),
+        ({"adaptive": 90, "alone": 70}, "90.0% (95% interval 78.6% to 95.7%). Combining the views helped", "guess"),
         ({"adaptive": 90, "best_view": 70, "spreading": 88}, "not shown to be better or worse", "beats"),
         ({"adaptive": 90, "best_view": 70, "spreading": 75}, "beats the simple baselines", "not shown"),
-        ({"adaptive": 90, "best_view": 88}, "made no difference", "helped"),
-        ({"adaptive": 70, "best_view": 90}, "did not help", "beats"),
+        ({"adaptive": 90, "best_view": 70, "alone": 88}, "made no difference", "helped"),
+        ({"adaptive": 70, "alone": 90}, "did not help: 'a' is better alone", "beats"),
         ({"adaptive": 70, "best_view": 70, "spreading": 90}, "worse than a simple baseline", "beats"),
-        ({"adaptive": 55, "best_view": 55}, "not shown to be better than guessing", "helped"),
-        ({"name": "best_view", "best_view": 70, "concatenation": 90}, "Combining the views helped", "did not"),
+        ({"adaptive": 55, "best_view": 55}, "not shown to be better than guessing", "Expect"),
     ],
 )
 def test_the_verdict_follows_the_evidence(arguments, said, unsaid):
@@ -56,7 +60,10 @@ def test_rows_to_label_are_uncertain_and_come_from_different_boundaries():
     assert most_uncertain(probabilities, np.arange(1, 5), 2).tolist() == [1, 3]
 
 
-def test_labels_to_check_are_the_confident_mistakes():
-    wrong = np.array([0, 0.6, 0.95, 0.99])
-    score = Scored(CLASSES, np.arange(4), np.zeros(4, int), np.column_stack([1 - wrong, wrong]), np.arange(4))
-    assert most_doubtful(score, 5).tolist() == [3, 2]
+@pytest.mark.parametrize(("n_others", "expected"), [(8, [7, 6]), (200, [])])
+def test_labels_to_check_are_confident_mistakes_that_no_class_prior_explains(n_others, expected):
+    wrong, truth = np.array([0, 0, 0, 0, 0, 0.6, 0.95, 0.99, *[1] * n_others]), np.repeat([0, 1], [8, n_others])
+    rows = np.arange(len(truth))
+    assert (
+        most_doubtful(Scored(CLASSES, rows, truth, np.column_stack([1 - wrong, wrong]), rows), 5).tolist() == expected
+    )

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from mvrl.core.names import counted
+from mvrl.core.names import counted, listed
+from mvrl.evaluation.assessment import Assessment
 from mvrl.evaluation.clusters import MAX_VIEWS, Clustering
 from mvrl.evaluation.importance import FALSE_ALARMS
 from mvrl.reporting.figures import MUTED, PALETTE, Plot, plot_style, shortened
@@ -18,19 +19,19 @@ NAME_WIDTH = 60
 _IF_REPEATED = "If rows share a patient or a batch, name that with dataset.groups (groups= in Python), and fit again."
 
 
-def feature_finding(features: pd.DataFrame, repeated: bool) -> Finding:
-    """`repeated` says that rows look like repeats of each other, and that no groups were given."""
+def feature_finding(features: pd.DataFrame, assessment: Assessment) -> Finding:
+    """How many features are reliable, and the strongest."""
+    confounders = [each.name for each in assessment.shortcuts if each.confounder]
+    net = f", net of {listed(confounders, 3)}" * bool(confounders)
     reliable = features[features["reliable"]]
     if reliable.empty:
         detail = "The order in features.csv may be chance. Many weak features can still predict together."
-        return Finding("No single feature is shown to matter.", detail)
+        return Finding(f"No single feature is shown to matter{net}.", detail)
     first = reliable.iloc[0]
     verb = "goes" if len(reliable) == 1 else "go"
     headline = f"{len(reliable):,} of the {counted(len(features), 'feature')} reliably {verb} with the labels"
     detail = f"The strongest is {_name(first['feature'])!r} of {_name(first['view'])}, {first['direction']}."
-    if repeated:
-        return Finding(f"{headline}, if the rows are independent.", f"{detail} Repeats make chance look reliable.")
-    return Finding(f"{headline}.", f"{detail} That is an association, and need not be a cause.")
+    return Finding(f"{headline}{net}.", f"{detail} That is an association, and need not be a cause.")
 
 
 def feature_table(features: pd.DataFrame) -> Table:

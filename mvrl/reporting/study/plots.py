@@ -89,12 +89,6 @@ def survival_plot(held: Scored, classes: list[str]) -> Plot:
 HELD_OUT_PLOTS = {"confusion": confusion_plot, "predicted": value_plot, "survival": survival_plot}
 
 
-def joint_embedding(embeddings: list[np.ndarray]) -> np.ndarray:
-    """The views' embeddings side by side, each of the same size. A view that a row lacks is put at the centre."""
-    centred = [np.nan_to_num(embedding - np.nanmean(embedding, axis=0)) for embedding in embeddings]
-    return np.hstack([part / (np.linalg.norm(part) or 1) for part in centred]) * np.sqrt(len(centred[0]))
-
-
 @plot_style()
 def map_plot(points: np.ndarray, shades: np.ndarray, given: np.ndarray, names: list[str], meaning: str) -> Plot:
     """t-SNE of at most `MAP_ROWS` rows. `shades` are numbers in `names` or, if there are none, values."""
@@ -105,7 +99,7 @@ def map_plot(points: np.ndarray, shades: np.ndarray, given: np.ndarray, names: l
     if names:
         colours = to_rgba_array(np.take(PALETTE, shades, mode="wrap"))
     else:
-        scale = ScalarMappable(Normalize(*np.quantile(shades, [0.02, 0.98])), "viridis")
+        scale = ScalarMappable(Normalize(*np.nanquantile(shades, [0.02, 0.98])), "viridis")
         colours = scale.to_rgba(shades)
         figure.colorbar(scale, ax=axes, label=meaning, shrink=0.6)
     size = 14 if len(shown) > 200 else 36
@@ -125,7 +119,7 @@ def map_plot(points: np.ndarray, shades: np.ndarray, given: np.ndarray, names: l
         dots = [Line2D([], [], marker="o", linestyle="", mfc=face, mec=edge) for _, face, edge in keys]
         figure.legend(dots, [name for name, _, _ in keys], loc="outside right center" if names else "lower left")
     note = (
-        f"t-SNE of {len(shown):,} rows, coloured by {meaning}. Near points are alike. Sizes and gaps mean little, and "
-        "a method can draw groups apart even in noise."
+        f"t-SNE of {len(shown):,} rows, coloured by {meaning}. Near points are alike. Sizes and gaps mean little. "
+        "No point was placed by a fit that saw its label."
     )
     return Plot("map", "Map of the embedding", note, figure)

@@ -1,80 +1,115 @@
 """The tables of a study's page."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from mvrl.data.multiview import MultiViewData
-from mvrl.data.presence import present_rows
+from mvrl.evaluation.ablation import MAX_ROWS
 from mvrl.evaluation.assessment import Assessment
 from mvrl.evaluation.sampling import SURE, most_doubtful
 from mvrl.evaluation.scored import Scored
-from mvrl.evaluation.view_value import MAX_ROWS
+from mvrl.evaluation.shortcuts import Shortcut
 from mvrl.methods.baselines import BASELINES
+from mvrl.reporting.figures import shortened
 from mvrl.reporting.table import MISSING, Cell, Table, decimal
 from mvrl.tasks.task import points
 
 LISTED_ROWS = 15
-_METHOD_OUTCOMES = {"beats": "better", "ties": "level", "loses": "worse", "untested": "untested"}
+LISTED_CLASSES = 100
+# By how the study's method fared against the row's.
+_BASELINE_STANDINGS = {
+    "beats": Cell("worse"),
+    "ties": Cell("no difference shown", style="muted"),
+    "loses": Cell("better", style="beats"),
+    "untested": Cell("untested", style="muted"),
+}
 _VIEW_OUTCOMES = {"beats": "helps", "ties": "not shown", "loses": "hurts", "untested": "untested"}
 
 
-def method_table(data: MultiViewData, assessment: Assessment, own: Scored) -> Table:
-    name, task = assessment.name, own.task
-    first, *others = own.task.metrics
+def method_table(data: MultiViewData, assessment: Assessment) -> Table:
+    name, own = assessment.name, assessment.judged()
+    task, metrics = own.task, assessment.scores[name].task.metrics
+    others = [metric for metric in metrics if metric != task.metric]
 
     def figures(held: Scored) -> list[Cell]:
         scores = held.scores()
-        return [_with_interval(held), *(Cell(_figure(scores[metric])) for metric in others)]
+        return [_with_interval(held.by(task)), *(Cell(_figure(scores[metric])) for metric in others)]
 
-    rows = [[Cell(name, "the saved model"), *figures(own), Cell("")]]
-    for baseline, (_, outcome) in assessment.against_baselines().items():
+    rows = [[Cell(name, "the saved model"), *figures(assessment.scores[name]), Cell("")]]
+    if assessment.ungrouped:
+        rows.append([Cell(name, "with near copies left in training"), *figures(assessment.ungrouped), Cell("")])
+    for baseline, outcome in assessment.against_baselines().items():
         label = Cell(baseline, BASELINES[baseline].meaning)
-        rows.append([label, *figures(assessment.scores[baseline]), Cell(_METHOD_OUTCOMES[outcome], style=outcome)])
+        rows.append([label, *figures(assessment.scores[baseline]), _BASELINE_STANDINGS[outcome]])
     guess = [Cell("guessing", task.describe_guess(own.truth, own.shares, data.classes)), Cell(task.shown(own.guess))]
     rows.append(guess + [Cell("")] * (len(others) + 1))
-    titles = [own.task.metrics[metric].title for metric in (first, *others)]
     note = (
         f"{assessment.n_folds}-fold cross-validation. Intervals and the paired tests (5% level, Holm's correction) "
-        "count groups, and allow for the overlap of the folds. Level means that a difference is not shown, not that "
-        "there is none. If you try many methods and keep the best, its figure will be too high."
+        "count groups, and allow for the overlap of the folds. That no difference is shown does not mean that there is "
+        "none. If you try many methods and keep the best, its figure will be too high."
     )
-    header = ["method", f"{titles[0]} and 95% interval", *titles[1:], f"{name} is"]
+    titles = [metrics[metric].title for metric in others]
+    header = ["method", f"{metrics[task.metric].title} and 95% interval", *titles, f"compared with {name}"]
     return Table(f"On {len(own.rows):,} labelled rows, each hidden in turn", header, rows, note)
 
 
-def view_table(data: MultiViewData, assessment: Assessment) -> Table:
-    header, outcomes = ["view", "features", "rows that lack it"], assessment.view_verdicts()
+def shortcut_table(assessment: Assessment) -> Table:
     rows = [
-        [Cell(name), Cell(f"{view.shape[1]:,}"), Cell(f"{(~present_rows(view)).sum():,}")]
-        for name, view in zip(data.view_names, data.views)
+        [Cell(shortened(each.name, 60)), _with_interval(each.alone), _with_interval(each.adjusted), _standing(each)]
+        for each in assessment.shortcuts[:LISTED_ROWS]
     ]
-    if not assessment.view_values:
-        return Table("The views", header, rows)
-    for v, value in enumerate(assessment.view_values):
-        outcome = outcomes.get(v, "untested")
-        added = decimal(value.added.lead if value.added else np.nan, sign=True)
-        rows[v] += [_with_interval(value.alone), Cell(added), Cell(_VIEW_OUTCOMES[outcome], style=outcome)]
     note = (
-        f"Kernel ridge on the labelled rows ({MAX_ROWS} at most), scored on those that have the views in question. "
-        "A view can be good alone and add nothing, when the others say the same."
+        "A shortcut could give the score without the signal. Each is scored alone on the same folds. Net of it, rows "
+        "are compared only with others of the same batch, the same views or the same stretch of the file, or the "
+        "column is left out; a dash means that too few can be. Row order counts only if the predictions drift with it. "
+        "shortcuts.csv lists them all."
     )
-    return Table("Each view alone, and added to the others", [*header, "alone", "adds", "verdict"], rows, note)
+    header = ["shortcut", "alone", f"{assessment.name}, net of it", "explains the result"]
+    return Table(f"The {_metric_title(assessment)} of each shortcut, with 95% intervals", header, rows, note)
+
+
+def view_table(data: MultiViewData, assessment: Assessment) -> Table:
+    header, outcomes = ["view", "columns", "rows that lack it"], assessment.view_verdicts()
+    rows = [
+        [Cell(name), Cell(f"{len(view.numeric + view.textual):,}"), Cell(f"{(~view.present).sum():,}")]
+        for name, view in data.raw.items()
+    ]
+    if not (assessment.view_values and assessment.ablation):
+        return Table("The views", header, rows)
+    for row, value in zip(rows, assessment.view_values):
+        outcome = outcomes.get(value.name, "untested")
+        lead, *ends = [decimal(figure, sign=True) for figure in (value.added or [np.nan])[:3]]
+        row += [_with_interval(value.alone), _with_interval(value.without), Cell(lead, " to ".join(ends))]
+        row.append(Cell(_VIEW_OUTCOMES[outcome], style=outcome))
+    note = (
+        f"{assessment.name}, fitted again on the same folds, and scored on the rows that have the views in question. "
+        + f"To save time these fits are lighter, and take at most {MAX_ROWS:,} rows. " * assessment.ablation.is_abridged
+        + "A view can be good alone and add nothing, when the others say the same."
+    )
+    title = f"The {_metric_title(assessment)} with each view alone and without it, with 95% intervals"
+    return Table(title, [*header, "alone", "without it", "adds", "verdict"], rows, note)
 
 
 def class_table(data: MultiViewData, own: Scored) -> Table:
-    predicted, rows = own.outputs.argmax(axis=1), []
+    rows = []
     for code in np.unique(own.truth):
-        answers = predicted[own.truth == code]
-        mistakes, recall = answers[answers != code], float((answers == code).mean())
+        of_class = replace(own, weights=None, unseen=0.0, overcount=0.0).take(np.flatnonzero(own.truth == code))
+        answers = of_class.outputs.argmax(axis=1)
+        mistakes = answers[answers != code]
         mistaken_for = data.classes[np.bincount(mistakes).argmax()] if len(mistakes) else ""
-        found = Cell(points(recall), f"of {len(answers):,}")
-        rows.append((recall, [Cell(data.classes[code]), Cell(mistaken_for), found]))
-    worst = [cells for _, cells in sorted(rows, key=lambda row: row[0])[:LISTED_ROWS]]
-    return Table("Classes, hardest first", ["class", "most often taken for", "recognised"], worst, labels=2)
+        found = Cell(f"{len(answers) - len(mistakes):,} of {len(answers):,}")
+        rows.append((of_class.score, [Cell(data.classes[code]), Cell(mistaken_for), found, _with_interval(of_class)]))
+    worst = [cells for _, cells in sorted(rows, key=lambda row: row[0])[:LISTED_CLASSES]]
+    header = ["class", "most often taken for", "recognised", "sensitivity and 95% interval"]
+    return Table("Classes, hardest first", header, worst, labels=2)
+
+
+def random_rows_table(data: MultiViewData, rows: np.ndarray) -> Table:
+    return Table("Unlabelled rows, drawn at random", ["id"], [[Cell(data.ids[row])] for row in rows])
 
 
 def to_label_table(data: MultiViewData, rows: np.ndarray, outputs: np.ndarray) -> Table:
-    if not data.classes:
-        return Table("Unlabelled rows, drawn at random", ["id"], [[Cell(data.ids[row])] for row in rows])
     lines = []
     for row in rows:
         likeliest = np.argsort(-outputs[row])[:2]
@@ -87,8 +122,24 @@ def to_check_table(data: MultiViewData, own: Scored) -> Table | None:
         [Cell(data.ids[own.rows[at]]), Cell(data.classes[own.truth[at]]), Cell(data.classes[own.outputs[at].argmax()])]
         for at in most_doubtful(own, LISTED_ROWS)
     ]
-    note = f"With the label hidden, the model was at least {SURE:.0%} sure of another class. Either may be wrong."
+    note = (
+        f"With the label hidden, the model was at least {SURE:.0%} sure of another class, and not because that class "
+        "is common. Either may be wrong."
+    )
     return Table("Given labels worth a second look", ["id", "given", "predicted"], rows, note, 3) if rows else None
+
+
+def _standing(shortcut: Shortcut) -> Cell:
+    if shortcut.kind == "leak":
+        return Cell("left out", style="ties")
+    if shortcut.found:
+        return Cell("yes", style="loses")
+    return Cell("in part", style="ties") if shortcut.inflates else Cell("no", style="muted")
+
+
+def _metric_title(assessment: Assessment) -> str:
+    task = assessment.judged().task
+    return task.metrics[task.metric].title
 
 
 def _with_interval(held: Scored | None) -> Cell:

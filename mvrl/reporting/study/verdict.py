@@ -7,83 +7,194 @@ import numpy as np
 from mvrl.core.names import counted, listed
 from mvrl.data.multiview import MultiViewData
 from mvrl.evaluation.assessment import MIN_LABELS, Assessment
+from mvrl.evaluation.leaks import lacked_views
 from mvrl.evaluation.scored import Scored
+from mvrl.evaluation.shortcuts import Shortcut
+from mvrl.evaluation.significance import verdict
 from mvrl.tasks import task_named
+from mvrl.tasks.classification import rare_classes
 from mvrl.tasks.task import points
 
-FEW_LABELS = 20
+FEW_LABELS, FEW_OF_A_CLASS = 20, 5
+MOST_NAMED = 3
 
 
 class Finding(NamedTuple):
+    """A sentence in bold, and what supports it."""
+
     headline: str
     detail: str
 
 
+class _Words(NamedTuple):
+    """For a kind of shortcut: what it is called, what the score net of it is, and what to do. {} is its name."""
+
+    subject: str
+    net: str
+    advice: str
+
+
+_SHORTCUT_WORDS = {
+    "covariate": _Words(
+        "{}",
+        "among rows that are alike in it",
+        "The views may tell nothing more than {} does. If it only restates the label, leave it out of "
+        "dataset.covariates. Otherwise, label rows that are alike in it and differ in their outcome.",
+    ),
+    "missing views": _Words(
+        "missing views (which views a row lacks)",
+        "among rows that have the same views",
+        "Who was measured tells the outcome here, and need not in new rows. Measure the views whatever the outcome.",
+    ),
+    "row order": _Words(
+        "row order",
+        "among neighbouring rows",
+        "The features drift along the file, and the labels change along it too. Measure the rows in a random order.",
+    ),
+    "column": _Words(
+        "the column {}",
+        "without it",
+        "If {} is recorded with the outcome or after it, leave it out with dataset.exclude. If it is known before, it "
+        "is a strong marker, and the score holds for rows that have it.",
+    ),
+}
+
+
 def findings(data: MultiViewData, assessment: Assessment) -> list[Finding]:
     """What can be said of a method on labelled data, the gravest first."""
-    name, own = assessment.name, assessment.own
+    name = assessment.name
     if name in assessment.failures:
         headline = "Cross-validation failed, so the predictions are unchecked."
         return [Finding(headline, f"{name} could not be fitted on a part of the labels: {assessment.failures[name]}")]
-    if own is None:
+    if assessment.own is None:
         detail = (
             f"With {counted(int(data.labelled.sum()), 'label')} the predictions are unchecked guesses. "
             f"Cross-validation needs {MIN_LABELS} or more{task_named(data.task).labels_needed}."
         )
         return [Finding("There are too few labels to tell how accurate the predictions are.", detail)]
+    shortcuts = [each for each in assessment.shortcuts if each.inflates]
+    explaining = [each for each in shortcuts if each.found]
+    is_confounded = any(each.confounder for each in explaining)
     found = [
-        _guessing(data, name, own),
-        _expectation(data, assessment, own),
+        _rests_on(explaining, assessment, "The result rests on"),
+        None if is_confounded else _guessing(data, assessment),
+        None if is_confounded else _expectation(data, assessment),
+        _sensitivity(data, assessment),
         _repeats(assessment),
+        None if explaining else _rests_on(shortcuts, assessment, "Part of the result rests on"),
+        _lacked_view(data, assessment),
         _sampling(data, assessment),
-        _combining(data, assessment),
-        _baselines(data, assessment),
-        _rare_classes(data),
+        None if is_confounded else _combining(data, assessment),
+        None if is_confounded else _baselines(assessment),
+        _unlearnable_classes(data),
     ]
     return [finding for finding in found if finding]
 
 
-def _guessing(data: MultiViewData, name: str, own: Scored) -> Finding | None:
+def with_interval(held: Scored) -> str:
+    """A score as the verdict gives it: 85.0% (95% interval 76.1% to 91.0%)."""
+    score, low, high = map(held.task.shown, (held.score, *held.interval))
+    return f"{score} (95% interval {low} to {high})"
+
+
+def _rests_on(shortcuts: list[Shortcut], assessment: Assessment, opening: str) -> Finding | None:
+    """One sentence names the shortcuts, with the first one's own score and the method's net of it."""
+    if not shortcuts:
+        return None
+    first, own = shortcuts[0], assessment.judged()
+    words, shown = _SHORTCUT_WORDS[first.kind], own.task.shown
+    names = [_SHORTCUT_WORDS[each.kind].subject.format(repr(each.name)) for each in shortcuts]
+    others = f" (and on {', '.join(names[1 : 1 + MOST_NAMED])})" * (len(names) > 1)
+    alone = f", which alone gives {shown(first.alone.score)}" if first.alone else ""
+    if first.adjusted:
+        net = f"{shown(first.adjusted.score)} {words.net}"
+    else:
+        net = f"nothing above the {shown(own.guess)} of guessing can be shown {words.net}"
+    headline = (
+        f"{opening} {names[0]}{alone}{others}: {assessment.name} has {own.task.metric_phrase} of {shown(own.score)}, "
+        f"but {net}."
+    )
+    if first.found:
+        return Finding(headline, words.advice.format(repr(first.name)))
+    return Finding(headline, "The rest is not explained by it. shortcuts.csv has the interval.")
+
+
+def _guessing(data: MultiViewData, assessment: Assessment) -> Finding | None:
+    own = assessment.judged()
     if own.interval[0] > own.guess:
         return None
     task = own.task
     return Finding(
         "The predictions are not shown to be better than guessing.",
-        f"{name} scores {task.shown(own.score)}, which these labels cannot tell from chance: "
+        f"{assessment.name} has {task.metric_phrase} of {with_interval(own)}{_kept_together(assessment)}, and "
         f"{task.describe_guess(own.truth, own.shares, data.classes)} scores {task.shown(own.guess)}.",
     )
 
 
-def _expectation(data: MultiViewData, assessment: Assessment, own: Scored) -> Finding:
+def _expectation(data: MultiViewData, assessment: Assessment) -> Finding | None:
+    plain, own = assessment.scores[assessment.name], assessment.judged()
     task, (low, high) = own.task, own.interval
-    interval = f"95% interval {task.shown(low)} to {task.shown(high)}"
     basis = f"{assessment.name} {task.describe_score(own.truth, own.outputs, own.shares)} with their labels hidden"
     if data.groups is not None:
         basis += f", in {counted(own.n_groups, 'group')} that were hidden whole"
     if len(own.rows) < FEW_LABELS or not high - low <= task.too_wide:
-        headline = f"There are too few labels to tell the {own.task.metrics[own.task.metric].title} with any precision."
+        headline = f"There are too few labels to tell the {task.metrics[task.metric].title} with any precision."
         more = "rows" if data.groups is None else "groups"
-        return Finding(headline, f"{basis} ({task.shown(own.score)}, {interval}). Label more {more}.")
+        return Finding(headline, f"{basis}: {task.metric_phrase} of {with_interval(own)}. Label more {more}.")
+    if low <= own.guess:
+        return None
     if own.weights is not None:
-        scope = "The estimate is for the unlabelled rows"
+        scope = "The estimate is for the unlabelled rows."
     elif data.groups is not None:
-        scope = "That holds for new groups like the labelled ones"
+        scope = "That holds for new groups like the labelled ones."
     else:
-        scope = "That holds for rows like the labelled ones: if those were the clear cases, expect less"
-    condition = ", if the rows are independent" * assessment.repeated
-    return Finding(
-        f"Expect {task.metric_phrase} of about {task.shown(own.score)} ({interval}){condition}.", f"{basis}. {scope}."
+        scope = "That holds for rows like the labelled ones: if those were the clear cases, expect less."
+    also = "" if task is plain.task else f" and a balanced accuracy of {with_interval(plain.balanced())}"
+    carriers = [each.name for each in assessment.shortcuts if each.found and each.kind == "column"]
+    condition = f", but only if new rows have {listed(carriers)} in advance" * bool(carriers)
+    headline = (
+        f"Expect {task.metric_phrase} of about {with_interval(own)}{also}{_kept_together(assessment)}{condition}."
     )
+    return Finding(headline, scope if also else f"{basis}. {scope}")
+
+
+def _sensitivity(data: MultiViewData, assessment: Assessment) -> Finding | None:
+    own = assessment.scores[assessment.name]
+    if assessment.judged().task is own.task:
+        return None
+    code, *others = sorted(rare_classes(own.truth), key=lambda code: (own.truth == code).sum() < FEW_OF_A_CLASS)
+    rarest = own.take(np.flatnonzero(own.truth == code))
+    headline = (
+        f"{data.classes[code]!r} is rare, and {rarest.row_scores.sum():,.0f} of its {counted(len(rarest.rows), 'row')} "
+        f"were recognised: a sensitivity of {points(rarest.row_scores.mean())}."
+    )
+    also = f"Also rare: {listed([data.classes[other] for other in others], MOST_NAMED)}. " * bool(others)
+    advice = "Go by the probabilities and by candidates, since the predicted label favours the common classes."
+    return Finding(headline, f"{also}Plain accuracy hides such misses. {advice}")
+
+
+def _kept_together(assessment: Assessment) -> str:
+    return " with near copies held out together" if assessment.ungrouped else ""
 
 
 def _repeats(assessment: Assessment) -> Finding | None:
-    if not assessment.repeated:
+    if not (ungrouped := assessment.ungrouped):
         return None
+    task = assessment.judged().task
     return Finding(
-        "Many rows look like repeats of each other, so that figure may be far too high.",
-        "A model can recognise a hidden row by its near copies. If rows share a patient, an animal, a family or a "
-        "batch, name that with dataset.groups (groups= in Python), and fit again.",
+        "Many rows look like repeats of each other, so near copies were held out together.",
+        f"Otherwise {assessment.name} scores {task.shown(ungrouped.by(task).score)}, by recognising a hidden row's "
+        "copies. If rows share a patient or an animal, name that with dataset.groups (groups= in Python).",
     )
+
+
+def _lacked_view(data: MultiViewData, assessment: Assessment) -> Finding | None:
+    lacked = lacked_views(data)
+    for value in assessment.view_values:
+        if value.name in lacked and value.without:
+            detail = f"Without {value.name!r}, {assessment.name} scores {with_interval(value.without)}."
+            return Finding(f"The rows to predict lack {listed(lacked)}, so that score is not for them.", detail)
+    return None
 
 
 def _sampling(data: MultiViewData, assessment: Assessment) -> Finding | None:
@@ -106,43 +217,41 @@ def _sampling(data: MultiViewData, assessment: Assessment) -> Finding | None:
 
 
 def _combining(data: MultiViewData, assessment: Assessment) -> Finding | None:
-    if len(data.views) == 1:
+    if len(data.raw) == 1:
         return Finding(
             "There is one view, so there was nothing to combine.", "dataset.views can cut a table into views."
         )
-    scores, shown = assessment.scores, task_named(data.task).shown
-    name, rival = ("concatenation",) * 2 if assessment.name == "best_view" else (assessment.name, "best_view")
-    if not {name, "best_view"} <= set(scores):
+    alone = {value.name: value.alone for value in assessment.view_values if value.alone}
+    if not (alone and assessment.ablation and (whole := assessment.ablation.whole)):
         return None
-    combined, single = scores[name].score, scores["best_view"].score
-    detail = f"{name} scores {shown(combined)} from all views; the best single view, {shown(single)}."
-    if assessment.against_baselines()[rival][1] not in ("beats", "loses"):
-        return Finding("Combining the views made no difference that these labels can show.", detail)
-    if combined < single:
-        return Finding(f"Combining the views did not help: {name} is worse than the best single view.", detail)
-    # The single view's model is of another kind, so its defeat alone does not show that the views needed each other.
-    if assessment.view_values and all(outcome != "beats" for outcome in assessment.view_verdicts().values()):
-        caveat = "No one view is shown to be needed, so the lead may come from the method itself."
-        return Finding(f"{name} beats the best single view.", f"{detail} {caveat}")
-    return Finding("Combining the views helped.", detail)
+    best = max(alone, key=lambda name: alone[name].score)
+    lead, shown = whole.lead_over(alone[best]), whole.task.shown
+    detail = (
+        f"The best single view is {best!r}. {'In quicker fits, ' * assessment.ablation.is_abridged}{assessment.name} "
+        f"scores {shown(alone[best].score)} from it alone, and {shown(alone[best].score + lead.lead)} from all views."
+    )
+    outcome = verdict(lead.lead, lead.p_value)
+    if outcome == "loses":
+        return Finding(f"Combining the views did not help: {best!r} is better alone.", detail)
+    if outcome == "beats":
+        return Finding("Combining the views helped.", detail)
+    return Finding("Combining the views made no difference that these labels can show.", detail)
 
 
-def _baselines(data: MultiViewData, assessment: Assessment) -> Finding | None:
+def _baselines(assessment: Assessment) -> Finding | None:
     name, outcomes = assessment.name, assessment.against_baselines()
     if not outcomes:
         return None
-    best = max(outcomes, key=lambda baseline: assessment.scores[baseline].score)
-    detail = f"The best of them, {best}, scores {task_named(data.task).shown(assessment.scores[best].score)}."
-    if any(outcome == "loses" for _, outcome in outcomes.values()):
+    best = max(outcomes, key=lambda baseline: assessment.judged(baseline).score)
+    detail = f"The best of them, {best}, scores {assessment.judged().task.shown(assessment.judged(best).score)}."
+    if "loses" in outcomes.values():
         return Finding(f"{name} is worse than a simple baseline.", f"{detail} Fit again with method={best}.")
-    if all(outcome == "beats" for _, outcome in outcomes.values()) and not assessment.failures:
+    if set(outcomes.values()) == {"beats"} and not assessment.failures:
         return Finding(f"{name} beats the simple baselines.", detail)
     return Finding(f"{name} is not shown to be better or worse than the simple baselines.", detail)
 
 
-def _rare_classes(data: MultiViewData) -> Finding | None:
-    if not (rare := [name for code, name in enumerate(data.classes) if (data.y == code).sum() < 3]):
+def _unlearnable_classes(data: MultiViewData) -> Finding | None:
+    if not (few := [name for code, name in enumerate(data.classes) if (data.y == code).sum() < 3]):
         return None
-    return Finding(
-        "Some classes have too few labels to learn or check.", f"Fewer than three rows each: {listed(rare)}."
-    )
+    return Finding("Some classes have too few labels to learn or check.", f"Fewer than three rows each: {listed(few)}.")

@@ -1,0 +1,181 @@
+"""Shortcuts: whatever could give a score without the signal (Geirhos et al. 2020).
+
+Each is scored alone, as a baseline on the study's folds, and the method is scored net of it: within its strata, or
+without its column.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import stats
+from sklearn.tree import DecisionTreeRegressor
+
+from mvrl.data.labels import Labels
+from mvrl.data.multiview import MultiViewData
+from mvrl.data.raw import RawView
+from mvrl.data.views import Views
+from mvrl.evaluation.ablation import Ablation
+from mvrl.evaluation.confounders import (
+    Confounder,
+    Kind,
+    agreement_z,
+    confounders_of,
+    dependence_test,
+    orthonormal,
+    residuals,
+    spline,
+)
+from mvrl.evaluation.cross_validation import cross_validate_rows
+from mvrl.evaluation.leaks import N_STRONGEST, StrongColumn, strongest_columns, without_columns
+from mvrl.evaluation.scored import Scored
+from mvrl.methods.base import MultiViewMethod
+
+LEVEL = 0.01  # of the tests that predictions follow a confounder, and that they suffer without a column
+SIGNAL_Z = 2.5  # held-out predictions share their training rows, so this is about the 5% level
+MIN_COMPARABLE = 0.2  # of the rows: with fewer in strata whose labels vary, the score within strata means nothing
+# Shares of the method's gain over guessing.
+NEARLY_ALL = 0.7
+MUCH = 1 / 3
+NEAR_DUPLICATE = 0.9  # the rank correlation at which two columns are left out together
+
+
+@dataclass(frozen=True)
+class Shortcut:
+    """One candidate, and what the method's score owes to it.
+
+    Attributes
+    ----------
+    name, kind : str
+    alone : Scored
+        Its own cross-validated predictions.
+    adjusted : Scored or None
+        The method's, net of it. None where the two cannot be told apart, or no other column is left.
+    inflates : bool
+        The method's score is shown to rest on it in part.
+    found : bool
+        It explains the score.
+    confounder : Confounder, optional
+        What features must be judged net of, if the labels go with it.
+    """
+
+    name: str
+    kind: Kind
+    alone: Scored | None
+    adjusted: Scored | None
+    inflates: bool = False
+    found: bool = False
+    confounder: Confounder | None = None
+
+
+class ShortcutTree(MultiViewMethod):
+    """One regression tree on the targets: all that a few columns need, whether they hold steps or categories."""
+
+    min_views = 1
+
+    def __init__(self, min_leaf: int = 1, scale: str = "none", task: str = "classification") -> None:
+        self.min_leaf = min_leaf
+        self.scale = scale
+        self.task = task
+
+    def _fit(self, views: Views, labels: Labels) -> np.ndarray:
+        (table,), (response, targets) = views.matrices, labels.response()
+        tree = DecisionTreeRegressor(min_samples_leaf=self.min_leaf, random_state=0)
+        means = tree.fit(table[labels.known], targets[labels.known]).predict(table)
+        return response(response.link(means.reshape(targets.shape), floor=1e-3))
+
+
+def find_shortcuts(data: MultiViewData, folds: list[np.ndarray], own: Scored, ablation: Ablation) -> list[Shortcut]:
+    """Every candidate, those that explain the score of `own` first."""
+    own = replace(own, weights=None, unseen=0.0, overcount=0.0)
+    shortcuts = [_within_strata(*each, data, folds, own) for each in confounders_of(data)]
+    shortcuts += _without_column(data, folds, own, ablation)
+    return sorted(shortcuts, key=lambda each: (not each.found, -each.alone.score if each.alone else 0))
+
+
+def leak_shortcuts(
+    leaks: list[tuple[str, str]], given: MultiViewData, folds: list[np.ndarray], own: Scored
+) -> list[Shortcut]:
+    """The first few columns of `given` that were left out before `own` was scored."""
+    shortcuts, rows = [], np.flatnonzero(given.labelled)
+    for view, name in leaks[:N_STRONGEST]:
+        features = np.flatnonzero(np.array(given.encoders[given.view_names.index(view)].origins) == name)
+        table = StrongColumn(view, name, features[: 2 * N_STRONGEST]).table(given, rows)
+        shortcuts.append(Shortcut(name, "leak", _score_alone(table, given, folds, own), own, found=True))
+    return shortcuts
+
+
+def _within_strata(
+    confounder: Confounder, is_related: bool, data: MultiViewData, folds: list[np.ndarray], own: Scored
+) -> Shortcut:
+    """It explains the score if labels and predictions both go with it, and little else joins the two."""
+    rows, name, kind = np.flatnonzero(data.labelled), confounder.name, confounder.kind
+    values = np.nan_to_num(confounder.values[rows, None], nan=-1)
+    alone = _score_alone(confounder.design(rows) if confounder.categorical else values, data, folds, own)
+    design, targets = confounder.design(own.rows), own.task.contrast_matrix(own.truth)
+    predictions = stats.rankdata(own.task.contrast_outputs(own.truth, own.outputs), axis=0)
+
+    is_followed = _is_followed(confounder, own, predictions)
+    if kind == "row order" and not is_followed:  # a file that is sorted by class is harmless unless its features drift
+        return Shortcut(name, kind, alone, own)
+
+    within = own.within(confounder.strata(own.rows))
+    adjusted = within if len(within.rows) >= MIN_COMPARABLE * len(own.rows) else None
+    gain = own.score - own.guess
+    if not (is_related and is_followed and gain > 0):
+        return Shortcut(name, kind, alone, adjusted, confounder=confounder if is_related else None)
+    kept, most_kept = (np.array([adjusted.score, adjusted.interval[1]]) - own.guess) / gain if adjusted else (0, 1)
+    has_signal = agreement_z(residuals(targets, design), residuals(predictions, design), own.groups) > SIGNAL_Z
+    found = bool(most_kept < MUCH or (kept < 1 - MUCH and not has_signal))
+    return Shortcut(name, kind, alone, adjusted, bool(found or (adjusted and kept < NEARLY_ALL)), found, confounder)
+
+
+def _is_followed(confounder: Confounder, own: Scored, predictions: np.ndarray) -> bool:
+    """Whether the predictions go with a confounder among rows of like labels, or the labels fix its category."""
+    targets = [*own.task.contrast_matrix(own.truth).T, *(own.task.follow_up(own.truth) or ())]
+    labels = np.column_stack([spline(each) if len(np.unique(each)) > 2 else each for each in targets])
+    design = confounder.design(own.rows)
+    beside_labels = residuals(design, labels)
+    if confounder.categorical and orthonormal(beside_labels).shape[1] < orthonormal(design).shape[1]:
+        return True
+    return dependence_test(beside_labels, residuals(predictions, labels), own.groups) < LEVEL
+
+
+def _without_column(data: MultiViewData, folds: list[np.ndarray], own: Scored, ablation: Ablation) -> list[Shortcut]:
+    """The one column that carries nearly the whole score, with its near duplicates, and any copies of the label."""
+    rows, columns = np.flatnonzero(data.labelled), strongest_columns(data)
+    tables = [column.table(data, rows) for column in columns]
+    alone = [_score_alone(table, data, folds, own) for table in tables]
+    gain, gains = own.score - own.guess, np.array([each.score - own.guess if each else 0 for each in alone])
+    chosen = np.array([column.is_copy for column in columns], bool)
+    if columns and own.interval[0] > own.guess and gains.max() >= NEARLY_ALL * gain:
+        best = tables[gains.argmax()][:, 0]
+        chosen |= [abs(np.corrcoef(best, table[:, 0])[0, 1]) >= NEAR_DUPLICATE for table in tables]
+    if not chosen.any():
+        return []
+
+    carriers = [columns[place] for place in np.flatnonzero(chosen)]
+    rest = without_columns(data, [(column.view, column.name) for column in carriers])
+    adjusted = ablation.score(rest)
+    if adjusted and ablation.whole:
+        loss = ablation.whole.lead_over(adjusted)
+        inflates = loss.lead > 0 and loss.p_value < LEVEL
+        found = inflates and (loss.lead >= MUCH * gain or any(column.is_copy for column in carriers))
+    else:
+        inflates = found = not rest.raw and own.interval[0] > own.guess
+    return [
+        Shortcut(columns[place].name, "column", alone[place], adjusted, inflates, found)
+        for place in np.flatnonzero(chosen)
+    ]
+
+
+def _score_alone(table: np.ndarray, data: MultiViewData, folds: list[np.ndarray], own: Scored) -> Scored | None:
+    """`table` has a row for each labelled row. Leaves of a few rows suit categories, and larger ones measurements."""
+    rows = np.flatnonzero(data.labelled)
+    whole = np.zeros((len(data), table.shape[1]), np.float32)
+    whole[rows] = table
+    is_coarse = max(len(np.unique(column)) for column in table.T) <= np.sqrt(len(rows))
+    tree = ShortcutTree(1 if is_coarse else round(np.sqrt(len(rows)) / 2), task=data.task)
+    try:
+        return cross_validate_rows(tree, replace(data, raw={"shortcut": RawView.of(whole)}), folds, rows).by(own.task)
+    except ValueError:  # a fold holds all but one class
+        return None
