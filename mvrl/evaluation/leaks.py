@@ -9,6 +9,7 @@ from scipy.special import gammaln
 
 from mvrl.core.matrices import Matrix, dense
 from mvrl.core.names import listed
+from mvrl.data.graph import GraphView
 from mvrl.data.multiview import MultiViewData
 from mvrl.data.presence import present_rows
 from mvrl.data.raw import RawView
@@ -119,7 +120,7 @@ def lacked_views(data: MultiViewData) -> list[str]:
 
 def _lacked(view: RawView, labelled: np.ndarray) -> list[str]:
     """The columns that are blank in the unlabelled rows which have the view."""
-    if not (view.present & ~labelled).any():
+    if isinstance(view, GraphView) or not (view.present & ~labelled).any():
         return []
     numbers, sides = view.numbers(view.numeric), np.array([labelled, ~labelled]) & view.present
     blanks = np.array([dense((numbers != numbers)[side].sum(axis=0)).ravel() for side in sides])
@@ -198,7 +199,9 @@ def _sampled(data: MultiViewData) -> np.ndarray:
 def _own_views(data: MultiViewData, rows: np.ndarray) -> Iterator[tuple[ViewEncoder, Matrix, np.ndarray]]:
     """Each view of the user's own columns: its encoder, and its matrix on those of `rows` that have it, and those."""
     for encoder, view in zip(data.encoders, data.views):
+        if encoder.beside or isinstance(data.raw[encoder.name], GraphView):
+            continue
         matrix = view[rows]
         has = present_rows(matrix)
-        if not encoder.beside and len(np.unique(data.y[rows[has]], axis=0)) > 1:
+        if len(np.unique(data.y[rows[has]], axis=0)) > 1:
             yield encoder, matrix[has], rows[has]

@@ -5,6 +5,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from sklearn.utils.extmath import randomized_svd
 
 from mvrl.core.matrices import Matrix, blocks, dense, squared_lengths
+from mvrl.data.graph import GraphView
 from mvrl.data.multiview import MultiViewData
 from mvrl.data.views import Views
 from mvrl.linalg.sketch import CLIP, mean_distances
@@ -24,7 +25,8 @@ def near_copy_groups(data: MultiViewData) -> np.ndarray | None:
     Only the first rows and the labelled ones are grouped. The others get "", and so stand alone.
     """
     rows = np.flatnonzero(data.labelled | (np.arange(len(data)) < MAX_ROWS))
-    names = [name for name, view in data.raw.items() if view.present[:MAX_ROWS].sum() >= MIN_ROWS]
+    tables = {name: view for name, view in data.raw.items() if not isinstance(view, GraphView)}
+    names = [name for name, view in tables.items() if view.present[:MAX_ROWS].sum() >= MIN_ROWS]
     if not names:
         return None
     part = data.select(names) if len(rows) == len(data) else data.select(names).take(rows)

@@ -224,8 +224,9 @@ def _combining(data: MultiViewData, assessment: Assessment) -> Finding | None:
     alone = {value.name: value.alone for value in assessment.view_values if value.alone}
     if not (alone and assessment.ablation and (whole := assessment.ablation.whole)):
         return None
-    best = max(alone, key=lambda name: alone[name].score)
-    lead, shown = whole.lead_over(alone[best]), whole.task.shown
+    leads = {name: whole.lead_over(held) for name, held in alone.items()}  # each on the rows that have the view
+    best = min(leads, key=lambda name: leads[name].lead)
+    lead, shown = leads[best], whole.task.shown
     detail = (
         f"The best single view is {best!r}. {'In quicker fits, ' * assessment.ablation.is_abridged}{assessment.name} "
         f"scores {shown(alone[best].score)} from it alone, and {shown(alone[best].score + lead.lead)} from all views."
