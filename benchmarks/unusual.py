@@ -1,5 +1,7 @@
 """Which rows `unusual` marks on digits: ordinary ones, those of a digit with no label, and those scaled by 1,000."""
 
+import sys
+
 import numpy as np
 
 import mvrl
@@ -20,6 +22,7 @@ def marked(data, digit, n_labels):
 
 if __name__ == "__main__":
     data = mvrl.load_dataset("digits")
-    for n_labels in (50, 100, 200):
-        ordinary, unlabelled, scaled = np.mean([marked(data, digit, n_labels) for digit in range(10)], axis=0)
+    sizes, digits = ([50], [0]) if "--quick" in sys.argv else ([50, 100, 200], range(10))
+    for n_labels in sizes:
+        ordinary, unlabelled, scaled = np.mean([marked(data, digit, n_labels) for digit in digits], axis=0)
         print(f"{n_labels} labels: ordinary {ordinary:.1%}, the unlabelled digit {unlabelled:.0%}, scaled {scaled:.0%}")

@@ -51,8 +51,9 @@ def run_study(
 
     Parameters
     ----------
-    views_or_data : MultiViewData, list, dict or DataFrame
-        What `read_data` returns, or views in any form that an estimator's `fit` takes.
+    views_or_data : MultiViewData, list, dict, DataFrame, AnnData or MuData
+        What `read_data` returns, or views in any form that an estimator's `fit` takes. With an AnnData or a MuData,
+        `y`, `groups` and `covariates` may name columns of its `obs`.
     y : array-like, optional
         Classes, values, or a frame of `time` and `event`, with None or NaN for no label. With none, rows are clustered.
     groups : array-like, optional
@@ -117,8 +118,6 @@ def run_study(
 def prepare(views_or_data: Any, y: Any, groups: Any, task: str, covariates: Any = None) -> MultiViewData:
     """What a study is given in Python, in the form in which files are read."""
     check_choice("task", task, ["auto", *TASKS])
-    if not isinstance(covariates, pd.DataFrame | pd.Series | None):
-        raise ValueError(f"covariates must be a data frame with a column for each, not a {type(covariates).__name__}.")
     inputs = gather(views_or_data, y=y, groups=groups, covariates=covariates)
     data = _with_covariates(_grouped(inputs.data, inputs.others["groups"]), inputs.others["covariates"])
     if not isinstance(views_or_data, MultiViewData):
