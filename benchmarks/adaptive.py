@@ -25,7 +25,7 @@ from mvrl.core.bundled import bundled
 from mvrl.core.cache import SharedWork
 from mvrl.data.splits import split_rows
 from mvrl.methods import baselines
-from mvrl.methods.fusion.self_training import SelfTraining
+from mvrl.methods.adaptive.self_training import SelfTraining
 
 RESULTS = Path(__file__).parents[1] / "docs" / "results" / "adaptive.csv"
 SWEEP = yaml.safe_load((bundled("sweeps") / "benchmark.yaml").read_text())["hydra"]["sweeper"]["params"]
@@ -36,18 +36,18 @@ CALIBRATION_BINS = 15
 
 
 class NoSelfTraining(AdaptiveFusion):
-    self_training_rounds = 0
+    effort = AdaptiveFusion.effort._replace(self_training_rounds=0)
 
 
 class WithoutGraph(SelfTraining):
-    def blend(self, experts):
-        return super().blend([expert for expert in experts if expert.name not in ("smoothed", "spread", "neighbours")])
+    def blend(self, fits):
+        return super().blend([fit for fit in fits if fit.name not in ("smoothed", "spread", "neighbours")])
 
 
 class NoGraph(AdaptiveFusion):
-    def _self_trained(self, panel):
+    def _self_trained(self, kernels):
         with patch("mvrl.methods.adaptive.estimator.SelfTraining", WithoutGraph):
-            return super()._self_trained(panel)
+            return super()._self_trained(kernels)
 
 
 def with_noise_view(views):

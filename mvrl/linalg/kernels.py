@@ -1,7 +1,7 @@
 """Distances and kernels between rows and landmarks: in one view, over all views, and as explicit features."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
@@ -16,6 +16,7 @@ LOWEST_EXPONENT = -50  # keeps products of far-apart rows out of the slow subnor
 
 PROBE_ROWS = 500
 ROUNDING = 1e-5
+TINY = 1e-12  # divides the zeros of a row whose views all have no weight
 
 EXACT_SIZE = 4_000  # the side of the largest square matrix that CCA and KCCA build for one view
 
@@ -95,6 +96,11 @@ class ViewKernel:
         """A row for each row of `matrix`, a column for each landmark."""
         return self._standardise(gaussian(self._squared_distances(matrix), self.width), present)
 
+    def take(self, order: np.ndarray) -> "ViewKernel":
+        """The same kernel with its landmarks in another order."""
+        means = np.asarray(self.column_means)[order]
+        return replace(self, landmarks=self.landmarks[order], present=self.present[order], column_means=means)
+
     @property
     def _averaging(self) -> np.ndarray:
         return self.present / np.float32(self.present.sum())
@@ -131,9 +137,13 @@ class Kernels:
     def __call__(self, views: Views) -> list[np.ndarray]:
         return [kernel(*view) for kernel, *view in zip(self.of_view, views.matrices, views.present.T)]
 
-    def in_blocks(self, views: Views) -> Iterator[Views]:
-        """Cut `views` into parts whose kernels stay small."""
-        return (views.take(rows) for rows in blocks(views.n_rows, len(self.of_view[0].present) * len(self.of_view)))
+    def take(self, order: np.ndarray) -> "Kernels":
+        return Kernels([kernel.take(order) for kernel in self.of_view])
+
+    def apply(self, function: Callable[[list[np.ndarray], np.ndarray], np.ndarray], views: Views) -> np.ndarray:
+        """Call `function` with the kernels' values and `present` of a few rows at a time, and stack its results."""
+        parts = map(views.take, blocks(views.n_rows, len(self.of_view[0].present) * len(self.of_view)))
+        return np.vstack([function(self(part), part.present) for part in parts])
 
     def mix(self, matrices: Sequence[np.ndarray], present: np.ndarray, weights: np.ndarray | float = 1) -> np.ndarray:
         """The weighted mean of the views' kernels, rescaled so that a row that lacks views keeps unit variance."""
@@ -158,8 +168,8 @@ class Kernels:
         return (weights / np.sqrt([kernel.spread for kernel in self.of_view])).astype(np.float32)
 
     def _rescale(self, joint: np.ndarray, present: np.ndarray, parts: np.ndarray) -> np.ndarray:
-        joint /= np.sqrt(present @ parts)[:, None]
-        joint /= np.sqrt(parts @ [kernel.present for kernel in self.of_view])
+        joint /= np.sqrt(present @ parts).clip(TINY)[:, None]
+        joint /= np.sqrt(parts @ [kernel.present for kernel in self.of_view]).clip(TINY)
         return joint
 
 

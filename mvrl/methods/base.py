@@ -301,7 +301,7 @@ class MultiViewMethod(BaseEstimator):
 class EmbeddingMethod(MultiViewMethod):
     """A method that also embeds each view: `_fit` sets `embeddings_`, and `_embed` serves new rows."""
 
-    by_row = ("embeddings_",)
+    by_row: ClassVar[Collection[str]] = ("embeddings_",)
 
     n_components: int | None = None
     embeddings_: list[np.ndarray]

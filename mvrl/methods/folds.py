@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from mvrl.data.labels import UNLABELLED, Labels
 from mvrl.data.splits import deal_folds
+from mvrl.methods.missingness import Missingness
 from mvrl.tasks.response import Response
 
 N_FOLDS = 5
@@ -27,10 +29,16 @@ class Folds:
     labelled: np.ndarray
     response: Response
     targets: np.ndarray
+    present: np.ndarray
 
     @classmethod
-    def draw(cls, labels: Labels, rng: np.random.Generator, most: int = N_FOLDS) -> "Folds":
-        """Make only as many folds as it takes to hold out enough rows. A class's only row is never held out."""
+    def draw(
+        cls, labels: Labels, rng: np.random.Generator, most: int = N_FOLDS, present: np.ndarray | None = None
+    ) -> "Folds":
+        """Make only as many folds as it takes to hold out enough rows. A class's only row is never held out.
+
+        `present` marks the views that each row has, for a method whose scores could tell which it lacks.
+        """
         held, codes = [np.flatnonzero(labels.validation)], np.where(labels.train, labels.codes, UNLABELLED)
         for rows in deal_folds(codes, N_FOLDS, rng, labels.groups, spare_lone=True)[:most]:
             if sum(map(len, held)) < ENOUGH_HELD_OUT:
@@ -38,7 +46,8 @@ class Folds:
         held_rows, held_in = np.concatenate(held), np.repeat(np.arange(len(held)), [len(part) for part in held])
         trains = np.repeat(labels.train[:, None], len(held), axis=1)
         trains[held_rows, held_in] = False
-        return cls(trains, held_rows, held_in, np.flatnonzero(labels.known), *labels.response())
+        present = np.ones((len(trains), 0), bool) if present is None else present
+        return cls(trains, held_rows, held_in, np.flatnonzero(labels.known), *labels.response(), present)
 
     @property
     def n_outputs(self) -> int:
@@ -49,9 +58,13 @@ class Folds:
         """The targets of the held-out rows."""
         return self.targets[self.held_rows]
 
-    @property
-    def shares(self) -> np.ndarray:
-        """Each fold's class shares, or mean target, among its training rows, side by side."""
+    @cached_property
+    def missingness(self) -> Missingness:
+        return Missingness(self.present[self.held_rows], self.truth, self.response)
+
+    @cached_property
+    def means(self) -> np.ndarray:
+        """Each fold's mean target among its training rows, side by side. For classes these are the class priors."""
         return np.concatenate([self.targets[rows].mean(axis=0) for rows in self.trains.T])
 
     def apart(self, scores: np.ndarray) -> np.ndarray:
@@ -88,6 +101,6 @@ class Folds:
         """The negative log likelihood of the held-out rows under these logits or means, and its gradient."""
         return self.response.loss(held, self.truth)
 
-    def merit(self, scores: np.ndarray) -> float:
+    def validation_score(self, scores: np.ndarray) -> float:
         """The response's validation score of the held-out rows."""
         return self.response.validation_score(self.held_out(scores), self.truth)

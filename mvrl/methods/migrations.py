@@ -1,12 +1,16 @@
 """From each format of saved models to the next. A migration gets every stored object's name and attributes."""
 
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from mvrl.core.storable import Upgrade
 from mvrl.data.multiview import unnamed_views
 from mvrl.data.raw import numbered_columns
 from mvrl.linalg.correlations import variate_correlations
 from mvrl.methods import reference
+from mvrl.methods.missingness import MissingnessOffset
 from mvrl.preprocessing.encoders import ViewEncoder
 from mvrl.tasks.response import ClassResponse
 
@@ -59,7 +63,38 @@ def _without_rows(name: str, state: dict[str, Any]) -> None:
             state["limits"][pattern] = reference.distance_limit(found)
 
 
-MIGRATIONS: dict[int, list[Upgrade]] = {1: [_own_encoders], 2: [_own_schema, _without_rows, _class_responses]}
+def _missingness_offsets(name: str, state: dict[str, Any]) -> None:
+    """Until format 3 only AdaptiveFusion could have an offset for missing views, with an entry for every view."""
+    if name == "Absence":
+        state["views"] = np.arange(len(state["rates"]))
+    if name in ("AdaptiveFusion", "ElasticNet", "Spreading"):
+        state["absence_"] = state.get("absence_") or MissingnessOffset()
+    if name == "Spreading":
+        state["view_weights_"] = np.ones(len(state["kernels_"].of_view))
+    if name == "RidgeClassifier":
+        state["validation_score"] = state.pop("merit")
+
+
+def _adaptive_parts(name: str, state: dict[str, Any]) -> None:
+    """Format 1 had three graphs that weighed the views by powers, a k-NN vote apart, and no other base learner."""
+    if name != "AdaptiveFusion":
+        return
+    from mvrl.methods.adaptive.self_training import KnnVote  # it imports the base class, which imports this module
+
+    state["mixtures_"] = state["view_weights_"] ** np.array(state.pop("exponents_", (1, 0, 4, 1)))[:, None]
+    votes = state.pop("votes_", None)
+    state["models_"] = [(1.0, KnnVote(votes))] if votes else state.get("models_", [])
+    response, ratios = state.pop("response_"), state.pop("share_ratios_", None)
+    state["calibration_"] = state.get("calibration_", response)
+    if ratios is not None:
+        state["calibration_"] = replace(state["calibration_"], prior_ratios=ratios)
+    state["use_missingness"] = len(state["absence_"].views) > 0
+
+
+MIGRATIONS: dict[int, list[Upgrade]] = {
+    1: [_own_encoders],
+    2: [_own_schema, _without_rows, _class_responses, _missingness_offsets, _adaptive_parts],
+}
 
 
 def upgrade_from(version: int) -> Upgrade:

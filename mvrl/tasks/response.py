@@ -53,6 +53,13 @@ class Response:
         """What to add to scores with these held-out residuals so that the outputs are unbiased."""
         return 0.0
 
+    def overruled(self, prior: np.ndarray, scores: np.ndarray, targets: np.ndarray) -> np.ndarray | float:
+        """For each row, the part of a shift in the `prior` scores that the evidence in `scores` would undo.
+
+        It is none for logits, to which a prior is simply added.
+        """
+        return 0.0
+
 
 @storable("ClassResponse")
 @dataclass(frozen=True)
@@ -137,6 +144,11 @@ class ValueResponse(Response):
         if not self.log or not residuals.size:
             return 0.0
         return float(np.log(np.exp(self.deviation * residuals.astype(float)).mean()) / self.deviation)
+
+    def overruled(self, prior: np.ndarray, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """A Gaussian posterior mean follows its prior's only as far as the variance is left unexplained."""
+        before, after = np.square(prior - targets), np.square(scores - targets)
+        return (before - after) / (before.mean() + 1e-9)
 
 
 def smoothed(indicators: np.ndarray) -> np.ndarray:

@@ -1,34 +1,51 @@
 """Adaptive fusion: the method to use without knowing which view, or which kind of signal, the data holds."""
 
-from collections.abc import Sequence
-from typing import ClassVar
+from collections.abc import Callable
+from dataclasses import replace
+from typing import ClassVar, NamedTuple
 
 import numpy as np
+from sklearn.base import clone
 
 from mvrl.core.checks import check_choice, check_count
 from mvrl.data.groups import group_numbers
 from mvrl.data.labels import Labels
 from mvrl.data.views import Views
-from mvrl.methods.base import DEFAULT_COMPONENTS, EmbeddingMethod, blank_missing
-from mvrl.methods.baselines.landmarks import Sample
-from mvrl.methods.folds import Folds
-from mvrl.methods.fusion import dual
-from mvrl.methods.fusion.absence import Absence
-from mvrl.methods.fusion.alignment import view_weights
-from mvrl.methods.fusion.calibration import Calibration
-from mvrl.methods.fusion.experts import Panel, kernel_scores
-from mvrl.methods.fusion.learners import Learners, Member, Model
-from mvrl.methods.fusion.method import LandmarkMethod
-from mvrl.methods.fusion.self_training import SelfTraining
-from mvrl.methods.fusion.shares import are_typical, estimate_shares
-from mvrl.methods.fusion.stack import stack
-from mvrl.methods.fusion.votes import Ballot, Votes
+from mvrl.methods.adaptive.base_learners import MAX_DUAL_ROWS, BaseLearner, SupervisedLearners
+from mvrl.methods.adaptive.kernel_learners import KernelLearners, kernel_scores
+from mvrl.methods.adaptive.label_shift import estimate_priors, has_label_shift
+from mvrl.methods.adaptive.self_training import SelfTraining
+from mvrl.methods.base import EmbeddingMethod, blank_missing
+from mvrl.methods.baselines.landmarks import KernelSample
+from mvrl.methods.blending import TemperatureScaling, WeightPrior, fit_weights
+from mvrl.methods.folds import N_FOLDS, Folds
 
-CLASS_PRIORS = {"self_training": 10, "ridge": 1, "lasso": 1, "boosting": 1}
-VALUE_PRIORS = {"process": 4, "ridge": 1, "lasso": 1, "boosting": 1, "trees": 1}
+TOTAL_DEVIATION = 0.3  # of the log of the weights' sum, which is near one since each learner is calibrated
+LOGIT_PRIOR = WeightPrior(np.ones(1), total=1.0, total_deviation=2.0)  # of the factor that makes logits of scores
 
 
-class AdaptiveFusion(LandmarkMethod, EmbeddingMethod, stored_as="AdaptiveFusion"):
+class Stack(NamedTuple):
+    """The base learners with their prior weights, and how readily those move: see `WeightPrior`."""
+
+    learners: dict[str, int]
+    cauchy_scale: float
+
+
+CLASS_STACK = Stack({"self_training": 10, "ridge": 1, "lasso": 1, "boosting": 1}, 2.0)
+VALUE_STACK = Stack({"process": 4, "ridge": 1, "lasso": 1, "boosting": 1, "trees": 1}, 0.5)
+LARGE_VALUE_STACK = Stack(VALUE_STACK.learners | {"kernel_ridge": 2}, 0.5)  # more labels than the process can take
+
+
+class Effort(NamedTuple):
+    """How much work a fit does. No choice here changes which learners there are."""
+
+    n_folds: int = N_FOLDS
+    self_training_rounds: int = 3
+    n_trees: int = 150
+    n_fold_trees: int = 35
+
+
+class AdaptiveFusion(EmbeddingMethod, stored_as="AdaptiveFusion"):
     """Blends kernel, graph, linear and tree learners by their held-out loss. Nothing needs tuning.
 
     The weights minimise the held-out log loss of classes, or the squared error of values or of survival times' deviance
@@ -39,29 +56,33 @@ class AdaptiveFusion(LandmarkMethod, EmbeddingMethod, stored_as="AdaptiveFusion"
     n_components : int or None
         The size of each view's embedding: 10, or as many as the data allows. It does not change predictions.
     match_class_shares : bool
-        Lean towards predicting the classes in the labels' shares, as long as the labels look like a random sample.
+        Lean towards predicting the classes in the labels' priors, as long as the labels look like a random sample.
     scale : {"auto", "standard", "unit", "tfidf", "none"}
-        How each view is scaled. Unless it is "none", far-out cells of a dense view are capped first.
+        How each view is scaled. Unless it is "none", each column of a dense view is winsorised first.
     random_state : int or None
         Seeds the inner folds, the trees and the choice of landmarks.
     task : {"classification", "regression", "survival"}
+        What `y` holds.
+    use_missingness : bool
+        Let the views that a row lacks count as evidence. Switch it on only where new rows will lack views for the same
+        reasons as the labelled ones. By default the model is kept from learning it.
 
     Attributes
     ----------
     learner_weights_ : dict
-        Each learner's share in the blend, by name.
+        Each base learner's share in the blend, by name.
     view_weights_ : ndarray
         Each view's share of the evidence that its kernel agrees with the labels.
     embeddings_ : list of ndarray
         Each view's embedding of the fitted rows.
     class_shares_ : ndarray
-        The share of each of `classes_` among the labels. This and the next three exist only for classes.
+        The class priors among the labels. This and the next three exist only for classes.
     share_correction_ : float
         How much of the lean towards `class_shares_`, from 0 to 1, the held-out rows bore out.
     labels_are_typical_ : bool
-        False if the unlabelled rows hold the classes in other shares. Predictions are then corrected for that.
+        False under label shift, where the unlabelled rows have other class priors. Predictions are corrected for it.
     estimated_shares_ : ndarray
-        The shares among the unlabelled rows. They are `class_shares_` if the labels are typical.
+        The class priors of the unlabelled rows. They are `class_shares_` if the labels are typical.
 
     Examples
     --------
@@ -72,18 +93,14 @@ class AdaptiveFusion(LandmarkMethod, EmbeddingMethod, stored_as="AdaptiveFusion"
     True
     """
 
+    min_views = 1
     winsorise = True
-    revision: ClassVar[int] = 2
-    self_training_rounds: ClassVar[int] = 3
+    keeps_rows = True
+    revision = 3
+    effort: ClassVar[Effort] = Effort()
 
-    bias_: np.ndarray
-
-    # A model of the first release lacks all but the first. These defaults let it predict as it did.
-    votes_: Sequence[Votes] = ()
-    models_: Sequence[tuple[float, Model]] = ()
-    absence_: Absence | None = None
-    share_ratios_: np.ndarray | None = None
-    exponents_: tuple[int, ...] = (1, 0, 4, 1)  # of the view weights in each graph, and last in the joint kernel
+    calibration_: Callable[[np.ndarray], np.ndarray]  # from scores to outputs
+    coefficients_: np.ndarray
 
     def __init__(
         self,
@@ -92,118 +109,119 @@ class AdaptiveFusion(LandmarkMethod, EmbeddingMethod, stored_as="AdaptiveFusion"
         scale: str = "auto",
         random_state: int | None = 0,
         task: str = "classification",
+        use_missingness: bool = False,
     ) -> None:
         self.n_components = n_components
         self.match_class_shares = match_class_shares
         self.scale = scale
         self.random_state = random_state
         self.task = task
+        self.use_missingness = use_missingness
 
     def check_settings(self) -> None:
         super().check_settings()
         check_count("n_components", self.n_components, optional=True)
         check_choice("match_class_shares", self.match_class_shares, (True, False))
+        check_choice("use_missingness", self.use_missingness, (True, False))
+
+    def abridged(self) -> "AdaptiveFusion":
+        """An unfitted copy with fewer inner folds, trees and rounds, for comparisons that take many fits."""
+        return _AbridgedFusion(**self.get_params()) if type(self) is AdaptiveFusion else clone(self)
 
     def _fit(self, views: Views, labels: Labels) -> np.ndarray:
-        if labels.n_classes:
-            self.class_shares_ = np.bincount(labels.codes[labels.known]) / labels.known.sum()
-        scores, embeddings = np.hsplit(self._fitted_outputs(views, labels), [labels.n_classes or 1])
+        sample = KernelSample(views, labels, self.random_state)
+        size, folds = self._components(sample.n_landmarks - 1), sample.draw_folds(self.effort.n_folds)
+        kernels = KernelLearners(sample, folds)
+        self.view_weights_, self.mixtures_ = kernels.view_weights, kernels.mixtures
+        scores = self._fit_classes(kernels) if labels.task.has_classes else self._fit_values(kernels)
+        projections = kernels.projections(folds.response.expected(scores), size, self.random_state)
+        results = np.hstack([scores, *map(np.matmul, sample.values, projections)], dtype=np.float32)
+
+        order = sample.stored_order
+        self.kernels_, self.coefficients_ = sample.kernels.take(order), self.coefficients_[:, order]
+        self.projections_ = [projection[order] for projection in projections]
+        scores, embeddings = np.hsplit(sample.extend(results, views, self._scores_and_embeddings), [folds.n_outputs])
         self.embeddings_ = blank_missing(np.hsplit(embeddings, len(views.matrices)), views)
-        if self.absence_:
-            for rows in (labels.known, ~labels.known):  # the unlabelled rows may be a cohort of their own
-                scores[rows] += self.absence_(views.present[rows])
-        return self._finished(scores)
+        return self.calibration_(scores)
 
     def _predict(self, views: Views) -> np.ndarray:
-        scores = self._new_outputs(views)[:, : len(self.bias_)]
-        return self._finished(scores + self.absence_(views.present) if self.absence_ else scores)
+        return self.calibration_(self._scores_and_embeddings(views)[:, : len(self.bias_)])
 
     def _embed(self, views: Views) -> list[np.ndarray]:
-        return np.hsplit(super()._new_outputs(views)[:, len(self.bias_) :], len(views.matrices))
+        return np.hsplit(self.kernels_.apply(self._of_kernels, views)[:, len(self.bias_) :], len(views.matrices))
 
-    def _learn(self, kernels: list[np.ndarray], sample: Sample, folds: Folds) -> np.ndarray:
-        size = self._embedding_size(limit=sample.n_landmarks - 1)
-        self.view_weights_, self.exponents_ = view_weights(kernels, sample.labels, folds.targets), (0, 0)
-        panel = Panel(self.kernels_, kernels, sample, folds)
-        held, scores = self._stack(self._priors(folds), panel)
-        self.absence_ = Absence.fit(held, sample.views.present, folds)
-        if self.absence_:
-            held = held + self.absence_(sample.views.present[folds.held_rows])
-        if not folds.response.categorical:
-            shift = folds.response.smearing(folds.truth - held)
-            self.bias_, scores = self.bias_ + shift, scores + shift
-        else:
-            self.calibration_ = Calibration.fit(held, folds.truth)
-            self._estimate_shares(held, scores, sample, folds)
-        expected = folds.response.expected(scores)
-        self.projections_ = panel.projections(expected, size, self.random_state)
-        return np.hstack([scores, *map(np.matmul, kernels, self.projections_)], dtype=np.float32)
+    def _fit_values(self, kernels: KernelLearners) -> np.ndarray:
+        """Fit the stack for values or risks, and return its scores of the sample."""
+        stack = VALUE_STACK if len(kernels.folds.labelled) <= MAX_DUAL_ROWS else LARGE_VALUE_STACK
+        self.calibration_ = kernels.folds.response
+        return self._fit_stack(stack, kernels)[1]
 
-    def _priors(self, folds: Folds) -> dict[str, int]:
-        if folds.response.categorical:
-            return CLASS_PRIORS
-        return VALUE_PRIORS | {"kernel_ridge": 2} if len(folds.labelled) > dual.MAX_ROWS else VALUE_PRIORS
-
-    def _members(self, names: Sequence[str], panel: Panel) -> list[Member]:
-        learners = Learners(panel, self.random_state)
-        return [self._self_trained(panel) if name == "self_training" else getattr(learners, name)() for name in names]
-
-    def _self_trained(self, panel: Panel) -> Member:
-        training = SelfTraining(panel, self.view_weights_, self.class_shares_, self.match_class_shares)
-        expert, blend, votes = training.run(self.self_training_rounds)
-        self.share_correction_, folds = blend.correction, panel.folds
-        bias = blend.bias - np.tile(np.log(self.class_shares_), folds.trains.shape[1]).astype(np.float32)
-        scores, model = expert.scores + bias, Ballot(votes) if votes else None
-        return Member(folds.held_out(scores), folds.model(scores), expert.coefficients, model, folds.model(bias))
-
-    def _stack(self, priors: dict[str, int], panel: Panel) -> tuple[np.ndarray, np.ndarray]:
-        """Set the blend's parts, and return its scores of the held-out rows and of the sample."""
-        folds, members = panel.folds, self._members(list(priors), panel)
-        base = np.log(self.class_shares_) if folds.response.categorical else folds.model(folds.shares)
-        held_base = base if folds.response.categorical else folds.shares[folds.held_in, None]
-        shares, weights = stack([member.held for member in members], np.array(list(priors.values())), held_base, folds)
-        self.learner_weights_ = dict(zip(priors, shares.tolist()))
-
-        def total(part: str) -> np.ndarray:
-            return np.asarray(sum(weight * getattr(member, part) for weight, member in zip(weights.tolist(), members)))
-
-        self.coefficients_ = panel.no_coefficients() + total("coefficients")
-        self.bias_ = (base + total("bias")).astype(np.float32)
-        self.models_ = [(weight, member.model) for weight, member in zip(weights.tolist(), members) if member.model]
-        return held_base + total("held"), base + total("fitted")
-
-    def _estimate_shares(self, held: np.ndarray, scores: np.ndarray, sample: Sample, folds: Folds) -> None:
-        others = ~sample.labels.known
-        logits = scores[others] + self.absence_(sample.views.present[others]) if self.absence_ else scores[others]
-        unlabelled, groups = self.calibration_(logits), group_numbers(sample.labels.groups, len(others))
-        n_units = len(np.unique(groups[folds.held_rows]))
-        self.labels_are_typical_ = are_typical(self.calibration_(held), unlabelled, n_units)
-        self.estimated_shares_ = self.class_shares_
+    def _fit_classes(self, kernels: KernelLearners) -> np.ndarray:
+        """Fit the stack for classes, calibrate it, correct it for label shift, and return its logits of the sample."""
+        labels, folds = kernels.sample.labels, kernels.folds
+        self.class_shares_ = self.estimated_shares_ = np.bincount(labels.codes[labels.known]) / labels.known.sum()
+        held, logits = self._fit_stack(CLASS_STACK, kernels)
+        scaling = TemperatureScaling.fit(held, folds.truth)
+        unlabelled = scaling(logits[~labels.known])
+        n_units = len(np.unique(group_numbers(labels.groups, len(logits))[folds.held_rows]))
+        self.labels_are_typical_ = not has_label_shift(scaling(held), unlabelled, n_units)
         if not self.labels_are_typical_:
-            self.estimated_shares_ = estimate_shares(unlabelled, self.class_shares_)
-            self.share_ratios_ = self.estimated_shares_ / self.class_shares_
+            self.estimated_shares_ = estimate_priors(unlabelled, self.class_shares_)
+        self.calibration_ = replace(scaling, prior_ratios=self.estimated_shares_ / self.class_shares_)
+        return logits
 
-    def _finished(self, scores: np.ndarray) -> np.ndarray:
-        if not self.response_.categorical:
-            return self.response_(scores)
-        probabilities = self.calibration_(scores)
-        if self.share_ratios_ is None:
-            return probabilities
-        return probabilities * self.share_ratios_ / (probabilities @ self.share_ratios_)[:, None]
+    def _fit_stack(self, stack: Stack, kernels: KernelLearners) -> tuple[np.ndarray, np.ndarray]:
+        """Set the parts of the weighted sum of the base learners. Return its scores of held-out rows and the sample."""
+        folds, learners = kernels.folds, self._base_learners(stack, kernels)
+        guesses = folds.response.link(folds.means).reshape(-1, folds.n_outputs)
+        held = np.stack([learner.held for learner in learners.values()], axis=-1)
+        units = _logit_factors(held, guesses[folds.held_in], folds) if folds.response.categorical else 1.0
+        proportions = np.array([stack.learners[name] for name in learners])
+        prior = WeightPrior(proportions, 1.0, TOTAL_DEVIATION, stack.cauchy_scale)
+        weights, _ = fit_weights(held * units, guesses[folds.held_in], folds, prior)
+        self.learner_weights_ = dict(zip(learners, (weights / weights.sum()).tolist()))
+        weighted = list(zip((units * weights).tolist(), learners.values()))
 
-    def _new_outputs(self, views: Views) -> np.ndarray:
-        outputs = super()._new_outputs(views)
-        models: list[tuple[float, Model]] = [(1.0, Ballot(self.votes_)), *self.models_]
-        for weight, model in models:
-            outputs[:, : len(self.bias_)] += weight * model(views)
-        return outputs
+        held = guesses[folds.held_in] + held @ (units * weights)
+        self.absence_ = folds.missingness.offset(held, self.use_missingness)
+        held += self.absence_(folds.present[folds.held_rows])
+        base = guesses[0] + folds.response.smearing(folds.truth - held)
+        self.bias_ = (base + sum(weight * learner.bias for weight, learner in weighted)).astype(np.float32)
+        terms = (weight * learner.coefficients for weight, learner in weighted)
+        self.coefficients_ = sum(terms, kernels.no_coefficients())
+        self.models_ = [(weight, learner.model) for weight, learner in weighted if learner.model]
+        return held, base + sum(weight * learner.fitted for weight, learner in weighted) + self.absence_(folds.present)
 
-    def _outputs(self, kernels: list[np.ndarray], present: np.ndarray) -> np.ndarray:
-        mixtures = self.view_weights_ ** np.array(self.exponents_)[:, None]
-        scores = kernel_scores(self.kernels_, kernels, present, mixtures, self.coefficients_) + self.bias_
-        return np.hstack([scores, *map(np.matmul, kernels, self.projections_)])
+    def _base_learners(self, stack: Stack, kernels: KernelLearners) -> dict[str, BaseLearner]:
+        supervised = SupervisedLearners(kernels, self.random_state, self.effort.n_trees, self.effort.n_fold_trees)
+        return {
+            name: self._self_trained(kernels) if name == "self_training" else getattr(supervised, name)()
+            for name in stack.learners
+        }
 
-    def _embedding_size(self, limit: int) -> int:
-        if self.n_components is not None and self.n_components > limit:
-            raise ValueError(f"n_components={self.n_components} is too many for this data. Set it to {limit} or less.")
-        return self.n_components or min(DEFAULT_COMPONENTS, limit)
+    def _self_trained(self, kernels: KernelLearners) -> BaseLearner:
+        training = SelfTraining(kernels, self.class_shares_, self.match_class_shares)
+        blend, vote = training.run(self.effort.self_training_rounds)
+        self.share_correction_ = blend.correction
+        folds, scores, bias = kernels.folds, blend.fit.scores + blend.bias, kernels.folds.model(blend.bias)
+        return BaseLearner(folds.held_out(scores), folds.model(scores), blend.fit.coefficients, vote, bias)
+
+    def _scores_and_embeddings(self, views: Views) -> np.ndarray:
+        """Side by side, since both come from the rows' kernels, which are most of the work."""
+        results = self.kernels_.apply(self._of_kernels, views)
+        of_models = sum(weight * model(views) for weight, model in self.models_)
+        results[:, : len(self.bias_)] += of_models + self.bias_ + self.absence_(views.present)
+        return results
+
+    def _of_kernels(self, values: list[np.ndarray], present: np.ndarray) -> np.ndarray:
+        scores = kernel_scores(self.kernels_, values, present, self.mixtures_, self.coefficients_)
+        return np.hstack([scores, *map(np.matmul, values, self.projections_)])
+
+
+class _AbridgedFusion(AdaptiveFusion):
+    effort = Effort(n_folds=3, self_training_rounds=1, n_trees=30, n_fold_trees=15)
+
+
+def _logit_factors(held: np.ndarray, base: np.ndarray, folds: Folds) -> np.ndarray:
+    """For each learner alone, the factor that makes logits of its scores. It is small if they tell nothing."""
+    return np.concatenate([fit_weights(alone, base, folds, LOGIT_PRIOR)[0] for alone in np.dsplit(held, held.shape[2])])

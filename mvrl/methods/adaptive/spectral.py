@@ -1,6 +1,7 @@
 """Spectral clustering on one neighbour graph of all views."""
 
-from typing import Any
+from collections.abc import Collection
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,7 +14,7 @@ from mvrl.graph.diffusion import neighbour_weights
 from mvrl.graph.partition import cluster_centres, nearest_centre, partition_merits, spectrum
 from mvrl.linalg.kernels import Kernels
 from mvrl.methods.base import DEFAULT_COMPONENTS
-from mvrl.methods.baselines.landmarks import Sample
+from mvrl.methods.baselines.landmarks import KernelSample
 from mvrl.methods.representation import RepresentationMethod
 
 NEIGHBOURS = 20
@@ -77,6 +78,10 @@ class SpectralFusion(RepresentationMethod, stored_as="SpectralFusion"):
     needs_labels = False
     trains_on_incomplete = True
     min_views = 1
+    keeps_rows = True
+    by_row: ClassVar[Collection[str]] = ("labels_", "landmark_rows_")
+
+    eigenvectors_: np.ndarray
 
     def __init__(
         self,
@@ -98,7 +103,6 @@ class SpectralFusion(RepresentationMethod, stored_as="SpectralFusion"):
         super().check_settings()
         check_count("n_clusters", self.n_clusters, optional=True)
         check_count("n_neighbours", self.n_neighbours, optional=True)
-        check_count("random_state", self.random_state, minimum=0, optional=True)
 
     def predict(self, views: Any) -> np.ndarray:
         """The head's prediction for new rows or, if the model was fitted without labels, their clusters."""
@@ -110,7 +114,7 @@ class SpectralFusion(RepresentationMethod, stored_as="SpectralFusion"):
         return nearest_centre(self._place(self._prepare(views)), self.centres_)
 
     def _learn(self, views: Views, labels: Labels) -> None:
-        sample = Sample.draw(views, labels, np.random.default_rng(self.random_state))
+        sample = KernelSample(views, labels, self.random_state)
         self.landmark_rows_ = sample.rows[: sample.n_landmarks]
         size = len(self.landmark_rows_)
         if (self.n_clusters or 0) >= size:
@@ -122,6 +126,9 @@ class SpectralFusion(RepresentationMethod, stored_as="SpectralFusion"):
         neighbours = self._neighbours(kernels, landmarks.present, fitted=True)
         del kernels
         self._partition(neighbours + neighbours.T)
+        order = sample.stored_order
+        self.kernels_, self.eigenvectors_ = self.kernels_.take(order), self.eigenvectors_[order]
+        self.landmark_rows_ = self.landmark_rows_[order]
 
     def _partition(self, links: sp.csr_array) -> None:
         size = links.shape[0]
@@ -150,9 +157,8 @@ class SpectralFusion(RepresentationMethod, stored_as="SpectralFusion"):
 
     def _place(self, views: Views) -> np.ndarray:
         """Extend the eigenvectors to new rows: each is its mean over the neighbours, divided by its eigenvalue."""
-        parts = self.kernels_.in_blocks(views)
-        means = [self._neighbours(self.kernels_(part), part.present) @ self.eigenvectors_ for part in parts]
-        return np.vstack(means) / np.maximum(self.eigenvalues_, MIN_EIGENVALUE)
+        means = self.kernels_.apply(lambda *rows: self._neighbours(*rows) @ self.eigenvectors_, views)
+        return means / np.maximum(self.eigenvalues_, MIN_EIGENVALUE)
 
     def _neighbours(self, kernels: list[np.ndarray], present: np.ndarray, fitted: bool = False) -> sp.csr_array:
         """Each row's weights on its nearest landmarks, which sum to one."""

@@ -1,69 +1,37 @@
 """The baselines that compare whole rows: kernel ridge on one view or on all, and label spreading."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from mvrl.core.storable import storable
+from mvrl.data.labels import Labels
+from mvrl.data.views import Views
 from mvrl.graph.diffusion import PRIOR_MASS, Diffusion, neighbour_weights
 from mvrl.linalg.ridge import KernelRidge, scores_of
-from mvrl.methods.baselines.landmarks import Sample
+from mvrl.methods.base import MultiViewMethod
+from mvrl.methods.baselines.landmarks import KernelSample
+from mvrl.methods.blending import calibrate
 from mvrl.methods.folds import Folds
-from mvrl.methods.fusion.blend import calibrate
-from mvrl.methods.fusion.method import LandmarkMethod
+from mvrl.methods.missingness import MissingnessOffset
 
-RIDGES = (0.1, 0.01, 1.0, 10.0)  # the first of each wins where no row can be held out
-FURTHER_RIDGES = (0.3, 3.0, 0.03, 0.001)  # for values, whose error is more sensitive to the ridge than a class is
-PRIOR_WEIGHTS = (0.25, 0.0, 0.1, 0.5, 1.0)  # few labels give small scores, which the full class shares would swamp
-
-NEIGHBOURS = (10, 5, 30)  # the first of each wins where no row can be held out
+# The first of each grid wins where no row can be held out.
+CLASS_RIDGES = (0.1, 0.01, 1.0, 10.0)
+VALUE_RIDGES = (*CLASS_RIDGES, 0.3, 3.0, 0.03, 0.001)  # a value's error is more sensitive to the ridge
+RIDGE_PRIOR_WEIGHTS = (
+    0.25,
+    0.0,
+    0.1,
+    0.5,
+    1.0,
+)  # few labels give small scores, which whole priors would swamp
+NEIGHBOURS = (10, 5, 30)
 ALPHAS = (0.9, 0.5, 0.98)
 SPREAD_PRIOR_WEIGHTS = (1.0, 0.5, 0.0)  # below 1, large classes lose the head start of having more labels
 
 
-@storable("RidgeClassifier")
-@dataclass(frozen=True)
-class RidgeClassifier:
-    """Least squares on the folds' targets, with the ridge, intercept and temperature that suit the held-out rows."""
-
-    coefficients: np.ndarray
-    intercept: np.ndarray
-    merit: float
-
-    @classmethod
-    def fit(cls, kernel: np.ndarray, folds: Folds) -> "RidgeClassifier":
-        ridges, prior_weights = (
-            (RIDGES, PRIOR_WEIGHTS) if folds.response.categorical else (RIDGES + FURTHER_RIDGES, (1.0,))
-        )
-        solutions, shares = folds.regress(lambda rows: KernelRidge(kernel, rows), ridges), folds.shares
-        fits = zip(solutions, np.hsplit(scores_of(kernel, np.hstack(solutions)), len(ridges)))
-        options = [
-            (solution, scores, weight * shares - origin)
-            for solution, scores in fits
-            for origin in (scores[folds.labelled].mean(axis=0), 0)
-            for weight in prior_weights
-        ]
-        merits = [folds.merit(scores + intercept) for _, scores, intercept in options]
-        solution, scores, intercept = options[np.argmax(merits)]
-        factor, shift = calibrate(scores + intercept, folds)
-        return cls(factor * folds.model(solution), factor * folds.model(intercept) + shift, max(merits))
-
-    def logits(self, kernel: np.ndarray) -> np.ndarray:
-        return kernel @ self.coefficients + self.intercept
-
-
-def spread(graph: Diffusion, folds: Folds, alpha: float) -> tuple[np.ndarray, np.ndarray]:
-    """The mean of the targets that arrive, less the fold's own mean: at the landmarks, and for every row."""
-    if folds.response.categorical:
-        return graph.spread(folds.known(), folds.shares.reshape(-1, folds.n_outputs), alpha)
-    mass = folds.trains.astype(np.float32)
-    totals, arrived = np.hsplit(graph(np.hstack([mass * (folds.targets - folds.shares), mass]), alpha)[0], 2)
-    means = totals / (np.abs(arrived) + PRIOR_MASS)
-    excess = np.clip(means, folds.targets.min(), folds.targets.max())  # the iteration is inexact where little arrives
-    return excess, graph.neighbours @ excess
-
-
-class BestView(LandmarkMethod, stored_as="BestView"):
+class BestView(MultiViewMethod, stored_as="BestView"):
     """Kernel ridge on the one view that predicts held-out labels best.
 
     A row is predicted from the best of the views that it has.
@@ -89,25 +57,36 @@ class BestView(LandmarkMethod, stored_as="BestView"):
     array([1, 0])
     """
 
+    min_views = 1
+    keeps_rows = True
+    revision = 2
+
     def __init__(self, scale: str = "auto", random_state: int | None = 0, task: str = "classification") -> None:
         self.scale = scale
         self.random_state = random_state
         self.task = task
 
-    def _learn(self, kernels: list[np.ndarray], sample: Sample, folds: Folds) -> np.ndarray:
-        self.classifiers_ = [RidgeClassifier.fit(kernel, folds) for kernel in kernels]
-        self.ranking_ = np.argsort([-classifier.merit for classifier in self.classifiers_], kind="stable")
-        return self._outputs(kernels, sample.views.present)
+    def _fit(self, views: Views, labels: Labels) -> np.ndarray:
+        sample = KernelSample(views, labels, self.random_state)
+        folds = sample.draw_folds()
+        self.kernels_, self.response_ = sample.kernels.take(sample.stored_order), folds.response
+        models = [TunedKernelRidge.fit(kernel, folds) for kernel in sample.values]
+        self.classifiers_ = [model.take(sample.stored_order) for model in models]
+        self.ranking_ = np.argsort([-model.validation_score for model in models], kind="stable")
+        return sample.extend(self._outputs(models, sample.values, sample.views.present), views, self._predict)
 
-    def _outputs(self, kernels: list[np.ndarray], present: np.ndarray) -> np.ndarray:
+    def _predict(self, views: Views) -> np.ndarray:
+        return self.kernels_.apply(partial(self._outputs, self.classifiers_), views)
+
+    def _outputs(self, models: list["TunedKernelRidge"], values: list[np.ndarray], present: np.ndarray) -> np.ndarray:
         chosen = self.ranking_[present[:, self.ranking_].argmax(axis=1)]
-        logits = np.empty((len(present), len(self.classifiers_[0].intercept)), np.float32)
+        scores = np.empty((len(present), len(models[0].intercept)), np.float32)
         for v in np.unique(chosen):
-            logits[chosen == v] = self.classifiers_[v].logits(kernels[v])[chosen == v]
-        return logits
+            scores[chosen == v] = models[v](values[v], present)[chosen == v]
+        return self.response_(scores)
 
 
-class Concatenation(LandmarkMethod, stored_as="Concatenation"):
+class Concatenation(MultiViewMethod, stored_as="Concatenation"):
     """Kernel ridge on the mean of the views' kernels, which is ridge on their feature maps side by side.
 
     Parameters
@@ -120,7 +99,7 @@ class Concatenation(LandmarkMethod, stored_as="Concatenation"):
 
     Attributes
     ----------
-    classifier_ : RidgeClassifier
+    classifier_ : TunedKernelRidge
         The coefficients on the landmarks, with the ridge that predicts held-out labels best.
 
     Examples
@@ -131,21 +110,31 @@ class Concatenation(LandmarkMethod, stored_as="Concatenation"):
     1.0
     """
 
+    min_views = 1
+    keeps_rows = True
+    revision = 2
+
     def __init__(self, scale: str = "auto", random_state: int | None = 0, task: str = "classification") -> None:
         self.scale = scale
         self.random_state = random_state
         self.task = task
 
-    def _learn(self, kernels: list[np.ndarray], sample: Sample, folds: Folds) -> np.ndarray:
-        joint = sample.joint_kernel(self.kernels_, kernels)
-        self.classifier_ = RidgeClassifier.fit(joint, folds)
-        return self.classifier_.logits(joint)
+    def _fit(self, views: Views, labels: Labels) -> np.ndarray:
+        sample = KernelSample(views, labels, self.random_state)
+        folds = sample.draw_folds()
+        self.kernels_, self.response_ = sample.kernels.take(sample.stored_order), folds.response
+        model = TunedKernelRidge.fit(sample.joint, folds)
+        self.classifier_ = model.take(sample.stored_order)
+        return sample.extend(self.response_(model(sample.joint, sample.views.present)), views, self._predict)
 
-    def _outputs(self, kernels: list[np.ndarray], present: np.ndarray) -> np.ndarray:
-        return self.classifier_.logits(self.kernels_.mix(kernels, present))
+    def _predict(self, views: Views) -> np.ndarray:
+        return self.response_(self.kernels_.apply(self._scores, views))
+
+    def _scores(self, values: list[np.ndarray], present: np.ndarray) -> np.ndarray:
+        return self.classifier_(self.kernels_.mix(values, present), present)
 
 
-class Spreading(LandmarkMethod, stored_as="Spreading"):
+class Spreading(MultiViewMethod, stored_as="Spreading"):
     """Label spreading (Zhou et al. 2004) over the nearest neighbours in the mean of the views' kernels.
 
     Parameters
@@ -161,7 +150,7 @@ class Spreading(LandmarkMethod, stored_as="Spreading"):
     k_ : int
         The number of neighbours that predicts held-out labels best.
     alpha_ : float
-        Likewise the reach, from 0 to 1.
+        Likewise how far the labels spread, from 0 to 1.
 
     Examples
     --------
@@ -172,24 +161,80 @@ class Spreading(LandmarkMethod, stored_as="Spreading"):
     True
     """
 
+    min_views = 1
+    keeps_rows = True
+    revision = 2
+
     def __init__(self, scale: str = "auto", random_state: int | None = 0, task: str = "classification") -> None:
         self.scale = scale
         self.random_state = random_state
         self.task = task
 
-    def _learn(self, kernels: list[np.ndarray], sample: Sample, folds: Folds) -> np.ndarray:
-        best = -np.inf
-        for k, diffusion in zip(NEIGHBOURS, sample.graphs(self.kernels_, kernels, NEIGHBOURS)):
+    def _fit(self, views: Views, labels: Labels) -> np.ndarray:
+        sample = KernelSample(views, labels, self.random_state)
+        folds, best = sample.draw_folds(), -np.inf
+        self.view_weights_ = folds.missingness.graph_weights(len(views.matrices))
+        for k, graph in zip(NEIGHBOURS, sample.graphs(NEIGHBOURS, self.view_weights_)):
             for alpha in ALPHAS:
-                field, excess = spread(diffusion, folds, alpha)
-                for weight in SPREAD_PRIOR_WEIGHTS:
-                    intercept = weight * folds.shares
-                    if (merit := folds.merit(excess + intercept)) > best:
-                        best, chosen = merit, (k, alpha, field, intercept, excess + intercept)
-        self.k_, self.alpha_, field, intercept, scores = chosen
-        factor, shift = calibrate(scores, folds)
-        self.field_, self.intercept_ = factor * folds.model(field), factor * folds.model(intercept) + shift
-        return factor * folds.model(scores) + shift
+                at_landmarks, excess = spread_labels(graph, folds, alpha)
+                for intercept in (weight * folds.means for weight in SPREAD_PRIOR_WEIGHTS):
+                    if (score := folds.validation_score(excess + intercept)) > best:
+                        best, chosen = score, (k, alpha, at_landmarks, intercept, excess + intercept)
+        self.k_, self.alpha_, at_landmarks, intercept, scores = chosen
+        factor, shift, self.absence_ = calibrate(scores, folds)
+        self.kernels_, self.response_ = sample.kernels.take(sample.stored_order), folds.response
+        self.field_ = factor * folds.model(at_landmarks)[sample.stored_order]
+        self.intercept_ = factor * folds.model(intercept) + shift
+        scores = factor * folds.model(scores) + shift + self.absence_(sample.views.present)
+        return sample.extend(self.response_(scores), views, self._predict)
 
-    def _outputs(self, kernels: list[np.ndarray], present: np.ndarray) -> np.ndarray:
-        return neighbour_weights(self.kernels_.nearness(kernels, present), self.k_) @ self.field_ + self.intercept_
+    def _predict(self, views: Views) -> np.ndarray:
+        return self.response_(self.kernels_.apply(self._spread, views) + self.intercept_ + self.absence_(views.present))
+
+    def _spread(self, values: list[np.ndarray], present: np.ndarray) -> np.ndarray:
+        return neighbour_weights(self.kernels_.nearness(values, present, self.view_weights_), self.k_) @ self.field_
+
+
+@storable("RidgeClassifier")
+@dataclass(frozen=True)
+class TunedKernelRidge:
+    """Least squares on the folds' targets, with the ridge, intercept and temperature that suit the held-out rows."""
+
+    coefficients: np.ndarray
+    intercept: np.ndarray
+    validation_score: float
+    absence: MissingnessOffset = field(default_factory=MissingnessOffset)
+
+    @classmethod
+    def fit(cls, kernel: np.ndarray, folds: Folds) -> "TunedKernelRidge":
+        ridges, weights = (CLASS_RIDGES, RIDGE_PRIOR_WEIGHTS) if folds.response.categorical else (VALUE_RIDGES, (1.0,))
+        solutions = folds.regress(lambda rows: KernelRidge(kernel, rows), ridges)
+        fits = zip(solutions, np.hsplit(scores_of(kernel, np.hstack(solutions)), len(ridges)))
+        options = [
+            (solution, scores, weight * folds.means - origin)
+            for solution, scores in fits
+            for origin in (scores[folds.labelled].mean(axis=0), 0)
+            for weight in weights
+        ]
+        validation_scores = [folds.validation_score(scores + intercept) for _, scores, intercept in options]
+        solution, scores, intercept = options[np.argmax(validation_scores)]
+        factor, shift, absence = calibrate(scores + intercept, folds)
+        intercept = factor * folds.model(intercept) + shift
+        return cls(factor * folds.model(solution), intercept, max(validation_scores), absence)
+
+    def __call__(self, kernel: np.ndarray, present: np.ndarray) -> np.ndarray:
+        return kernel @ self.coefficients + self.intercept + self.absence(present)
+
+    def take(self, order: np.ndarray) -> "TunedKernelRidge":
+        return replace(self, coefficients=self.coefficients[order])
+
+
+def spread_labels(graph: Diffusion, folds: Folds, alpha: float) -> tuple[np.ndarray, np.ndarray]:
+    """The mean of the targets that arrive, less each fold's own mean: at the landmarks, and for every row."""
+    if folds.response.categorical:
+        return graph.spread(folds.known(), folds.means.reshape(-1, folds.n_outputs), alpha)
+    mass = folds.trains.astype(np.float32)
+    totals, arrived = np.hsplit(graph(np.hstack([mass * (folds.targets - folds.means), mass]), alpha)[0], 2)
+    means = totals / (np.abs(arrived) + PRIOR_MASS)
+    excess = np.clip(means, folds.targets.min(), folds.targets.max())  # the iteration is inexact where little arrives
+    return excess, graph.neighbours @ excess

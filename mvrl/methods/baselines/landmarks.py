@@ -1,9 +1,9 @@
-"""The rows that a kernel method trains on, and the few among them that every row is compared with."""
+"""The bounded sample of rows that a method trains on, and the few among them that every row is compared with."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import TypeVar
 
@@ -15,6 +15,7 @@ from mvrl.data.labels import Labels
 from mvrl.data.views import Views
 from mvrl.graph.diffusion import Diffusion
 from mvrl.linalg.kernels import Kernels
+from mvrl.methods.folds import N_FOLDS, Folds
 
 T = TypeVar("T")
 
@@ -40,46 +41,62 @@ def one_sample(codes: np.ndarray) -> Iterator[None]:
         _study_codes.reset(token)
 
 
-@dataclass(frozen=True)
-class Sample:
-    """`views` and `labels` of the given `rows` of the data. The first `n_landmarks` are the landmarks."""
+class KernelSample:
+    """The `views` and `labels` of the `rows` that a kernel method trains on. The first `n_landmarks` are the landmarks.
 
-    rows: np.ndarray
-    n_landmarks: int
-    views: Views
-    labels: Labels
-    recurs: bool = False  # whether fits with other labels take the same rows
+    Small data is taken whole. Otherwise labelled rows come first, then random ones, and the rest count as new rows.
+    `values` holds each of the `kernels` as a matrix of these rows x landmarks.
+    """
 
-    @classmethod
-    def draw(cls, views: Views, labels: Labels, rng: np.random.Generator) -> "Sample":
-        """Small data is taken whole. Otherwise labelled rows come first, then random ones."""
+    def __init__(self, views: Views, labels: Labels, random_state: int | None) -> None:
+        self._rng = np.random.default_rng(random_state)
         codes, whole = _study_codes.get(), views.n_rows <= MAX_LANDMARKS
         in_study = codes is not None and len(codes) == views.n_rows and bool((codes[labels.known] >= 0).all())
         favoured = replace(labels, codes=codes) if codes is not None and in_study else labels
-        rows = np.arange(views.n_rows) if whole else by_priority(views, favoured, rng)[:MAX_ROWS]
-        n_landmarks, n_views = min(len(rows), MAX_LANDMARKS), len(views.matrices)
+        self.rows = np.arange(views.n_rows) if whole else by_priority(views, favoured, self._rng)[:MAX_ROWS]
+        self.n_landmarks, n_views = min(len(self.rows), MAX_LANDMARKS), len(views.matrices)
+        columns = self.n_landmarks * (2 * n_views + 2) + 12 * labels.n_classes * (n_views + 6)
         require_memory(
-            4 * (len(rows) + n_landmarks) * (n_landmarks * (2 * n_views + 2) + 12 * labels.n_classes * (n_views + 6)),
+            4 * (len(self.rows) + self.n_landmarks) * columns,
             f"Learning {labels.n_classes} classes from {n_views} views",
             "Join related views, or merge rare classes.",
         )
-        return cls(rows, n_landmarks, views.take(rows), labels.take(rows), whole or in_study)
+        self.views, self.labels = views.take(self.rows), labels.take(self.rows)
+        self._recurs = whole or in_study  # fits with other labels take the same rows
+
+    @property
+    def kernels(self) -> Kernels:
+        return self._kernels_and_values[0]
+
+    @property
+    def values(self) -> list[np.ndarray]:
+        return self._kernels_and_values[1]
+
+    @cached_property
+    def joint(self) -> np.ndarray:
+        """The values of the views' mean kernel."""
+        return self.shared("joint kernel", lambda: self.kernels.mix(self.values, self.views.present))
+
+    @cached_property
+    def stored_order(self) -> np.ndarray:
+        """The order in which a model keeps the landmarks, and whatever it has for each. It hides their places."""
+        return self.shared("stored order", self.views.take(slice(self.n_landmarks)).anonymous_order)
+
+    def draw_folds(self, most: int = N_FOLDS) -> Folds:
+        return Folds.draw(self.labels, self._rng, most, self.views.present)
 
     def shared(self, name: str, compute: Callable[[], T]) -> T:
         """Work that depends on these rows' views alone, done once for all the fits of a study or a sweep."""
-        return shared((name, self._fingerprint), compute) if self.recurs else compute()
+        return shared((name, self._fingerprint), compute) if self._recurs else compute()
 
-    def joint_kernel(self, kernels: Kernels, values: list[np.ndarray]) -> np.ndarray:
-        return self.shared("joint kernel", lambda: kernels.mix(values, self.views.present))
+    def graphs(self, sizes: Sequence[int], weights: np.ndarray) -> list[Diffusion]:
+        """The graph of the joint kernel, with these `weights` of the views, for each number of neighbours."""
+        nearness = cache(lambda: self.kernels.nearness(self.values, self.views.present, weights))
 
-    def graphs(self, kernels: Kernels, values: list[np.ndarray], sizes: Sequence[int]) -> list[Diffusion]:
-        """The graph of the joint kernel for each number of neighbours."""
-        nearness = cache(lambda: kernels.nearness(values, self.views.present))
-        return [self.shared(f"graph of {k}", lambda k=k: Diffusion(nearness(), k)) for k in sizes]  # type: ignore[misc]
+        def graph(k: int) -> Diffusion:
+            return self.shared(f"graph of {k} by {weights.tolist()}", lambda: Diffusion(nearness(), k))
 
-    @cached_property
-    def _fingerprint(self) -> str:
-        return fingerprint((self.views, self.n_landmarks))
+        return list(map(graph, sizes))
 
     def extend(self, known: np.ndarray, views: Views, predict: Callable[[Views], np.ndarray]) -> np.ndarray:
         """Spread results for the sample over all rows, treating the others as new rows."""
@@ -90,6 +107,23 @@ class Sample:
             rows = others[start : start + MAX_ROWS]
             result[rows] = predict(views.take(rows))
         return result
+
+    @cached_property
+    def _kernels_and_values(self) -> tuple[Kernels, list[np.ndarray]]:
+        return self.shared("kernels", lambda: Kernels.fit(self.views, self.n_landmarks))
+
+    @cached_property
+    def _fingerprint(self) -> str:
+        return fingerprint((self.views, self.n_landmarks))
+
+
+def labelled_sample(views: Views, labels: Labels, rng: np.random.Generator) -> tuple[Views, Labels]:
+    """The labelled rows, or a bounded sample of them, for a method that learns nothing from the others."""
+    rows = np.flatnonzero(labels.known)
+    if len(rows) > MAX_ROWS:
+        queue = by_priority(views, labels, rng)
+        rows = queue[labels.known[queue]][:MAX_ROWS]
+    return views.take(rows), labels.take(rows)
 
 
 def by_priority(views: Views, labels: Labels, rng: np.random.Generator) -> np.ndarray:

@@ -10,10 +10,11 @@ from sklearn.exceptions import ConvergenceWarning
 from mvrl.core.storable import storable
 from mvrl.data.labels import Labels
 from mvrl.data.views import Views
+from mvrl.methods.base import MultiViewMethod
 from mvrl.methods.baselines.columns import Columns, line_gain
-from mvrl.methods.columns.method import ColumnMethod
+from mvrl.methods.baselines.landmarks import labelled_sample
+from mvrl.methods.blending import calibrate
 from mvrl.methods.folds import Folds
-from mvrl.methods.fusion.blend import calibrate
 from mvrl.tasks.heads import ridge_path
 
 L1_RATIO = 0.9
@@ -23,6 +24,59 @@ RIDGE_COLUMNS = 2000
 MIN_SWEEPS, MAX_SWEEPS, TOTAL_SWEEPS = 5, 100, 400  # a sweep over the columns costs as much again for each class
 
 Path = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+class ElasticNet(MultiViewMethod, stored_as="ElasticNet"):
+    """scikit-learn's elastic net (Zou and Hastie 2005) on all views' columns, tuned on held-out rows.
+
+    It minimises squared error plus a penalty that is nine tenths lasso, or all ridge if that predicts better. The
+    targets are the values, the classes' indicators, or for survival the deviance residuals.
+
+    Parameters
+    ----------
+    scale : {"auto", "standard", "unit", "tfidf", "none"}
+        How each view is scaled.
+    random_state : int or None
+        Seeds the inner folds.
+    task : {"classification", "regression", "survival"}
+
+    Attributes
+    ----------
+    l1_ratio_ : float
+        The lasso's part in the chosen penalty.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=(60, 200))
+    >>> model = ElasticNet(task="regression").fit([x[:50]], 3 * x[:50, 0])
+    >>> model.l1_ratio_, model.score([x[50:]], 3 * x[50:, 0]) > 0.95
+    (0.9, True)
+    """
+
+    learns_from_unlabelled = False
+    min_views = 1
+    winsorise = True
+    revision = 2
+
+    def __init__(self, scale: str = "auto", random_state: int | None = 0, task: str = "classification") -> None:
+        self.scale = scale
+        self.random_state = random_state
+        self.task = task
+
+    def _fit(self, views: Views, labels: Labels) -> np.ndarray:
+        rng = np.random.default_rng(self.random_state)
+        sample, labels = labelled_sample(views, labels, rng)
+        folds = Folds.draw(labels, rng, present=sample.present)
+        fits = {0.0: ridge(sample, folds), L1_RATIO: lasso(sample, folds)}
+        scores = {ratio: np.hstack([model(sample) for model in models]) + folds.means for ratio, models in fits.items()}
+        self.l1_ratio_ = min(scores, key=lambda ratio: np.square(folds.held_out(scores[ratio]) - folds.truth).sum())
+        self.model_, self.response_ = fits[self.l1_ratio_][0], folds.response
+        self.factor_, shift, self.absence_ = calibrate(scores[self.l1_ratio_], folds)
+        self.intercept_ = self.factor_ * folds.model(folds.means) + shift
+        return self._predict(views)
+
+    def _predict(self, views: Views) -> np.ndarray:
+        return self.response_(self.factor_ * self.model_(views) + self.intercept_ + self.absence_(views.present))
 
 
 @storable("Linear")
@@ -82,40 +136,3 @@ def _tuned(views: Views, folds: Folds, path: Path, limit: int) -> list[Linear]:
         fits.append((columns, weights))
     best = np.argmin(errors) if len(folds.held_rows) else len(fits[0][1]) // 2
     return [Linear.of_used(columns, weights[best]) for columns, weights in fits]
-
-
-class ElasticNet(ColumnMethod, stored_as="ElasticNet"):
-    """scikit-learn's elastic net (Zou and Hastie 2005) on all views' columns, tuned on held-out rows.
-
-    It minimises squared error plus a penalty that is nine tenths lasso, or all ridge if that predicts better. The
-    targets are the values, the classes' indicators, or for survival the deviance residuals.
-
-    Parameters
-    ----------
-    scale : {"auto", "standard", "unit", "tfidf", "none"}
-        How each view is scaled.
-    random_state : int or None
-        Seeds the inner folds.
-    task : {"classification", "regression", "survival"}
-
-    Attributes
-    ----------
-    l1_ratio_ : float
-        The lasso's part in the chosen penalty.
-
-    Examples
-    --------
-    >>> x = np.random.default_rng(0).normal(size=(60, 200))
-    >>> model = ElasticNet(task="regression").fit([x[:50]], 3 * x[:50, 0])
-    >>> model.l1_ratio_, model.score([x[50:]], 3 * x[50:, 0]) > 0.95
-    (0.9, True)
-    """
-
-    def _learn(self, views: Views, labels: Labels, rng: np.random.Generator) -> None:
-        folds = Folds.draw(labels, rng)
-        fits = {0.0: ridge(views, folds), L1_RATIO: lasso(views, folds)}
-        scores = {ratio: np.hstack([model(views) for model in models]) + folds.shares for ratio, models in fits.items()}
-        self.l1_ratio_ = min(scores, key=lambda ratio: np.square(folds.held_out(scores[ratio]) - folds.truth).sum())
-        self.model_, self.response_ = fits[self.l1_ratio_][0], folds.response
-        self.factor_, shift = calibrate(scores[self.l1_ratio_], folds)
-        self.intercept_ = self.factor_ * folds.model(folds.shares) + shift

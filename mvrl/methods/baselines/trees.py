@@ -1,9 +1,8 @@
-"""scikit-learn's trees as plain arrays, which save without pickle, and the table that they are grown on."""
+"""Regression trees with several outputs: the table that they are grown on, one tree, and a stored sum of many."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,11 +11,69 @@ from mvrl.core.storable import storable
 from mvrl.data.views import Views
 from mvrl.methods.baselines.columns import Columns, step_gain
 
-MIN_COLUMNS, MAX_COLUMNS = 300, 2000
-MAX_CANDIDATES = 80
-ROUND_CELLS = 16_000  # that a round of boosting searches at each depth
+MIN_COLUMNS, MAX_COLUMNS = 600, 2000
+ROWS_PER_BIN, MIN_BINS = 8, 24
 LEAF = -1
 MIN_WEIGHT = 0.1  # a smaller part of a row divides no further, which bounds the time
+
+
+class TreeShape(NamedTuple):
+    """`n_candidates` random columns compete for each split, with their best cut or with a random one.
+
+    `ridge` is added to the curvature in each node, which draws the values of small ones towards zero.
+    """
+
+    max_depth: int
+    min_leaf: int
+    n_candidates: int
+    ridge: float = 0.0
+    random_cuts: bool = False
+
+
+class Tree(NamedTuple):
+    """Arrays with an entry for each node. `sizes` counts its training rows, and `values` is nodes x outputs."""
+
+    children: np.ndarray
+    features: np.ndarray
+    thresholds: np.ndarray
+    sizes: np.ndarray
+    values: np.ndarray
+
+
+class TreeTable:
+    """The most promising columns of some training rows, in which a row that lacks a view borrows a random row's.
+
+    A tree would otherwise learn who lacks the view.
+    """
+
+    def __init__(self, views: Views, targets: np.ndarray, rng: np.random.Generator) -> None:
+        from scipy.stats import rankdata
+
+        from mvrl.methods.baselines.growing import BIN_WIDTH, N_BINS  # imports Numba
+
+        self.targets, self.rng = targets, rng
+        self.columns = Columns.screen(views, targets, step_gain, int(np.clip(views.n_rows, MIN_COLUMNS, MAX_COLUMNS)))
+        table = self.columns(views)
+        for view, present in enumerate(views.present.T):
+            if present.any() and not present.all():
+                donors, of_view = rng.choice(np.flatnonzero(present), (~present).sum()), self.columns.view_of == view
+                table[np.ix_(~present, of_view)] = table[np.ix_(donors, of_view)]
+        self.n_rows, self.width = table.shape
+        self.values = np.ascontiguousarray(table.T, np.float32)
+        n_bins = np.clip(self.n_rows / ROWS_PER_BIN, MIN_BINS, N_BINS - 1)
+        self.ranks = (rankdata(self.values, axis=1) * (BIN_WIDTH * n_bins / self.n_rows)).astype(np.uint16, order="C")
+
+    def grow(
+        self, rows: np.ndarray, gradients: np.ndarray, curvatures: np.ndarray, shape: TreeShape, counted: np.ndarray
+    ) -> tuple[Tree, np.ndarray]:
+        """Split `rows`, and give each node the Newton step of the `counted` rows. Also return the leaves of those."""
+        from mvrl.methods.baselines.growing import grow, node_totals
+
+        gradients, weights = np.ascontiguousarray(gradients, float), curvatures.mean(axis=1, dtype=float)
+        *splits, sizes = grow(self.values, self.ranks, rows.copy(), gradients, weights, *shape, self.rng)
+        totals, leaves = node_totals(*splits, self.values, counted, np.hstack([gradients, curvatures]))
+        steps = totals[:, : gradients.shape[1]] / (totals[:, gradients.shape[1] :] + shape.ridge)
+        return Tree(splits[0], splits[1], splits[2], sizes, steps), leaves
 
 
 @storable("Trees")
@@ -36,26 +93,17 @@ class Trees:
     values: sp.csr_array
 
     @classmethod
-    def pack(cls, columns: Columns, trees: Sequence[Any], values: Sequence[np.ndarray]) -> "Trees":
-        """From fitted decision trees, and for each a matrix of nodes x outputs."""
-        nodes = [tree.tree_ for tree in trees]
-        sizes = [tree.node_count for tree in nodes]
-        roots = np.cumsum([0, *sizes[:-1]])
-        children = np.vstack([np.column_stack([tree.children_left, tree.children_right]) for tree in nodes])
-        splits = children[:, 0] != LEAF
-        features = np.concatenate([tree.feature for tree in nodes])
-        children += np.repeat(roots, sizes)[:, None]
-        n_rows = np.concatenate([tree.weighted_n_node_samples for tree in nodes])
+    def pack(cls, columns: Columns, trees: Sequence[Tree]) -> "Trees":
+        n_nodes = [len(tree.features) for tree in trees]
+        roots = np.cumsum([0, *n_nodes[:-1]])
+        children, features, thresholds, sizes, values = map(np.concatenate, zip(*trees))
+        splits = features != LEAF
+        children += np.repeat(roots, n_nodes)[:, None]
         used = np.isin(np.arange(len(columns.view_of)), features[splits])
-        return cls(
-            columns.only(used),
-            roots,
-            children.astype(np.int32),
-            np.where(splits, used.cumsum()[features.clip(0)] - 1, LEAF).astype(np.int32),
-            np.concatenate([tree.threshold for tree in nodes]),
-            (n_rows[children] / n_rows[:, None]).astype(np.float32),
-            sp.csr_array(np.vstack(values), dtype=np.float32),
-        )
+        features = np.where(splits, used.cumsum()[features] - 1, LEAF).astype(np.int32)
+        shares = (sizes[children] / sizes[:, None]).astype(np.float32)
+        values = sp.csr_array(values, dtype=np.float32)
+        return cls(columns.only(used), roots, children, features, thresholds, shares, values)
 
     def __call__(self, views: Views) -> np.ndarray:
         return self.columns.in_blocks(views, self._sum_of_leaves, 16 * len(self.roots))
@@ -94,42 +142,3 @@ class Trees:
             rows = np.append(rows[one_way], np.repeat(rows[both_ways], 2))
         weights, rows, nodes = map(np.concatenate, zip(*ends))
         return sp.csr_array((weights, (rows, nodes)), (len(table), len(self.features)))
-
-
-def tree_table(views: Views, targets: np.ndarray, rng: np.random.Generator) -> tuple[Columns, np.ndarray]:
-    """The columns to grow trees on, and their table, in which a row that lacks a view borrows a random row's.
-
-    A tree would otherwise learn who lacks the view, and read a new cohort that all lack it as one kind of row.
-    """
-    columns = Columns.screen(views, targets, step_gain, int(np.clip(views.n_rows, MIN_COLUMNS, MAX_COLUMNS)))
-    table = columns(views)
-    for view, present in enumerate(views.present.T):
-        if present.any() and not present.all():
-            donors, of_view = rng.choice(np.flatnonzero(present), (~present).sum()), columns.view_of == view
-            table[np.ix_(~present, of_view)] = table[np.ix_(donors, of_view)]
-    return columns, table
-
-
-def candidates(table: np.ndarray) -> int:
-    """How many columns compete for each split: a third, but no fewer than a handful."""
-    width = table.shape[1]
-    return min(width, max(4, math.ceil(width / 3)), MAX_CANDIDATES)
-
-
-def affordable(table: np.ndarray, trees_per_round: int = 1) -> int:
-    """The most candidates for a boosted split. Many rows or classes get fewer, down to a forest's usual number."""
-    return max(math.ceil(math.sqrt(table.shape[1])), ROUND_CELLS // (len(table) * trees_per_round))
-
-
-def depth(n_rows: int) -> int:
-    """Of a boosted tree: two up to about 200 rows, and one more for each doubling."""
-    return max(2, int(np.log2(n_rows / 28)))
-
-
-def leaf_size(n_rows: int) -> int:
-    """The fewest rows in a leaf of a boosted tree."""
-    return int(np.clip(n_rows // 12, 1, 20))
-
-
-def draw_seed(rng: np.random.Generator) -> int:
-    return int(rng.integers(2**31))

@@ -6,8 +6,8 @@ from mvrl.core.checks import check_choice, check_count, check_number
 from mvrl.core.matrices import Matrix, blocks, squared_lengths
 from mvrl.core.memory import require_memory
 from mvrl.data.labels import Labels
-from mvrl.data.views import Views
-from mvrl.linalg.canonical import Moments, canonical_projections, oriented
+from mvrl.data.views import Views, row_hashes
+from mvrl.linalg.canonical import Moments, Projection, canonical_projections, oriented
 from mvrl.linalg.kernels import EXACT_SIZE, Kernel, KernelMap, project_kernel
 from mvrl.methods.cca.canonical import CanonicalMethod
 
@@ -57,6 +57,8 @@ class KCCA(CanonicalMethod, stored_as="KCCA"):
     array([1.])
     """
 
+    keeps_rows = True
+
     def __init__(
         self,
         n_components: int | None = None,
@@ -100,8 +102,10 @@ class KCCA(CanonicalMethod, stored_as="KCCA"):
         penalties = [self.ridge * moments.variance(v) / width for v, width in enumerate(views.widths)]
         projections = canonical_projections(moments, self._components(min(moments.rank, n_rows - 1)), penalties)
         self.kernels_ = [feature_map.kernel for feature_map in maps]
-        self.landmarks_ = [feature_map.landmarks for feature_map in maps]
-        self.projections_ = oriented([f.on_kernel_values(projection) for f, projection in zip(maps, projections)])
+        projections = oriented([f.on_kernel_values(projection) for f, projection in zip(maps, projections)])
+        orders = [row_hashes(feature_map.landmarks).argsort() for feature_map in maps]  # which hide the rows' places
+        self.landmarks_ = [feature_map.landmarks[order] for feature_map, order in zip(maps, orders)]
+        self.projections_ = [Projection(p.weights[order], p.offset) for p, order in zip(projections, orders)]
 
     def _embed(self, views: Views) -> list[np.ndarray]:
         return list(map(project_kernel, self.kernels_, self.landmarks_, self.projections_, views.matrices))

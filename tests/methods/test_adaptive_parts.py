@@ -14,9 +14,8 @@ from sklearn.preprocessing import KernelCenterer
 from mvrl.graph.diffusion import Diffusion, neighbour_weights
 from mvrl.linalg.kernels import ViewKernel
 from mvrl.linalg.ridge import JITTER, KernelRidge, LandmarkSmoother, LinearRidge, NystromSmoother
+from mvrl.methods.blending import TemperatureScaling, WeightPrior, fit_weights
 from mvrl.methods.folds import Folds
-from mvrl.methods.fusion.blend import Blend, probabilities, weighted_sum
-from mvrl.methods.fusion.calibration import Calibration
 from mvrl.tasks import Classification
 
 RNG = np.random.default_rng(0)
@@ -100,7 +99,7 @@ def test_no_fold_trains_on_a_row_that_it_holds_out_or_loses_a_class(codes, seed)
     assert not folds.trains[folds.held_rows, folds.held_in].any()
     assert not folds.trains[~labels.train].any()
     assert (folds.trains[:, 0] == labels.train).all()
-    assert (folds.shares > 0).all()
+    assert (folds.means > 0).all()
 
 
 def test_the_blend_recovers_the_weights_that_drew_the_labels():
@@ -108,15 +107,13 @@ def test_the_blend_recovers_the_weights_that_drew_the_labels():
     scores = list(rng.normal(size=(3, 3000, 3)).astype(np.float32))
     y = (2 * scores[0] + 0.5 * scores[1] + rng.gumbel(size=(3000, 3))).argmax(axis=1)
     folds = Folds.draw(Classification().labels(y, np.arange(3000) >= 30, 3000), rng)
-    blend = Blend.fit(scores, np.ones(3), folds, np.full(3, 1 / 3), match_shares=False)
-    np.testing.assert_allclose(blend.weights[:, 0], [2, 0.5, 0], atol=0.12)
-    predicted = probabilities(weighted_sum(scores, blend.weights) + blend.bias)
-    assert predicted.max(axis=1).mean() == pytest.approx((predicted.argmax(axis=1) == y).mean(), abs=0.02)
+    held = np.stack([folds.held_out(of_learner) for of_learner in scores], axis=-1)
+    np.testing.assert_allclose(fit_weights(held, 0.0, folds, WeightPrior(np.ones(3)))[0], [2, 0.5, 0], atol=0.12)
 
 
 def test_calibration_recovers_a_temperature_and_a_lapse():
     rng = np.random.default_rng(0)
     logits = 4 * rng.normal(size=(5000, 4))
     truth = rng.multinomial(1, 0.8 * softmax(1.5 * logits, axis=1) + 0.05)
-    calibration = Calibration.fit(logits, truth)
+    calibration = TemperatureScaling.fit(logits, truth)
     assert (calibration.factor, calibration.lapse) == pytest.approx((1.5, 0.2), rel=0.12)

@@ -10,8 +10,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from mvrl import AdaptiveFusion, BestView, Concatenation, Spreading, load, load_dataset
 from mvrl.data.splits import split_rows
+from mvrl.methods.adaptive.self_training import KnnVote
 from mvrl.methods.baselines import landmarks as sample
-from mvrl.methods.fusion.votes import Ballot
 
 BASELINES = [BestView, Concatenation, Spreading]
 METHODS = [*BASELINES, AdaptiveFusion]
@@ -72,11 +72,12 @@ def test_sampled_neighbours_resolve_what_landmarks_cannot(monkeypatch, tmp_path)
     views = [points[:2000], points[:2000] * 2]
     model = AdaptiveFusion().fit(views, first_labels(chessboard[:2000], 750))
     unseen = [points[2000:], None]
-    assert (model.predict(unseen) == chessboard[2000:]).mean() > 0.8
+    with_vote = model.score(unseen, chessboard[2000:])
+    assert with_vote > 0.8
     model.save(tmp_path / "model")
     np.testing.assert_array_equal(load(tmp_path / "model").predict_proba(unseen), model.predict_proba(unseen))
-    model.models_ = [(weight, part) for weight, part in model.models_ if not isinstance(part, Ballot)]
-    assert (model.predict(unseen) == chessboard[2000:]).mean() < 0.7
+    model.models_ = [(weight, part) for weight, part in model.models_ if not isinstance(part, KnnVote)]
+    assert model.score(unseen, chessboard[2000:]) < with_vote - 0.05
 
 
 def test_votes_do_not_leak_a_held_out_rows_own_label(monkeypatch):

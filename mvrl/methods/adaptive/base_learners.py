@@ -1,0 +1,167 @@
+"""The base learners that learn from the labelled rows alone, and find what a kernel on all columns misses."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from mvrl.data.views import Views
+from mvrl.linalg.gaussian_process import LinearKernels, Slopes, double_centred, kernel_weights
+from mvrl.methods.adaptive.kernel_learners import VIEWS, KernelLearners
+from mvrl.methods.baselines.ensembles import boosted_trees, extra_trees
+from mvrl.methods.baselines.landmarks import KernelSample
+from mvrl.methods.baselines.linear import lasso
+from mvrl.methods.baselines.trees import Tree, Trees, TreeTable
+from mvrl.methods.folds import Folds
+
+Model = Callable[[Views], np.ndarray]
+
+MAX_DUAL_ROWS = 1500
+MAX_EVIDENCE_ROWS = 300
+MAX_RIDGE_ROWS = 400
+RIDGES = np.geomspace(1e2, 1e-8, 21)
+
+
+class BaseLearner(NamedTuple):
+    """A fitted learner. `held` and `fitted` are the held-out rows' and the sample's scores, less the mean target's.
+
+    New rows' scores are the sum of `coefficients` on the kernel learners' bases, `model`'s scores and `bias`.
+    """
+
+    held: np.ndarray
+    fitted: np.ndarray
+    coefficients: np.ndarray | float = 0.0
+    model: Model | None = None
+    bias: np.ndarray | float = 0.0
+
+
+class SupervisedLearners:
+    """Each public method trains one kind of learner in every fold.
+
+    An ensemble has `n_trees` in the model and `n_fold_trees` in the other folds, which only tell how good it is.
+    """
+
+    def __init__(self, kernels: KernelLearners, seed: int | None, n_trees: int, n_fold_trees: int) -> None:
+        self.kernels, self.sample, self.folds = kernels, kernels.sample, kernels.folds
+        self.rng, self.sizes = np.random.default_rng(seed), [n_trees] + [n_fold_trees] * self.folds.trains.shape[1]
+
+    def process(self) -> BaseLearner:
+        duals, slopes = self._dual.gaussian_process(self.sample.values)
+        coefficients = self.kernels.no_coefficients()
+        coefficients[VIEWS:, self._dual.rows] = self.folds.model(duals)
+        scores = sum(kernel[:, self._dual.rows] @ dual for kernel, dual in zip(self.sample.values, duals))
+        return self._of_scores(scores + slopes(self.sample.views), slopes)._replace(coefficients=coefficients)
+
+    def ridge(self) -> BaseLearner:
+        slopes = self._dual.ridge()
+        return self._of_scores(slopes(self.sample.views), slopes)
+
+    def kernel_ridge(self) -> BaseLearner:
+        fit = self.kernels.ridge()
+        return self._of_scores(fit.scores)._replace(coefficients=fit.coefficients)
+
+    def lasso(self) -> BaseLearner:
+        return self._of_models(lasso(self.sample.views, self.folds))
+
+    def boosting(self) -> BaseLearner:
+        return self._of_ensembles(lambda table, n_rounds: boosted_trees(table, self.folds.response, n_rounds))
+
+    def trees(self) -> BaseLearner:
+        return self._of_ensembles(extra_trees)
+
+    @cached_property
+    def _dual(self) -> "DualLearners":
+        return DualLearners(self.sample, self.folds)
+
+    @cached_property
+    def _tables(self) -> list[TreeTable]:
+        views, targets = self.sample.views, self.folds.targets
+        return [TreeTable(views.take(rows), targets[rows], self.rng) for rows, _ in self.folds.training()]
+
+    def _of_ensembles(self, grow: Callable[[TreeTable, int], list[Tree]]) -> BaseLearner:
+        pairs = zip(self._tables, self.sizes)
+        return self._of_models([Trees.pack(table.columns, grow(table, size)) for table, size in pairs])
+
+    def _of_scores(self, scores: np.ndarray, slopes: Slopes | None = None) -> BaseLearner:
+        folds = self.folds
+        origins = np.concatenate([folds.apart(scores)[rows, f].mean(axis=0) for f, rows in enumerate(folds.trains.T)])
+        scores, model = scores - origins, slopes and slopes.only(slice(folds.n_outputs))
+        return BaseLearner(folds.held_out(scores), folds.model(scores), model=model, bias=-folds.model(origins))
+
+    def _of_models(self, models: Sequence[Model]) -> BaseLearner:
+        folds, views, held = self.folds, self.sample.views, np.zeros_like(self.folds.truth)
+        for fold in np.unique(folds.held_in):
+            held[folds.held_in == fold] = models[fold](views.take(folds.held_rows[folds.held_in == fold]))
+        return BaseLearner(held, models[0](views), model=models[0])
+
+
+class DualLearners:
+    """Two learners that work on the inner products of rows, whatever the number of columns.
+
+    They train on `rows`: labelled landmarks, evenly spread if there are many.
+    """
+
+    def __init__(self, sample: KernelSample, folds: Folds) -> None:
+        self.rows = _at_most(folds.labelled[folds.labelled < sample.n_landmarks], MAX_DUAL_ROWS)
+        self.sample, self.folds = sample, folds
+        self.linear = LinearKernels(sample.views.take(self.rows))
+
+    def gaussian_process(self, kernels: list[np.ndarray]) -> tuple[np.ndarray, Slopes]:
+        """One with a Gaussian and a linear kernel a view: its coefficients on the former, and the latter's slopes.
+
+        What the rows of a group share has a kernel too, so that it is not credited to the views.
+        """
+        grams = [kernel[np.ix_(self.rows, self.rows)] for kernel in kernels] + list(self.linear.grams)
+        if (groups := self.sample.labels.groups) is not None:
+            grams.append(groups[self.rows, None] == groups[self.rows])
+        duals = np.concatenate([self._process(grams, trains[self.rows]) for trains in self.folds.trains.T], axis=-1)
+        n_views = len(kernels)
+        return duals[:n_views].astype(np.float32), self.linear.slopes(duals[n_views : 2 * n_views])
+
+    def ridge(self) -> Slopes:
+        """Ridge on each view and on all together, weighted by their held-out errors.
+
+        Each has its own penalty, which can be small enough for signal in directions of tiny variance.
+        """
+        n_views = len(self.linear.grams)
+        mixtures = np.unique(np.vstack([np.eye(n_views), np.full(n_views, 1 / n_views)]), axis=0)
+        errors, duals = map(np.array, zip(*(self._ridge(np.tensordot(mix, self.linear.grams, 1)) for mix in mixtures)))
+        trust = (errors / errors.min()) ** -np.sqrt(len(self.folds.held_rows))
+        return self.linear.slopes(np.tensordot(mixtures.T * trust / trust.sum(), duals, 1))
+
+    def _process(self, grams: list[np.ndarray], trains: np.ndarray) -> np.ndarray:
+        duals, targets = np.zeros((len(grams), len(trains), self.folds.n_outputs)), self.folds.targets[self.rows]
+        if not len(train := np.flatnonzero(trains)):
+            return duals
+        few = _at_most(train, MAX_EVIDENCE_ROWS)
+        of_few = double_centred(np.array([gram[np.ix_(few, few)] for gram in grams], float))
+        weights, noise = kernel_weights(of_few, targets[few] - targets[few].mean(axis=0))
+        terms = (weight * gram[np.ix_(train, train)] for weight, gram in zip(weights, grams))
+        covariance = double_centred(np.asarray(sum(terms)))
+        dual = np.linalg.solve(covariance + noise * np.eye(len(train)), targets[train] - targets[train].mean(axis=0))
+        duals[:, train] = weights[:, None, None] * dual
+        return duals
+
+    def _ridge(self, gram: np.ndarray) -> tuple[float, np.ndarray]:
+        """The least held-out error of any penalty, and all folds' duals with that penalty."""
+        folds, targets = self.folds, self.folds.targets[self.rows].astype(float)
+        duals = np.zeros((len(RIDGES), len(gram), folds.trains.shape[1], folds.n_outputs))
+        errors = np.full(len(RIDGES), 1e-9)
+        for fold, trains in enumerate(folds.trains[self.rows].T):
+            if not len(train := _at_most(np.flatnonzero(trains), MAX_RIDGE_ROWS)):
+                continue
+            centred = targets - targets[train].mean(axis=0)
+            variances, axes = np.linalg.eigh(double_centred(gram[np.ix_(train, train)]))
+            path = axes @ (axes.T @ centred[train] / (variances.clip(0) + RIDGES[:, None])[..., None])
+            path -= path.mean(axis=1, keepdims=True)
+            held = np.flatnonzero(np.isin(self.rows, folds.held_rows[folds.held_in == fold]))
+            across = gram[np.ix_(held, train)] - gram[np.ix_(train, train)].mean(axis=0)
+            errors += np.square(across @ path - centred[held]).sum(axis=(1, 2))
+            duals[:, train, fold] = path
+        best = errors.argmin()
+        return errors[best], duals[best].reshape(len(gram), -1)
+
+
+def _at_most(rows: np.ndarray, limit: int) -> np.ndarray:
+    return rows if len(rows) <= limit else rows[np.linspace(0, len(rows) - 1, limit).astype(int)]

@@ -1,1 +1,0 @@
-"""Learners that look at single columns, where a kernel sees only whole rows."""

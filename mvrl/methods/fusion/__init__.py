@@ -1,1 +1,0 @@
-"""The parts that AdaptiveFusion and the baselines are built from."""
