@@ -63,7 +63,7 @@ _EXPORTS = {
     "load_predictions": "mvrl.experiment.results",
     "load_results": "mvrl.experiment.results",
     "on_epoch": "mvrl.core.epochs",
-    "read_data": "mvrl.io.reading.read",
+    "read_data": "mvrl.io.read",
     "run_study": "mvrl.study.running",
 }
 

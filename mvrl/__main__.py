@@ -10,6 +10,7 @@ from mvrl.experiment.cli import exists, literal_path
 COMMANDS = {
     "fit": ("dataset.path",),
     "predict": ("model", "dataset.path"),
+    "schema": ("dataset.path",),
     "run": (),
     "status": ("results",),
     "report": ("results",),
@@ -20,6 +21,7 @@ USAGE = """usage: mvrl COMMAND [PATH ...] [key=value ...]
 
   mvrl fit PATH output=DIR                  predictions, a model and a verdict, from your files
   mvrl predict MODEL PATH output=FILE.csv   predictions for new rows
+  mvrl schema PATH                          how your files are read, as YAML to edit
   mvrl run sweeps=quickstart                compare methods in a sweep
   mvrl status DIR                           what a sweep has finished, and the time left
   mvrl report DIR                           a sweep's page and tables

@@ -62,13 +62,16 @@ def _import(module: str) -> None:
 
 def _read(dataset: dict[str, Any], model: "MultiViewMethod") -> "MultiViewData":
     """By the names of the views or of their columns. A model fitted on bare matrices knows only their order."""
-    from mvrl.experiment.building import load_data
-    from mvrl.io.reading.new_rows import read_for_model
+    from mvrl.experiment.config import load_data
+    from mvrl.io.read import read_for_model
+    from mvrl.study.absent_columns import require_deciding_columns
 
     if "path" not in dataset:
         return load_data(dataset)
     options = {key: value for key, value in dataset.items() if key not in ("name", "_target_")}
-    return read_for_model(encoders=model.encoders_, schema=model.schema_, **options | {"task": model.task})
+    data, absent = read_for_model(model=model, **options | {"task": model.task})
+    require_deciding_columns(model, data, absent)
+    return data
 
 
 if __name__ == "__main__":

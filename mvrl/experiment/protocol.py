@@ -118,7 +118,7 @@ def _screened(visible: MultiViewData) -> MultiViewData:
 
 def read_splits(path: str, data: MultiViewData) -> list[Split]:
     """A split for each column that holds `train` and `test`. Rows are matched by the column `id`, else by position."""
-    from mvrl.io.reading.tables import read_table  # the readers of tables are slow to import
+    from mvrl.io.tables import read_table  # the readers of tables are slow to import
 
     if not Path(path).is_file():
         raise ValueError(f"protocol.split={path} is not a file.")

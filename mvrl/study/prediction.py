@@ -14,7 +14,7 @@ from mvrl.data.labels import is_known
 from mvrl.data.multiview import MultiViewData, unnamed_views
 from mvrl.evaluation.scored import Scored
 from mvrl.evaluation.shift import find_shifts, recentred
-from mvrl.io.reading.targets import plain_label
+from mvrl.io.schema.values import plain_label
 from mvrl.methods.adaptive.spectral import SpectralFusion
 from mvrl.methods.base import MultiViewMethod
 from mvrl.study.notes import warnings_as_notes

@@ -6,7 +6,7 @@ import pytest
 
 from mvrl import CCA, read_data
 from mvrl.core import memory
-from mvrl.io.reading import arrays
+from mvrl.io.formats import binary
 
 UNLIMITED_V1 = "9223372036854771712"
 LAYOUTS = {  # the process's cgroups, the mounted part of the tree and its file system, and the limits in it
@@ -76,10 +76,10 @@ def test_a_fit_lets_go_of_a_mapped_file_unless_it_holds_changes(tmp_path, mode):
 
 
 def test_large_npy_files_are_read_without_a_copy(tmp_path, monkeypatch):
-    monkeypatch.setattr(arrays, "MAPPED_BYTES", 1000)
+    monkeypatch.setattr(binary, "MAPPED_BYTES", 1000)
     rng = np.random.default_rng(0)
     for name, array in [("a", rng.random((300, 4))), ("b", rng.random((300, 5), "f")), ("labels", np.arange(300) % 3)]:
         np.save(tmp_path / name, array)
     data = read_data(tmp_path)
-    assert [isinstance(view.base, np.memmap) for view in data.views] == [True, True]
+    assert [isinstance(view.values.base, np.memmap) for view in data.raw.values()] == [True, True]
     assert CCA().fit(data.views, data.y).transduction_.shape == (300,)

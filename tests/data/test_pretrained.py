@@ -11,7 +11,7 @@ import torch
 
 import mvrl
 from mvrl.core.checks import InputWarning
-from mvrl.io.reading.new_rows import read_new_rows
+from mvrl.io.read import read_for_model
 from mvrl.preprocessing import embedding, pretrained
 
 transformers, Image = pytest.importorskip("transformers"), pytest.importorskip("PIL.Image")
@@ -93,7 +93,7 @@ def test_a_saved_model_keeps_to_its_encoder_and_revision(study, models, tmp_path
     data = mvrl.read_data(study, **models | {"text_encoder": own})
     (model := mvrl.Concatenation().fit(data.views, data.y)).save(tmp_path / "model")
     loaded, expected = mvrl.load(tmp_path / "model"), model.predict_proba(data.views)
-    np.testing.assert_array_equal(loaded.predict_proba(read_new_rows(study, loaded.encoders_).views), expected)
+    np.testing.assert_array_equal(loaded.predict_proba(read_for_model(study, loaded)[0]), expected)
     frames = {"shop": TEXTS, "photos": pd.DataFrame({"picture": [f"{study}/photos/{name}.png" for name in IDS]}, IDS)}
     np.testing.assert_allclose(loaded.predict_proba(frames), expected)
     (own / "vocab.txt").write_text("other")

@@ -13,7 +13,7 @@ import regex
 from mvrl.core.names import folded, listed
 from mvrl.grading.files.columns import is_sum, named, read_cells
 from mvrl.grading.text import tidy
-from mvrl.io.reading.tables import read_numbers
+from mvrl.io.tables import read_numbers
 
 _NAMES = {
     "question": ("question",),

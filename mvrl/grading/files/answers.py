@@ -12,7 +12,7 @@ from mvrl.grading.files.columns import find_column, find_students, named, read_c
 from mvrl.grading.files.exports import QUESTION_NUMBER, asked_in, require_few_enough, unfold
 from mvrl.grading.files.workbook import LAST_SUGGESTION, AnswerSheet, corrected_grades, is_own_output
 from mvrl.grading.text import tidy
-from mvrl.io.reading.tables import read_numbers
+from mvrl.io.tables import read_numbers
 
 _ROLES = ("question", "reference", "answer", "grade", "student", "points", "marking", "tolerance")
 _SPARE_POINTS = "max points"  # where the sheet's own "points" are those earned

@@ -7,9 +7,9 @@ import pandas as pd
 import regex
 
 from mvrl.core.names import folded, listed
-from mvrl.io.reading.numerals import is_number
-from mvrl.io.reading.tables import read_table
+from mvrl.io.formats.numerals import is_number
 from mvrl.io.spreadsheet import as_typed
+from mvrl.io.tables import read_table
 
 _OPENING = r"(what is |what's |enter )?(your )?(student'?s?'? )?"
 # From the best label for a student to the worst.

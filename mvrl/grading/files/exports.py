@@ -8,7 +8,7 @@ from mvrl.grading.files.answer_key import AnswerKey, Asked, Entry
 from mvrl.grading.files.columns import identifying_columns, name_students, named
 from mvrl.grading.matching.parts import PAIRED, split_parts
 from mvrl.grading.text import tidy
-from mvrl.io.reading.header import name_columns
+from mvrl.io.formats.table import name_columns
 
 MAX_ANSWERS = 100_000
 QUESTION_NUMBER = "question number"

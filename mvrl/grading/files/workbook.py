@@ -13,8 +13,8 @@ from openpyxl.styles import Alignment, Font, PatternFill
 from openpyxl.utils import get_column_letter
 
 from mvrl.core.names import folded
-from mvrl.io.reading.records import sheet_names
-from mvrl.io.reading.tables import read_numbers
+from mvrl.io.formats.binary import sheet_names
+from mvrl.io.tables import read_numbers
 
 ADDED_COLUMNS = ["similarity", "suggested_grade", "review", "missing"]
 # Hidden. It tells a suggestion that the teacher typed over from one that is as it was written.

@@ -8,7 +8,7 @@ from text_to_num import alpha2digit
 
 from mvrl.grading.matching.units import in_symbols
 from mvrl.grading.matching.words import HALF, HEDGED, MOST, RIGHT, UNMATCHED, WRONG, Mark, folded, objection, own_words
-from mvrl.io.reading.numerals import readings
+from mvrl.io.formats.numerals import readings
 
 _DENOMINATORS = {"half": 2, "halve": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "eighth": 8, "tenth": 10}
 _SPOKEN_FRACTION = regex.compile(

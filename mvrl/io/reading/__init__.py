@@ -1,1 +1,0 @@
-"""Users' own files: tables, workbooks, arrays and MATLAB files."""

@@ -1,0 +1,259 @@
+"""Inferring what columns and labels hold: numbers, categories, text, or what must not be learned from."""
+
+import re
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+
+from mvrl.core.names import as_text, folded, listed
+from mvrl.data.kinds import FEATURE_KINDS, are_dates, category_spellings, infer_kind
+from mvrl.io.formats.numerals import MISSING, decimal_mark, is_missing, is_number
+from mvrl.io.schema.keys import ID_LIKE, UNNAMED
+from mvrl.io.schema.layout import NO_MEASUREMENT
+from mvrl.io.schema.parts import Part
+from mvrl.io.schema.spec import Schema, settle
+from mvrl.io.schema.values import feature_cells, label_cells, plain_label, without_missing
+from mvrl.tasks import infer_task, task_named
+
+_NUMBER_WITH_UNIT = re.compile(r"[$€£<>(~]?\s*[-+]?\d[\d.,]*\s*[^\d\s]{0,6}")
+_DATE_NAME = re.compile(
+    r"(?i:(.*[\W_])?(date|datum|fecha|dob|dt|birthday|birthdate|timestamp)([\W_].*)?)|.*[a-z]Date.*"
+)
+_RECORD_NAME = re.compile(r"(?i)(.*[\W_])?(record|mrn|accession|serial|index|row|no|nr|number|seq|order)\.?|#")
+_CODES = [
+    sign * (10**n - less) for sign in (1, -1) for n in range(2, 11) for less in (1, 2, 0.1, 0.01) if n > 2 or less == 1
+]
+_CODES += [-9, -77, -88, -99.9, -777, -888, 777, 888, -7777, -8888, 7777, 8888, -1000, -10000, -32768]
+_NO_LABEL = {*MISSING, "?", "-", ".", "--", "<na>"} - {""}
+_DOUBTFUL = re.compile(
+    r"[\[(]?(unk(nown)?|none|pending|unlabell?ed|unassigned|missing|tb[dc]|n\.d\.|\?\?+"
+    r"|not[ _](available|applicable|reported|known|evaluated|assessed|done))[])]?"
+)
+_EVENT = re.compile(
+    r"dead.*|deceased|died.*|death|dod|event|relapsed?|recur(red|rence).*|progress(ed|ion)|fail(ed|ure)"
+)
+_CENSORED = re.compile(r"alive.*|living|survived|censor(ed)?|no[ _].*|.*free|ned|lost.*")
+_FLAGS = {"1": True, "true": True, "yes": True, "y": True, "0": False, "false": False, "no": False, "n": False}
+_MARKS_CENSORED = re.compile(r"(?<!un)(?<!not.)(censored|censorship|cnsr|alive|living|survived)")
+
+
+def infer_kinds(part: Part, schema: Schema) -> None:
+    """A feature that is a date, a name or a number of the record becomes a column to ignore, whose kind says why."""
+    table = without_missing(part.table, schema.missing or [])
+    columns = [name for name in part.having("feature", "covariate") if name not in part.kinds]
+    kinds = dict.fromkeys(columns, "number")
+    if table.typed is not None and columns:
+        is_empty = np.asarray(np.isnan(table.values).all(axis=0))
+        kinds |= {name: "empty" for name in columns if is_empty[table.position[name]]}
+        kinds |= {name: _kind_of_words(part, name, schema) for name in columns if name in table.worded}
+        kinds |= _numbers_that_name(
+            part, [name for name in columns if kinds[name] == "number" and part.roles[name] == "feature"]
+        )
+    for name, kind in kinds.items():
+        is_useless = kind not in ("number", *FEATURE_KINDS) and (part.roles[name] == "feature" or kind != "date")
+        if is_useless or (part.roles[name] == "covariate" and UNNAMED.fullmatch(name.lower())):
+            part.assign([name], "ignore")
+    part.kinds |= kinds
+    if schema.missing != []:
+        refuse_codes(
+            part, [name for name in columns if kinds[name] == "number" and part.roles[name] == "feature"], schema
+        )
+
+
+def refuse_codes(part: Part, columns: list[str], schema: Schema) -> None:
+    """Refuse a code such as -999 that recurs far outside the other values of its columns."""
+    if not columns or not isinstance(values := part.table.values, np.ndarray):
+        return
+    declared = [float(word) for word in schema.missing or [] if re.fullmatch(r"-?[\d.]+", word)]
+    codes = np.setdiff1d(_CODES, declared).astype(values.dtype)
+    ends = np.isin(np.fmin.reduce(values), [*codes, *declared]) | np.isin(np.fmax.reduce(values), [*codes, *declared])
+    found, places = Counter[float](), dict[float, str]()
+    for name in (name for name in columns if ends[part.table.position[name]]):
+        numbers = part.table.numbers(name)
+        is_code = np.isin(numbers, codes)
+        if (rest := numbers[~is_code & ~np.isin(numbers, declared) & ~np.isnan(numbers)]).size and np.ptp(rest):
+            distance = np.maximum(rest.min() - numbers, numbers - rest.max())
+            is_far = (distance > 1.5 * np.ptp(rest)) | ((numbers <= -99) & (rest.min() >= 0))
+            found.update(numbers[is_code & is_far].tolist())
+            places |= dict.fromkeys(set(numbers[is_code & is_far].tolist()) - places.keys(), name)
+    # Among very many counts, a few are 99 by chance.
+    if recurring := [
+        code for code, count in found.most_common() if count >= (2 if code < 0 else 3 + len(columns) // 100)
+    ]:
+        shown = [int(code) if code.is_integer() else round(code, 2) for code in recurring]
+        raise ValueError(
+            f"{part.table.source} has {shown[0]} in {found[recurring[0]]:,} cells, far from the other values of the "
+            f"column {places[recurring[0]]!r}. If it is a real value, give dataset.missing=[]. If it means a missing "
+            "one: "
+            f"{settle(missing=[*(schema.missing or []), *shown])}"
+        )
+
+
+def infer_target(parts: list[Part], schema: Schema) -> None:
+    """Fill in the task, the words that mean no label, and for survival which value is the event."""
+    columns = [(part, name) for part in parts for name in part.having("label", "time")]
+    events = [(part, name) for part in parts for name in part.having("event")]
+    if not columns:
+        return
+    is_open = schema.unlabelled is None
+    if schema.unlabelled != []:
+        typed = {cell for part, name in columns + events for cell in set(part.table.text(name))}
+        # A number that `missing` lists may be a class, as 0 is, unless it is one of the usual codes.
+        codes = {word for word in schema.missing or [] if is_number(word) and float(word) in _CODES}
+        blanks = sorted(cell for cell in typed if folded(cell) in _NO_LABEL or plain_label(cell) in codes)
+        schema.unlabelled = list(dict.fromkeys([*(schema.unlabelled or []), *blanks])) or None
+    cells = [cell for part, name in columns for cell in label_cells(part, name, schema)]
+    for part, name in columns if schema.missing != [] else []:
+        if name not in part.kinds and not set(map(plain_label, set(cells))).isdisjoint(
+            map(as_text, map(float, _CODES))
+        ):
+            refuse_codes(part, [name], schema)
+    if is_open:
+        _refuse_placeholders(
+            Counter(cells + [cell for part, name in events for cell in part.table.text(name)]), columns[0][0], schema
+        )
+    schema.task = schema.task or ("survival" if events else _task_of(cells))
+    for part, name in columns:
+        part.kinds.setdefault(name, _kind_of_labels(cells) if task_named(schema.task).has_classes else "number")
+        if part.kinds[name] == "number" and name in part.table.worded:
+            _note_mark(part, name, part.table.text(name))
+    if events and (schema.event is None or schema.censored is None):
+        _infer_event(
+            *events[0],
+            schema,
+            {plain_label(cell) for part, name in events for cell in label_cells(part, name, schema)} - {""},
+        )
+
+
+def _kind_of_words(part: Part, name: str, schema: Schema) -> str:
+    cells = list(filter(None, feature_cells(part.table, name, schema)))
+    filled = [cell for cell in cells if not is_missing(cell)]
+    if all(map(is_number, set(filled))) or (part.roles[name] == "feature" and _are_meant_as_numbers(filled)):
+        _note_mark(part, name, filled)
+        return "number"
+    return infer_kind(name, cells)
+
+
+def _kind_of_labels(cells: list[str]) -> str:
+    """A code if letter case tells some apart, as in AA, Aa and aa."""
+    return "code" if len(set(category_spellings(cells).values())) > len(set(map(folded, set(cells)))) else "category"
+
+
+def _note_mark(part: Part, name: str, cells: list[str]) -> None:
+    if (mark := decimal_mark(cells)) and mark != part.table.decimal:
+        part.marks.setdefault(name, mark)
+
+
+def _are_meant_as_numbers(cells: list[str]) -> bool:
+    """Whether the words in a column are slips among numbers, rather than categories such as 1, 2, 3+ or 4a."""
+    counts = Counter(cells)
+    words = {cell: count for cell, count in counts.items() if not is_number(cell)}
+    n_words = sum(words.values())
+    if are_dates(cells):
+        return False
+    if n_words < len(cells) and all(map(NO_MEASUREMENT.fullmatch, words)):
+        return True
+    if len(words) <= 3 and len(counts) > 15:  # however many they are, beside so many different numbers
+        return True
+    if len(counts) <= min(12, len(cells) // 2) and n_words >= max(3, len(cells) // 5):
+        return False
+    return 2 * sum(count for cell, count in words.items() if not _NUMBER_WITH_UNIT.fullmatch(cell)) <= len(cells)
+
+
+def _numbers_that_name(part: Part, columns: list[str]) -> dict[str, str]:
+    """The columns of numbers that are dates, or that number the records. Many such would be ranks or counts."""
+    table, named, by_value = part.table, {}, {}
+    top = table.values[:200]
+    is_whole = ~(top != np.round(top)).any(axis=0, where=~np.isnan(top))
+    n_distinct = 1 + (np.diff(np.sort(top[:, is_whole], axis=0), axis=0) > 0).sum(axis=0)
+    suspects = np.zeros(len(table.columns), bool)
+    suspects[is_whole] = n_distinct >= 0.9 * (~np.isnan(top[:, is_whole])).sum(axis=0)
+    suspects |= np.fmin.reduce(top) >= 10_000
+    for name in (name for name in columns if suspects[table.position[name]] or UNNAMED.fullmatch(name.lower())):
+        numbers = table.numbers(name)
+        if not len(numbers := numbers[np.isfinite(numbers)]) or name.lower() == "age":
+            continue
+        low, high, whole = numbers.min(), numbers.max(), is_whole[table.position[name]]
+        is_distinct = whole and len(np.unique(numbers)) == len(numbers)
+        if (low >= 10_000 and _DATE_NAME.fullmatch(name)) or (whole and _are_days(numbers)):
+            named[name] = "date"
+        elif is_distinct and (
+            UNNAMED.fullmatch(name.lower())
+            or ((ID_LIKE.fullmatch(name) or _RECORD_NAME.fullmatch(name)) and len(numbers) >= 8)
+        ):
+            named[name] = "identifier"
+        elif (
+            whole and len(numbers) >= 10 and 36_526 <= low < high <= min(49_000, low + 3_700)
+        ):  # days since 1900, in this century
+            by_value[name] = "date"
+        elif is_distinct and _numbers_records(numbers, len(columns)):
+            by_value[name] = "identifier"
+    return named | (by_value if len(by_value) <= 4 else {})
+
+
+def _are_days(numbers: np.ndarray) -> bool:
+    """Whether whole numbers are dates written as 20240310, perhaps with a time."""
+    days = numbers // 10 ** max(len(str(int(numbers[0]))) - 8, 0)
+    is_in_range = days.min() >= 19_000_101 and days.max() <= 21_001_231 and len(str(int(numbers[0]))) in (8, 12, 14)
+    return bool(is_in_range and pd.to_datetime(days[:1000].astype(int), format="%Y%m%d", errors="coerce").notna().all())
+
+
+def _numbers_records(numbers: np.ndarray, n_columns: int) -> bool:
+    """Distinct whole numbers that are too close together for a measurement to have no ties, or that only ever rise."""
+    expected_ties = len(numbers) ** 2 / 2 / (np.ptp(numbers) + 1)
+    steps = np.diff(numbers)
+    runs_on = len(numbers) >= 20 and ((steps > 0).all() or (steps < 0).all())
+    is_serial = (numbers.min() >= 1000 and numbers.max() < 2 * numbers.min()) or len(set(steps)) == 1
+    return bool(expected_ties >= 6 + np.log(n_columns) or (runs_on and is_serial))
+
+
+def _refuse_placeholders(counts: Counter[str], part: Part, schema: Schema) -> None:
+    del counts[""]
+    is_minus_one = {name for name in counts if plain_label(name) == "-1" and 2 * counts[name] > counts.total()}
+    is_signed = set(map(plain_label, counts)) <= {"-1", "1"}
+    if words := [
+        name for name in counts if _DOUBTFUL.fullmatch(folded(name)) or (name in is_minus_one and not is_signed)
+    ]:
+        raise ValueError(
+            f"In {part.table.source}, {sum(map(counts.__getitem__, words)):,} of {counts.total():,} labels are "
+            f"{listed(words)}. If that is a class, give dataset.unlabelled=[]. If it means no label: "
+            f"{settle(unlabelled=[*(schema.unlabelled or []), *words])}"
+        )
+
+
+def _task_of(cells: list[str]) -> str:
+    plain = {cell: cell.replace(",", ".").replace("−", "-") if is_number(cell) else cell for cell in set(cells)}
+    # With grouped digits too, a number is read in earnest only once it is known to be a value.
+    plain = {cell: re.sub(r"[. '\u00a0\u202f](?=\d{3}[. '\u00a0\u202f])", "", text) for cell, text in plain.items()}
+    try:
+        return infer_task([plain[cell] for cell in cells])
+    except ValueError as error:
+        raise ValueError(f"{error} {settle(task='regression')}") from None
+
+
+def _infer_event(part: Part, name: str, schema: Schema, values: set[str]) -> None:
+    """Words say it themselves. A flag marks the event, unless its column is named for the opposite."""
+
+    def is_event(value: str) -> bool | None:
+        code, _, word = folded(value).rpartition(":")
+        if schema.event is not None or schema.censored is not None:
+            is_listed = folded(value) in map(folded, schema.event or schema.censored or [])
+            return is_listed == (schema.event is not None)
+        if _EVENT.fullmatch(word := word.strip()) or (word not in _FLAGS and _CENSORED.fullmatch(word)):
+            return bool(_EVENT.fullmatch(word))
+        flag, is_reversed = _FLAGS.get(code or word), bool(_MARKS_CENSORED.search(folded(name)))
+        is_unclear = not is_reversed and re.search(
+            r"(?<![a-z])cens(or(ing)?)?(?![a-z])", folded(name)
+        )  # used both ways
+        return None if flag is None or is_unclear else flag != is_reversed
+
+    meanings = {value: is_event(value) for value in sorted(values)}
+    if None in meanings.values():
+        raise ValueError(
+            f"The column {name!r} of {part.table.source} has the values {listed(list(meanings))}, and nothing says "
+            "which is the event. The others will count as censored. This in schema.yaml settles it:\n    event: "
+            f"[{max(meanings)}]"
+        )
+    schema.event = schema.event or [value for value, is_so in meanings.items() if is_so] or None
+    schema.censored = schema.censored or [value for value, is_so in meanings.items() if not is_so]

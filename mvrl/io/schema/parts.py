@@ -1,0 +1,234 @@
+"""A table with its entry in the schema, and the steps that give it a row for each example. They guess nothing."""
+
+import fnmatch
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mvrl.core.names import counted, folded, listed, match_names, natural_order
+from mvrl.data.raw import numbered_columns
+from mvrl.io.formats.files import MAX_CELLS, require_at_most, stem_of
+from mvrl.io.formats.table import FileTable, as_cells, name_columns
+from mvrl.io.schema.spec import Column, FileSchema, settle
+from mvrl.io.spreadsheet import as_typed
+
+_LISTED_IN_FULL = 30  # a table with more columns gets patterns
+
+
+@dataclass(eq=False)
+class Part:
+    """`roles`, `kinds` and `marks` spell out the entry's patterns for each column that they settle."""
+
+    key: str
+    table: FileTable
+    entry: FileSchema
+    roles: dict[str, str] = field(default_factory=dict)
+    kinds: dict[str, str] = field(default_factory=dict)
+    marks: dict[str, str] = field(default_factory=dict)
+    optional: bool = False  # it may be no data at all, as a .txt file or a short sheet may
+    alias: str = ""  # its name if the optional sheets beside it are left out
+    is_upright: bool = False  # it was read with a row for each example
+
+    def having(self, *roles: str | None) -> list[str]:
+        """The columns with one of these roles. None finds those that have none yet."""
+        return [column for column in self.table.columns if self.roles.get(column) in roles]
+
+    def assign(self, columns: Iterable[str], role: str) -> None:
+        self.roles |= dict.fromkeys(columns, role)
+
+    def find(self, names: Sequence[str]) -> list[str]:
+        """The columns of these names, in any letter case, and perhaps after the table's name: rna:celltype."""
+        own = f"{folded(self.table.name).removesuffix('/obs')}:"
+        bare = [
+            name[len(own) :] if folded(name).startswith(own) and name not in self.table.position else name
+            for name in names
+        ]
+        return list(match_names(bare, self.table.columns).values())
+
+    def read_entry(self, strict: bool = True) -> None:
+        """A column's own line outranks the patterns, and an earlier pattern a later one. * alone comes last."""
+        lines = self.entry.columns
+        exact = match_names(lines, self.table.columns)
+        if strict and (unknown := [name for name in lines if name not in exact and not re.search(r"[*?]", name)]):
+            raise ValueError(
+                f"The schema has the column {listed(unknown)} for {self.table.source}, whose columns are "
+                f"{listed(self.table.columns, 12)}. Correct or delete that line."
+            )
+        patterns = sorted((name for name in reversed(lines) if name not in exact), key=lambda name: name != "*")
+        for name in [*patterns, *exact]:
+            columns = [exact[name]] if name in exact else matching([name], self.table.columns)
+            for settled, value in zip((self.roles, self.kinds, self.marks), lines[name]):
+                settled |= dict.fromkeys(columns, value) if value else {}
+        self.assign(self.find(self.entry.id) if isinstance(self.entry.id, list) else [], "id")
+
+    def write_entry(self) -> None:
+        """A line for each column, or in a wide table * for the commonest and a pattern for each common prefix."""
+        alike = defaultdict(list)
+        for name in self.table.columns:
+            if self.roles.get(name) != "id" or not self.entry.id:
+                alike[self.roles.get(name), self.kinds.get(name), self.marks.get(name)].append(name)
+        lines = {name: Column(*said) for said, names in alike.items() for name in names}
+        has_own_names = self.table.typed is not None and self.table.rows is not None
+        if lines and (len(lines) > _LISTED_IN_FULL or (len(alike) == 1 and not has_own_names)):
+            commonest = Column(*max(alike, key=lambda said: len(alike[said])))
+            rest = {name: column for name, column in lines.items() if column != commonest}
+            for prefix in dict.fromkeys(re.split(r"(?<=.)\d|(?<=[_.: -])", name)[0] for name in list(rest)[:200]):
+                covered = matching([f"{prefix}*"], lines) if prefix else []
+                if len(covered) > 5 and len({lines[name] for name in covered}) == 1:
+                    rest = {name: rest[name] for name in rest.keys() - set(covered)} | {f"{prefix}*": lines[covered[0]]}
+            lines = {name: rest[name] for name in sorted(rest, key=natural_order)} | {"*": commonest}
+        self.entry.columns = lines
+
+
+def matching(patterns: Collection[str], names: Iterable[str]) -> list[str]:
+    """The names that fit a pattern, in any letter case. * is any text, and ? any character."""
+    if "*" in patterns or not patterns:
+        return list(names) if patterns else []
+    fits = re.compile("|".join(fnmatch.translate(folded(pattern).replace("[", "[[]")) for pattern in patterns)).match
+    return [name for name in names if fits(folded(name))]
+
+
+def called(parts: Iterable[Part], names: Sequence[str]) -> Part | None:
+    """The part with the first of these names that any has. A file's ending may be given or not."""
+    by_name = {name: part for part in reversed(list(parts)) for name in (part.key, part.table.name)}
+    found = match_names([each for name in names for each in (name, stem_of(Path(name)))], by_name)
+    return next((by_name[name] for name in found.values()), None)
+
+
+def first_cells(table: FileTable) -> list[str]:
+    """What each row starts with: its first cell, or the next if that is empty."""
+    first = table.text(table.columns[0])
+    return (
+        [cell or other for cell, other in zip(first, table.text(table.columns[1]))]
+        if "" in first and table.columns[1:]
+        else first
+    )
+
+
+def skip_rows(part: Part, notes: list[str]) -> None:
+    table, entry = part.table, part.entry
+    if table.typed is not None and table.columns and (entry.skip or entry.skip_lines):
+        firsts, lines = first_cells(table), set(entry.skip_lines or [])
+        skipped = set(matching(entry.skip or [], firsts))
+        _leave_out(part, firsts, lambda row: firsts[row] in skipped or table.number_of(row) in lines, notes)
+
+
+def transpose(part: Part) -> None:
+    """The header gives the ids, and the column `feature_names` the new header."""
+    table, heading = part.table, _column(part, part.entry.feature_names, "feature_names")
+    has_header = table.typed is not None and table.columns[0] != "column 1"
+    if heading is not None:
+        names = table.text(heading)
+        if not names[0]:  # as a second row of headings has none
+            line = settle(part.key, skip_lines=[table.number_of(0)])
+            raise ValueError(f"{table.source}, row {table.number_of(0)} names no feature. {line}")
+        table = table.select([column for column in table.columns if column != heading])
+    if has_header and (repeated := [name for name in table.columns if f"{name} (2)" in table.position]):
+        line = settle(part.key, skip=[f"{repeated[0]} (2)"])
+        if not matching(part.entry.skip or [], [f"{repeated[0]} (2)"]):
+            raise ValueError(f"{table.source} has two columns for the example {repeated[0]!r}. {line}")
+    ids = list(map(as_typed, table.columns)) if has_header else None
+    part.table = table.transposed(numbered_columns(len(table)) if heading is None else name_columns(names), ids)
+
+
+def take_ids(part: Part, notes: list[str]) -> None:
+    """From the columns `id`, or else those that the table has. Then `skip` and `id_pattern` apply to them."""
+    table, entry = part.table, part.entry
+    if isinstance(entry.id, list):
+        columns = [table.text(_column(part, name, "id") or "") for name in entry.id]
+        table = replace(table, ids=["/".join(cells) if all(cells) else "" for cells in zip(*columns)])
+    if (ids := table.ids) is None or entry.id is False:
+        part.table = replace(table, ids=None)
+        return
+    part.table = replace(table, ids=cut_ids(ids, entry.id_pattern))
+    if entry.skip or entry.id_pattern:
+        skipped, cut = set(matching(entry.skip or [], ids)), part.table.ids or []
+        _leave_out(part, ids, lambda row: ids[row] in skipped or (bool(ids[row]) and not cut[row]), notes)
+
+
+def cut_ids(names: list[str], pattern: str | None) -> list[str]:
+    """The id in each name, or "" if the pattern does not fit it. An accent has two forms in Unicode, and gets one."""
+    names = names if "".join(names).isascii() else [unicodedata.normalize("NFC", name) for name in names]
+    return (
+        names
+        if pattern is None
+        else [(found and found[1]) or "" for found in map(re.compile(pattern).fullmatch, names)]
+    )
+
+
+def widen(part: Part, entries: dict[str, FileSchema], notes: list[str]) -> list[Part]:
+    """A part for each view of a long table. The part itself keeps the columns that have one value for each example."""
+    table, long = part.table, part.entry.long
+    assert isinstance(long, dict)
+    columns = {role: _column(part, name, "long") or "" for role, name in long.items()}
+    (examples, ids), (features, names) = (_coded(table, columns[role]) for role in ("id", "feature"))
+    views, view_names = _coded(table, columns["view"]) if "view" in columns else (0 * examples, [table.name])
+    parts = []
+    for view in sorted(view_names, key=natural_order):
+        rows = np.flatnonzero(views == view_names.index(view))
+        (down, own_ids), (across, own_names) = pd.factorize(examples[rows]), pd.factorize(features[rows])
+        source = f"{table.source}, view {view!r}"
+        require_at_most(len(own_ids) * len(own_names), MAX_CELLS, "cells", source)
+        places = np.full((len(own_names), len(own_ids)), -1)
+        places[across, down] = np.arange(len(rows))
+        if len(twice := np.flatnonzero(places[across, down] != np.arange(len(rows)))):
+            first, second = rows[twice[0]], rows[places[across[twice[0]], down[twice[0]]]]
+            raise ValueError(
+                f"{table.source} has two values of {names[features[first]]!r} for {ids[examples[first]]!r}, in rows "
+                f"{table.number_of(first)} and {table.number_of(second)}. Keep one, or give each repeat an id of its "
+                f"own. {settle(part.key, skip_lines=[table.number_of(second)])}"
+            )
+        cells = table.cells(rows, table.position[columns["value"]]).take(np.ma.masked_less(places.ravel(), 0))
+        wide = FileTable.of_cells(view, source, [names[code] for code in own_names], cells.fill_null(""), table.decimal)
+        wide = replace(wide, ids=[ids[code] for code in own_ids], folder=table.folder)
+        parts.append(Part(key := f"{part.key}/{view}", wide, entries.setdefault(key, FileSchema())))
+    constant, others = {}, [name for name in table.columns if name not in columns.values()]
+    for name in others:
+        cells = pd.Series(table.text(name))
+        if (by_example := cells[cells != ""].groupby(examples[cells != ""])).nunique().max() == 1:
+            constant[name] = by_example.first().reindex(range(len(ids)), fill_value="").tolist()
+    if varying := [name for name in others if name not in constant]:
+        notes.append(f"Left out the columns {listed(varying)} of {table.source}, which vary within an example.")
+    rest = FileTable.of_cells(
+        table.name, table.source, list(constant), as_cells(np.ravel([*constant.values()]).tolist()), table.decimal
+    )
+    part.table = replace(rest, ids=ids, use="annotations")
+    return parts
+
+
+def _coded(table: FileTable, column: str) -> tuple[np.ndarray, list[str]]:
+    """Each row's number among the column's different cells, and those cells."""
+    codes, names = coded(table, column)
+    if "" in names:
+        raise ValueError(f"{table.place(int((codes == names.index('')).argmax()), column)} is empty. Fill it in.")
+    return codes, names
+
+
+def coded(table: FileTable, column: str) -> tuple[np.ndarray, list[str]]:
+    encoded = table.cells(np.arange(len(table)), table.position[column]).dictionary_encode()
+    codes, names = pd.factorize(np.array([as_typed(cell.strip()) for cell in encoded.dictionary.to_pylist()], object))
+    return codes[encoded.indices.to_numpy()], names.tolist()
+
+
+def _column(part: Part, name: str | None, field: str) -> str | None:
+    if name is not None and not (found := part.find([name])):
+        columns = listed(part.table.columns, 12)
+        raise ValueError(f"The schema's `{field}` for {part.table.source} is {name!r}, and its columns are {columns}.")
+    return None if name is None else found[0]
+
+
+def _leave_out(part: Part, names: list[str], is_skipped: Callable[[int], bool], notes: list[str]) -> None:
+    table, skipped = part.table, np.array(list(map(is_skipped, range(len(names)))), bool)
+    if skipped.all():
+        raise ValueError(f"`skip` and `id_pattern` leave no row of {table.source}, which has {listed(names, 3)}.")
+    if skipped.any():
+        shown = listed([names[row] or f"row {table.number_of(row)}" for row in np.flatnonzero(skipped).tolist()])
+        what = counted(int(skipped.sum()), "column" if part.entry.transposed and table.rows is None else "row")
+        notes.append(f"Left out {what} of {table.source} that hold no example: {shown}.")
+        part.table = table.take(np.flatnonzero(~skipped))

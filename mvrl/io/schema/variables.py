@@ -1,0 +1,357 @@
+"""The variables of a MATLAB or NumPy file as parts. Files share no names for them, so their shapes tell their roles."""
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from mvrl.core.matrices import dense
+from mvrl.core.names import as_text, folded, listed, match_names
+from mvrl.data.presence import blank_rows, present_rows
+from mvrl.io.formats.table import FileTable
+from mvrl.io.schema.parts import Part
+from mvrl.io.schema.roles import MAX_CLASSES, are_classes
+from mvrl.io.schema.spec import Column, FileSchema, Schema, settle
+from mvrl.tasks import task_named
+from mvrl.tasks.survival import COLUMNS
+
+Arrays = dict[str, Any]
+_MAX_VIEWS = 64
+
+
+def read_variables(
+    path: Path, key: str, arrays: Arrays, schema: Schema, find_labels: bool, widths: dict[str, int], notes: list[str]
+) -> list[Part]:
+    """A whole data set from one file. A model's `widths` tell rows from columns in new files."""
+    arrays = _stack_flag_cells(arrays)
+    entries = {name: schema.files[f"{key}/{name}"] for name in arrays if f"{key}/{name}" in schema.files}
+    roles = {name: entry.columns.get("*", Column()).role or "feature" for name, entry in entries.items()}
+    if "feature" not in roles.values() or schema.labels or schema.groups or schema.covariates or schema.views:
+        entries = _infer_entries(path, arrays, roles, schema, find_labels, widths, notes)
+        schema.files |= {f"{key}/{name}": entry for name, entry in entries.items()}
+    parts, ids = dict[str, list[Part]](), None
+    for name, entry in entries.items():
+        role, source = entry.columns.get("*", Column()).role or "feature", f"{path}, variable {name!r}"
+        if role == "id":
+            ids = [as_text(value).strip() for value in arrays[name].tolist()]
+        elif role in ("label", "time", "event", "group", "covariate"):
+            table = vector_table(name, source, arrays[name], role != "label" or schema.has_values)
+            parts.setdefault("other", []).append(Part(f"{key}/{name}", table, entry))
+        elif role != "ignore":
+            table = FileTable.of_matrix(name, source, arrays[name].T if entry.transposed else arrays[name])
+            parts.setdefault(role, []).append(Part(f"{key}/{name}", table, entry))
+    for role in parts.keys() & {"present", "absent"}:
+        mask = parts.pop(role)[0].table
+        for part, flags in zip(parts["feature"], dense(mask.values).T):
+            part.table = replace(part.table, values=blank_rows(part.table.values, flags == (role == "absent")))
+        notes.append(f"Read {mask.name!r} as the mask of missing views. If it is a view, list it in `views`.")
+    for part in (found := [part for own in parts.values() for part in own]):
+        part.table, part.is_upright = replace(part.table, ids=ids if len(part.table) == len(ids or []) else None), True
+    return found
+
+
+def vector_table(name: str, source: str, array: Any, are_values: bool) -> FileTable:
+    if (cells := label_names(array, are_values, fractions=True)) is None:
+        raise ValueError(f"{source} does not hold labels or groups: numbers, names or a one-hot matrix.")
+    return FileTable.of_text(name, source, {name: cells})
+
+
+def label_names(array: Any, are_values: bool = False, fractions: bool = False) -> list[str] | None:
+    """Each row's label as text, "" for none; or None if the array cannot be labels."""
+    if array.ndim > 2 or 0 in array.shape or (array.ndim == 2 and min(array.shape) > MAX_CLASSES):
+        return None
+    if array.ndim == 2 and min(array.shape) > 1:
+        stored = array.tocsr().data if sp.issparse(array) else array
+        if stored.dtype.kind not in "biuf" or not ((stored == 1) | (stored == 0) | (stored == -1)).all():
+            return None
+        marks = dense(array if array.shape[0] >= array.shape[1] else array.T) == 1
+        return [str(row.argmax() + 1) if row.any() else "" for row in marks] if marks.sum(axis=1).max() == 1 else None
+    values = dense(array).ravel()
+    if values.dtype.kind in "SU":
+        return [as_text(value).strip() for value in values.tolist()]
+    known = values[~np.isnan(values)] if values.dtype.kind == "f" else values
+    has_fractions = values.dtype.kind == "f" and (known != np.round(known)).any()
+    if values.dtype.kind not in "biuf" or (has_fractions and not fractions):
+        return None
+    # -1 is a class beside +1 alone; otherwise it marks a row without a label, as it does in y.
+    unlabelled = None if has_fractions or are_values or set(np.unique(known).tolist()) == {-1, 1} else -1
+    return ["" if value == unlabelled else as_text(value) for value in values.tolist()]
+
+
+def _infer_entries(
+    path: Path,
+    arrays: Arrays,
+    given: dict[str, str],
+    schema: Schema,
+    find_labels: bool,
+    widths: dict[str, int],
+    notes: list[str],
+) -> dict[str, FileSchema]:
+    """The options that name variables are used up here."""
+    if isinstance(schema.views, dict):
+        raise ValueError(f"{path} has no column names for patterns. Give `views` as a list of variables.")
+    roles = _named_roles(
+        path,
+        arrays,
+        {name: role for name, role in given.items() if role != "feature" or not schema.views},
+        schema,
+        find_labels,
+    )
+    chosen = (
+        list(match_names(widths, arrays).values())
+        if widths
+        else [item for name in schema.views or [] for item in _items(path, arrays, name)]
+    )
+    chosen = chosen or [name for name, role in roles.items() if role == "feature"]
+    rest = {name: array for name, array in arrays.items() if name not in roles and name not in chosen}
+    candidates = _label_candidates(rest)
+    pool = chosen or [name for name in rest if _is_matrix(rest[name]) and name not in candidates and not widths]
+    if not pool:
+        raise ValueError(
+            f"{path} holds no view{f' of the model, {listed(list(widths))}' * bool(widths)}. Its variables are "
+            f"{listed(list(arrays))}."
+        )
+    targets = {
+        name: label_names(arrays[name], fractions=True) or []
+        for name, role in roles.items()
+        if role in ("label", "time")
+    }
+    is_open = find_labels and not targets and schema.labels is None
+    for name in (name for name in pool if arrays[name].shape == (widths.get(name),) != (1,)):
+        arrays[name] = arrays[name][None]  # MATLAB's single row, squeezed by the reader
+    n_rows = _count_examples(
+        path, {name: arrays[name] for name in pool}, targets or candidates, widths, is_open or bool(targets)
+    )
+    fitting = _distinct({name: cells for name, cells in candidates.items() if len(cells) == n_rows}, arrays)
+    if is_open and len(fitting) > 1:
+        raise ValueError(
+            f"In {path} any of {listed(list(fitting))} could be the labels. Name one with `labels`. "
+            f"{settle(labels=fitting[0])}"
+        )
+    roles |= dict.fromkeys(fitting if is_open else [], "label")
+    if misfits := [name for name in chosen if n_rows not in arrays[name].shape]:
+        raise ValueError(f"In {path}, {listed(misfits)} of `views` should have {n_rows} examples, as the others do.")
+    views = chosen or _choose_views(path, arrays, pool, n_rows)
+    oblong = [arrays[name].shape for name in views if len(set(arrays[name].shape)) == 2]
+    turn_squares = bool(oblong) and all(shape[0] != n_rows for shape in oblong)  # they are stored as the others are
+
+    def is_turned(name: str) -> bool:
+        return arrays[name].ndim == 2 and (
+            arrays[name].shape[0] != n_rows or (turn_squares and arrays[name].shape[1] == n_rows)
+        )
+
+    others = [
+        name
+        for name in rest
+        if name not in {*views, *candidates}
+        and _is_matrix(arrays[name])
+        and not any(_equal(arrays[name], arrays[view]) for view in views)
+    ]
+    masks = {
+        name: flags
+        for name in rest
+        if name not in {*views, *fitting}
+        and _is_matrix(rest[name])
+        and (flags := _upright(rest[name], n_rows)).shape == (n_rows, len(views))
+        and _is_flags(flags)
+    }
+    roles |= (
+        _mask_role(
+            [
+                FileTable.of_matrix(
+                    "", f"{path}, variable {name!r}", arrays[name].T if is_turned(name) else arrays[name]
+                ).values
+                for name in views
+            ],
+            masks,
+            notes,
+        )
+        if masks
+        else {}
+    )
+    roles |= {name: "id" for name in rest if folded(name) in ("id", "ids") and rest[name].shape == (n_rows,)}
+    if unused := [name for name in others if name not in roles]:
+        notes.append(f"Left out the variables {listed(unused)}. `views` lists the ones to use.")
+    if len(set(oblong)) == 1 < len(views) and not (fitting or targets or widths) and path.suffix.lower() == ".mat":
+        notes.append(f"Took the file to hold {n_rows:,} examples. With no labels, the shapes allow both ways.")
+    schema.views = None if widths else views
+    roles = dict.fromkeys(views, "feature") | {name: role for name, role in roles.items() if role != "feature"}
+    return {
+        name: FileSchema(
+            transposed=is_turned(name) if role in ("feature", "present", "absent") else None,
+            columns={"*": Column(role)},
+        )
+        for name, role in roles.items()
+    }
+
+
+def _named_roles(
+    path: Path, arrays: Arrays, roles: dict[str, str], schema: Schema, find_labels: bool
+) -> dict[str, str]:
+    """Classes are found by their content. Values and times look like features, and need their usual names."""
+    names = schema.named("labels") if find_labels else []
+    if names:
+        roles, schema.labels = {name: role for name, role in roles.items() if role not in ("label", *COLUMNS)}, None
+    elif find_labels and schema.labels is None and {"label", "time"}.isdisjoint(roles.values()):
+        vectors = [
+            name for name, array in arrays.items() if not _is_matrix(array) and name not in schema.named("views")
+        ]
+        usual = match_names(("y", "target", "labels", "label"), vectors).values()
+        names = [
+            name for name in usual if schema.has_values or (not schema.task and label_names(arrays[name]) is None)
+        ][:1]
+        if len(pair := match_names(COLUMNS, vectors)) == 2 and (
+            not schema.task or task_named(schema.task).n_target_columns == 2
+        ):
+            names = list(pair.values())
+    roles |= zip([_items(path, arrays, name)[0] for name in names], COLUMNS if len(names) == 2 else ["label"])
+    for option, role in {"groups": "group", "covariates": "covariate", "exclude": "ignore"}.items():
+        if found := match_names(schema.named(option), arrays):
+            roles |= dict.fromkeys(found.values(), role)
+            setattr(schema, option, [name for name in schema.named(option) if name not in found] or None)
+    return roles
+
+
+def _is_matrix(array: Any) -> bool:
+    return array.ndim == 2 and min(array.shape) > 1 and array.dtype.kind in "biuf"
+
+
+def _items(path: Path, arrays: Arrays, name: str) -> list[str]:
+    """The variable of that name, or all that a cell or struct of that name holds."""
+    found = list(match_names([name], arrays).values())
+    if found := found or [item for item in arrays if folded(item).startswith(f"{folded(name)}.")]:
+        return found
+    raise ValueError(f"{path} has no variable {name!r}. It has {listed(list(arrays), 20)}.")
+
+
+def _cell_of(name: str) -> str | None:
+    """X for X.1: the cell that an item came from."""
+    cell, _, position = name.rpartition(".")
+    return cell if cell and position.isdigit() else None
+
+
+def _label_candidates(arrays: Arrays) -> dict[str, list[str]]:
+    found = {name: cells for name, array in arrays.items() if (cells := label_names(array)) and are_classes(cells)}
+    # A one-hot or whole-number item among a cell's other matrices is a view like them.
+    view_cells = {_cell_of(name) for name in arrays if name not in found and _is_matrix(arrays[name])} - {None}
+    return {name: found[name] for name in found if not (_cell_of(name) in view_cells and _is_matrix(arrays[name]))}
+
+
+def _count_examples(
+    path: Path, matrices: Arrays, labels: dict[str, list[str]], widths: dict[str, int], strict: bool
+) -> int:
+    """The length that most matrices share, and that the labels have if there are any."""
+    if widths:
+        shapes = {name: (*matrix.shape, 1)[:2] for name, matrix in matrices.items()}
+        return Counter(shape[shape[0] == widths.get(name) != shape[1]] for name, shape in shapes.items()).most_common(
+            1
+        )[0][0]
+    shared = Counter(length for matrix in matrices.values() for length in dict.fromkeys(matrix.shape))
+    best = [length for length, count in shared.items() if count == max(shared.values())]
+    both = [length for length in best if length in map(len, labels.values())]
+    if strict and len(both) > 1:
+        names = [name for name in labels if len(labels[name]) in both]
+        raise ValueError(
+            f"In {path} any of {listed(names)} could be the labels. Name one with `labels`. {settle(labels=names[0])}"
+        )
+    name = max(labels, key=lambda name: len(labels[name]), default="")
+    if strict and labels and shared.keys().isdisjoint(map(len, labels.values())) and 2 * len(labels[name]) > best[0]:
+        raise ValueError(
+            f"In {path}, {name!r} looks like labels, but has {len(labels[name])} entries for {best[0]} examples. "
+            f"Correct it. {settle(labels=False)}"
+        )
+    return (both or best)[0]
+
+
+def _distinct(candidates: dict[str, list[str]], arrays: Arrays) -> list[str]:
+    """One candidate for each way of grouping the rows. Vectors come before matrices, and true/false flags last."""
+    groupings: dict[bytes, str] = {}
+    for name in sorted(candidates, key=lambda name: _is_matrix(arrays[name])):
+        groupings.setdefault(pd.factorize(np.array(candidates[name]))[0].tobytes(), name)
+    return [name for name in groupings.values() if arrays[name].dtype != bool] or list(groupings.values())
+
+
+def _choose_views(path: Path, arrays: Arrays, pool: list[str], n_rows: int) -> list[str]:
+    """The items of the one cell of views, or else the loose matrices less any mask and any copy."""
+    groups = defaultdict(list)
+    for name in (name for name in pool if n_rows in arrays[name].shape):
+        groups[_cell_of(name)].append(name)
+    loose = groups.pop(None, [])
+    cells = [names for names in groups.values() if not all(_is_flags(_upright(arrays[n], n_rows)) for n in names)]
+    if not (cells := cells or ([] if loose else list(groups.values()))):
+        names = [name for at, name in enumerate(loose) if not any(_equal(arrays[name], arrays[n]) for n in loose[:at])]
+        masks = [
+            name
+            for name in names
+            if _is_flags(flags := _upright(arrays[name], n_rows)) and flags.shape[1] == len(names) - 1
+        ]
+        return [name for name in names if name not in masks[-1:]]
+    for other in cells[1:]:
+        if len(other) != len(cells[0]) or not all(_equal(arrays[a], arrays[b]) for a, b in zip(cells[0], other)):
+            names = [str(_cell_of(items[0])) for items in cells]
+            raise ValueError(
+                f"In {path} any of the cells {listed(names)} could hold the views. Name one with `views`. "
+                f"{settle(views=names[:1])}"
+            )
+    items = [name for name in arrays if _cell_of(name) == _cell_of(cells[0][0]) and arrays[name].dtype.kind != "U"]
+    if misfits := [name for name in items if n_rows not in arrays[name].shape]:
+        shapes = ", ".join(f"{name} is {' x '.join(map(str, arrays[name].shape))}" for name in items)
+        raise ValueError(
+            f"In {path}, {listed(misfits)} lacks the {n_rows} examples ({shapes}). {settle(views=cells[0])}"
+        )
+    return [name for name in items if _is_matrix(arrays[name]) or not are_classes(label_names(arrays[name]) or [])]
+
+
+def _equal(left: Any, right: Any) -> bool:
+    if left.shape == right.shape and (sp.issparse(left) or sp.issparse(right)):
+        return not (sp.csr_array(left) != sp.csr_array(right)).nnz
+    return left.shape == right.shape and np.array_equal(left, right, equal_nan=True)
+
+
+def _upright(array: Any, n_rows: int) -> Any:
+    return array.reshape(-1, 1) if array.ndim == 1 else array if array.shape[0] == n_rows else array.T
+
+
+def _stack_flag_cells(arrays: Arrays) -> Arrays:
+    """Turn a cell of different 0/1 vectors, one for each view, into the matrix that other files store."""
+    stacked = dict(arrays)
+    for cell in filter(None, dict.fromkeys(map(_cell_of, arrays))):
+        items = {name: array for name, array in arrays.items() if _cell_of(name) == cell}
+        first = next(iter(items.values()))
+        are_flags = all(item.shape == first.shape[:1] and _is_binary(item) for item in items.values())
+        if are_flags and any((item != first).any() for item in items.values()):
+            stacked[cell] = np.column_stack([stacked.pop(name) for name in items])
+    return stacked
+
+
+def _is_flags(matrix: Any) -> bool:
+    """Whether a matrix with a row for each example could be a mask."""
+    return 1 < matrix.shape[1] <= _MAX_VIEWS and _is_binary(dense(matrix))
+
+
+def _is_binary(values: np.ndarray) -> bool:
+    return values.dtype.kind in "biuf" and bool(((values == 0) | (values == 1)).all())
+
+
+def _mask_role(views: list[Any], masks: Arrays, notes: list[str]) -> dict[str, str]:
+    """Files mark the views that a row has with 1 or with 0. Empty rows tell which, and rows of NaN outrank a mask."""
+    filled = np.column_stack([(abs(view) > 0).sum(axis=1) > 0 for view in views])
+    possible, confirmed = dict[str, str](), dict[str, str]()
+    for name, flags in masks.items():
+        for role, present in {"present": dense(flags) == 1, "absent": dense(flags) == 0}.items():
+            if present.any(axis=1).all() and present.any(axis=0).all():
+                possible.setdefault(name, role)
+                if not present.all() and not filled[~present].any():
+                    confirmed.setdefault(name, role)
+    if (
+        len(found := confirmed or possible) == 1
+        and not confirmed
+        and not all(present_rows(view).all() for view in views)
+    ):
+        notes.append(f"The mask {min(found)!r} disagrees with the views' own rows of NaN, so it is not used.")
+        return {min(found): "ignore"}
+    return found if len(found) == 1 else {}

@@ -1,0 +1,62 @@
+"""Whether a model can do without the fitted columns that new files lack."""
+
+import warnings
+from collections.abc import Collection
+
+import numpy as np
+
+from mvrl.core.matrices import dense
+from mvrl.core.names import listed
+from mvrl.data.multiview import MultiViewData
+from mvrl.io.read import Absent
+from mvrl.io.schema.fitted import likely_matches
+from mvrl.methods.base import MultiViewMethod
+
+MAX_SHARE = 0.25  # of the variance of the outputs
+_MAX_CELLS, _MAX_RANKED = 5_000_000, 10
+
+
+def require_deciding_columns(model: MultiViewMethod, data: MultiViewData, absent: Absent) -> None:
+    """Raise a ValueError if the predictions rest on absent columns, since imputing them would give confident guesses.
+
+    The measure is Sobol's total index: how much the outputs vary when these columns alone are drawn at random, with
+    the means and deviations that they had in fitting, against how much they vary in all.
+    """
+    if not absent or not (reference := model.reference()):
+        return
+    rng, encoders = np.random.default_rng(0), model.encoders_
+    n_probes = int(np.clip(_MAX_CELLS // sum(len(encoder.origins) for encoder in encoders), 20, 300))
+
+    def drawn() -> list[np.ndarray]:
+        matrices = []
+        for encoder, ranges in zip(encoders, reference.ranges):
+            noise = rng.normal(size=(n_probes, len(encoder.origins)))
+            values = ranges.mean + ranges.deviation * noise if ranges else noise * np.nan
+            matrices.append(np.maximum(values, 0) if encoder.raw_counts else values)
+        return matrices
+
+    def outputs(matrices: list[np.ndarray]) -> np.ndarray:
+        return model.outputs(matrices) if model.has_labels_ else model.transform(matrices)
+
+    def with_drawn(draws: list[np.ndarray], columns: Collection[tuple[str, str]]) -> np.ndarray:
+        marks = [[(each.beside or each.name, name) in columns for name in each.origins] for each in encoders]
+        return outputs([np.where(mark, draw, own) for mark, draw, own in zip(marks, draws, rows)])
+
+    def share(columns: Collection[tuple[str, str]]) -> float:
+        one, other = with_drawn(first, columns), with_drawn(second, columns)
+        return float(((one - other) ** 2).mean(axis=0).sum() / 2 / max(one.var(axis=0).sum(), at_random, 1e-12))
+
+    with warnings.catch_warnings(action="ignore"):  # about rows that are not the user's
+        sample = data.take(np.resize(rng.permutation(len(data)), n_probes))
+        rows, first, second = list(map(dense, model.preprocessor_.encode(sample))), drawn(), drawn()
+        at_random = outputs(first).var(axis=0).sum()
+        lacking = [(view, name) for view, names in absent.items() for name in names]
+        if share(set(lacking)) <= MAX_SHARE:
+            return
+        if len(lacking) <= _MAX_RANKED:
+            lacking.sort(key=lambda column: -share([column]))
+    matches = likely_matches({name: absent[view][name] for view, name in lacking})
+    raise ValueError(
+        f"The new files lack {listed([name for _, name in lacking])} of the view {lacking[0][0]!r}, on which the "
+        f"model's predictions rest.{matches} Name the columns as they were in fitting, or fit a model without them."
+    )
