@@ -133,16 +133,16 @@ def run_command(name: str, action: Callable[[DictConfig], object]) -> None:
                 raise ValueError(f"Cannot read {setting!r}: settings are written key=value. --help lists them.")
         with initialize_config_dir(str(bundled("conf")), version_base="1.3"):
             config = compose(name, list(map(as_override, settings)))
-        refuse_unread(name, config)
         if wants_help:
             print(f"python -m mvrl.{name} key=value ...\n\n{action.__doc__ or ''}\n\n{_explained(name, config)}")
-        elif missing := OmegaConf.missing_keys(config):
+            return
+        refuse_unread(name, config)
+        if missing := OmegaConf.missing_keys(config):
             raise ValueError(
                 f"Give {' and '.join(f'{key}=...' for key in sorted(missing))}. --help lists the settings."
             )
-        else:
-            with keep_to(OmegaConf.select(config, "trainer.accelerator", default="auto")):
-                action(config)
+        with keep_to(OmegaConf.select(config, "trainer.accelerator", default="auto")):
+            action(config)
 
 
 def _no_such_choice(error: MissingConfigException) -> str:

@@ -5,11 +5,12 @@ import inspect
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 import yaml
 from hydra.errors import InstantiationException
-from hydra.utils import get_object, instantiate
+from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import MissingMandatoryValue
 
@@ -128,9 +129,10 @@ def shipped_keys(command: str) -> set[str]:
 
 def target_of(config: Any) -> Callable[..., Any]:
     try:
-        return get_object(config["_target_"])
-    except (KeyError, ImportError):
-        raise ValueError(f"Cannot import _target_ {config.get('_target_')!r}. Is its module on PYTHONPATH?") from None
+        return resolve_name(config["_target_"])
+    except (KeyError, ImportError, AttributeError, ValueError) as error:
+        target = config.get("_target_")
+        raise ValueError(f"Cannot import _target_ {target!r} ({error}). Is its module on PYTHONPATH?") from None
 
 
 def targets_in(value: Any) -> Iterator[Callable[..., Any]]:
@@ -211,7 +213,7 @@ def _reader_of(name: str, node: Any) -> Callable[..., Any] | None:
     """What gets the values of a config's node as arguments."""
     if "_target_" in node:
         return target_of(node)
-    return get_object("pytorch_lightning.Trainer") if name == "trainer" else None
+    return resolve_name("pytorch_lightning.Trainer") if name == "trainer" else None
 
 
 def _takes(reader: Callable[..., Any] | None, name: str) -> bool:

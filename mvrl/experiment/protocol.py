@@ -1,7 +1,7 @@
 """The rules of a trial: how its rows are split, and what its method may see of them."""
 
 import warnings
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,9 +13,9 @@ from mvrl.core.checks import InputWarning, check_choice, check_count, check_numb
 from mvrl.core.names import folded, listed
 from mvrl.data.damage import with_missing_views, with_noisy_views
 from mvrl.data.groups import group_numbers
-from mvrl.data.leaks import without_label_copies
 from mvrl.data.multiview import MultiViewData
 from mvrl.data.splits import Split, split_rows, with_validation
+from mvrl.evaluation.leaks import copy_notes
 from mvrl.tasks import task_named
 
 if TYPE_CHECKING:
@@ -74,7 +74,9 @@ class Problem:
 def problem_of(trial: "Trial", data: MultiViewData) -> Problem:
     """The same for every method, since it follows from the data, the protocol, the label ratio and the seed."""
     rules, split = trial.rules, split_of(trial, data)
-    visible = _screened(replace(data, y=split.visible(data.y)[0]))
+    visible = data.with_labels(split.visible(data.y)[0])
+    for note in copy_notes(visible):
+        warnings.warn(note, InputWarning, stacklevel=1)
     if rules.missing_rate:
         visible = with_missing_views(visible, rules.missing_rate, trial.seed)
     if rules.noise:
@@ -104,16 +106,6 @@ def split_of(trial: "Trial", data: MultiViewData) -> Split:
 
 def split_id(splits: list[Split]) -> str:
     return fingerprint(splits)[:20]
-
-
-def _screened(visible: MultiViewData) -> MultiViewData:
-    """Without the named columns that copy the visible labels."""
-    if visible.schema is None:
-        return visible
-    screened = without_label_copies(visible, visible.y)
-    for note in screened.notes[len(visible.notes) :]:
-        warnings.warn(note, InputWarning, stacklevel=1)
-    return screened
 
 
 def read_splits(path: str, data: MultiViewData) -> list[Split]:

@@ -127,7 +127,11 @@ def load_history(folder: str | Path, key: str) -> pd.DataFrame:
 
     Examples
     --------
-    >>> load_history("results", load_results("results")["key"][0]).plot("epoch", "loss/total")  # doctest: +SKIP
+    >>> import subprocess, sys
+    >>> sweep = [sys.executable, "-m", "mvrl.run", "method=mlp", "method.max_epochs=3", "logger=none", "results=third"]
+    >>> _ = subprocess.run(sweep, check=True, capture_output=True)
+    >>> load_history("third", load_results("third")["key"][0])["epoch"].tolist()
+    [1, 2, 3]
     """
     _succeeded(store := _opened(folder), key)
     stored = store.arrays("histories", key) or {"values": np.empty((0, 0)), "names": np.array([])}
@@ -139,8 +143,9 @@ def load_history(folder: str | Path, key: str) -> pd.DataFrame:
 def load_model(folder: str | Path, key: str) -> Any:
     """The fitted model of one trial of a sweep: the one that `keep_models=true` saved, or else the same fit made again.
 
-    Fitting again needs the data and the method's code as they were, and warns if the score differs. The model's classes
-    are the numbers that `load_predictions` has.
+    Fitting again needs the data and the method's code as they were, and warns if the score differs. It imports what
+    the trial's config names, so the folder must be one that you trust. The model's classes are the numbers that
+    `load_predictions` has.
 
     Parameters
     ----------
@@ -151,7 +156,11 @@ def load_model(folder: str | Path, key: str) -> Any:
 
     Examples
     --------
-    >>> model = load_model("results", load_results("results")["key"][0])  # doctest: +SKIP
+    >>> import subprocess, sys
+    >>> sweep = [sys.executable, "-m", "mvrl.run", "method=cca", "method.ridge=5", "logger=none", "results=fourth"]
+    >>> _ = subprocess.run(sweep, check=True, capture_output=True)
+    >>> load_model("fourth", load_results("fourth")["key"][0])
+    CCA(ridge=5)
     """
     from mvrl.experiment.provenance import source_id
     from mvrl.experiment.trial import Trial
@@ -160,6 +169,7 @@ def load_model(folder: str | Path, key: str) -> Any:
 
     record = _succeeded(store := _opened(folder), key)
     if record.get("model_kept") and store.model_folder(key).is_dir():
+        target_of(record["refit"]["trial"]["method"])  # a saved model's class must have been imported
         return load(store.model_folder(key))
     recipe = record.get("refit") or _recipe(record)
     trial = Trial.from_plain(recipe["trial"])

@@ -44,12 +44,9 @@ def read_settings(name: str | None) -> list[Config]:
 def entries_for(entries: list[Config], trial: Trial) -> list[Config]:
     """Of the entries for a trial's data set and method, those whose data and conditions are the trial's.
 
-    Data is known by its content. Only if no entry has that does the path count, as for files that have gained rows.
+    An entry's `data_id` decides, since a path may come to hold other data. One without that may give a `path`.
     """
-    known = [entry for entry in entries if entry.get("data_id") == trial.data_id]
-    path = trial.dataset.get("path") and Path(trial.dataset["path"]).resolve()
-    known = known or [entry for entry in entries if "path" in entry and Path(entry["path"]).resolve() == path]
-    entries = [entry for entry in entries if entry in known or not {"data_id", "path"} & entry.keys()]
+    entries = [entry for entry in entries if _is_for_data(entry, trial)]
     if not any("when" in entry for entry in entries):
         return entries
     facts = trial.settings() | {"variant": trial.variant}
@@ -103,12 +100,18 @@ def write_tuned(store: Store) -> Path:
     return path
 
 
+def _is_for_data(entry: Config, trial: Trial) -> bool:
+    if "data_id" in entry:
+        return bool(entry["data_id"] == trial.data_id)
+    return "path" not in entry or Path(entry["path"]).resolve() == Path(trial.dataset.get("path", "")).resolve()
+
+
 def _cell(record: Record) -> tuple[str, str, str, float]:
     return record["dataset"], record["data_id"], record["method"], record["label_ratio"] or 0
 
 
 def _entries(cell: list[Record], everything: list[Record]) -> list[Config]:
-    """The latest choice for a data set, method and ratio; then each earlier one, with the conditions that differed."""
+    """The usual choice for a data set, method and ratio, which is the latest; then the others, with what differed."""
     latest = cell[-1]
     head = {"dataset": latest["dataset"]}
     if path := latest["settings"].get("dataset.path"):
@@ -116,15 +119,14 @@ def _entries(cell: list[Record], everything: list[Record]) -> list[Config]:
     if path or any(r["dataset"] == latest["dataset"] and r["data_id"] != latest["data_id"] for r in everything):
         head["data_id"] = latest["data_id"]
     head |= {name: latest[name] for name in ("method", "label_ratio") if latest[name]}
-    configurations = list({record["config_id"]: record for record in cell}.values())
+    configurations = list({record["config_id"]: record for record in reversed(cell)}.values())[::-1]
     conditions = list(map(_conditions, configurations))
     varying = {key for each in conditions for key in each if any(o.get(key, _ABSENT) != each[key] for o in conditions)}
-    earlier = {}
-    for record, each in zip(configurations, conditions):
-        when = {key: value for key, value in each.items() if key in varying}
-        if when and not when.items() <= _conditions(latest).items():
-            earlier[str(when)] = head | {"when": when, "tuned": _tuned(record)}
-    return [head | {"tuned": _tuned(latest)}, *earlier.values()]
+    whens = [{key: value for key, value in each.items() if key in varying} for each in conditions]
+    choices = {str(when): (when, _tuned(record)) for when, record in zip(whens, configurations)}
+    _, usual = choices.pop(str({} if {} in whens else whens[-1]))
+    others = sorted(choices.values(), key=lambda choice: len(choice[0]))
+    return [head | {"tuned": usual}, *(head | {"when": when, "tuned": tuned} for when, tuned in others)]
 
 
 def _conditions(record: Record) -> Config:

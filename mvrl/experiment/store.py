@@ -31,6 +31,7 @@ from mvrl.core.atomic import atomic_file, atomic_folder
 FORMAT_VERSION = 1
 PLAN_FILE = "plan.json"
 _DAMAGE = (ValueError, EOFError, zipfile.BadZipFile, zlib.error)
+_DROPPED_COLUMN = "it copies the label, which new rows will lack"  # 0.1 left it out, and trials now keep it
 _FIRST_PROTOCOL = {"labels_per_class": None, "split": None, "inductive": False, "missing_rate": 0, "noise": 0}
 
 Record = dict[str, Any]
@@ -76,7 +77,7 @@ class Store:
     def done(self, key: str, with_model: bool = False) -> Record | None:
         """The record of a trial that need not run again: it is finished, and all its files are whole."""
         record = self.finished(key)
-        if not record or not self.counts(record):
+        if not record or not self.counts(record) or _DROPPED_COLUMN in record["warnings"]:
             return None
         if with_model and record["status"] == "ok" and not self._model_is_settled(record):
             return None

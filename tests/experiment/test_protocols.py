@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 from sklearn import metrics
 
 import mvrl
 from mvrl.experiment.config import load_for_trials
-from mvrl.experiment.protocol import problem_of
+from mvrl.experiment.protocol import split_of
 from mvrl.reporting.sweep.summary import console_table
 
 
@@ -66,15 +67,18 @@ def test_no_group_is_on_two_sides_in_a_trial_or_its_tuning(sweep, study, fits, t
     )
 
 
-def test_label_copies_are_found_from_the_visible_labels_alone(sweep, study):
+def test_a_copy_of_the_visible_labels_is_named_and_a_trial_that_dropped_it_runs_again(sweep, study):
     labels = pd.read_csv(study()[1].partition("=")[2] + "/labels.csv")["label"].eq("high").to_numpy()
-    (trial,) = sweep.plan(*study(copy=7 * labels), "method=cca", "label_ratio=0.4")
-    data = load_for_trials(trial.dataset)
-    with pytest.warns(UserWarning, match="copies the label"):
-        problem = problem_of(trial, data)
-    assert (data.views[0].shape[1], problem.data.views[0].shape[1]) == (4, 3)
-    labels = labels ^ np.isin(np.arange(120), problem.split.test)  # no copy in the test rows: that must not matter
-    assert "copies the label" in sweep.run(*study(copy=7 * labels), "method=cca", "label_ratio=0.4")["warnings"][0]
+    grid = (*study(copy=7 * labels), "method=cca", "label_ratio=0.4")
+    (trial,) = sweep.plan(*grid)
+    labels = labels ^ np.isin(np.arange(120), split_of(trial, load_for_trials(trial.dataset)).test)
+    study(copy=7 * labels)  # no copy in the test rows: that must not matter
+    assert "'copy' of view 'left' copies the label" in sweep.run(*grid)["warnings"][0]
+    (record,) = sweep.store.records()
+    sweep.store.write(
+        record | {"warnings": "Left out 'copy' of view 'left': it copies the label, which new rows will lack."}
+    )
+    assert len(sweep.plan(*grid)) == 1
 
 
 def test_damage_is_the_same_for_every_method_and_its_warning_is_stored(sweep, study, fits):
@@ -100,6 +104,24 @@ def test_an_inductive_method_never_sees_a_test_row(sweep, study, fits):
     ((data, y, _),) = fits
     assert len(data) == (y >= 0).sum() == 120 - trial["n_test"]
     assert min(trial["fused_accuracy"], trial["accuracy"]) > 0.8
+
+
+def test_an_inductive_trial_hides_the_test_rows_edges(sweep, monkeypatch):
+    rng, y, given = np.random.default_rng(0), np.arange(60) % 2, []
+    edges = sp.csr_array((rng.random((60, 60)) < 0.3) * (y[:, None] == y) * 1.0)
+    data = mvrl.MultiViewData(
+        {"links": mvrl.GraphView(edges), "cells": rng.normal(size=(60, 3))}, y=y, classes=["a", "b"]
+    )
+    monkeypatch.setattr("mvrl.load_dataset", lambda name, data_dir: data)
+    monkeypatch.setattr("mvrl.experiment.worker.warm_up", lambda *_: None)
+    learn = mvrl.CCA._learn
+    monkeypatch.setattr(
+        mvrl.CCA, "_learn", lambda model, views, labels: given.append(views) or learn(model, views, labels)
+    )
+    (trial,) = sweep.run("method=cca", "protocol=inductive", "label_ratio=0.5").to_dict("records")
+    fitted = np.setdiff1d(np.arange(60), mvrl.load_predictions("results", trial["key"])["row"])
+    np.testing.assert_array_equal(given[0].graphs[0].toarray(), edges[fitted][:, fitted].toarray())
+    assert given[0].matrices[0].shape == (len(fitted), len(fitted))
 
 
 def test_without_labels_methods_cluster_or_are_skipped(sweep, study, fits):
