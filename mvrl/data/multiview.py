@@ -152,6 +152,11 @@ class MultiViewData:
         return is_known(self.y)
 
     @property
+    def class_labels(self) -> np.ndarray:
+        """What a model that is fitted on the data predicts for each of `classes`."""
+        return np.array(self.classes) if self.class_values is None else self.class_values
+
+    @property
     def views(self) -> list[Matrix]:
         """A new list of the encoded, unscaled matrices: `views[v][i]` describes example `ids[i]`.
 

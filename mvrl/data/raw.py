@@ -131,6 +131,9 @@ class RawView:
         """The view without features from these columns. They keep their places, for files that have no header."""
         if unknown := sorted(set(columns).difference(self.columns)):
             raise ValueError(f"The view has no column {listed(unknown)}.")
+        if (source := getattr(self.values, "source", None)) and source.encoder.texts:  # it must keep its encoder
+            kept = sp.diags_array(~np.isin(self.columns, list(columns)), dtype=self.values.dtype)
+            return self.with_values(blank_rows(sp.csr_array(self.values) @ kept, ~self.present))
         return self._with(kinds={**self.kinds, **dict.fromkeys(columns, "unused")})
 
     def renamed(self, columns: list[str]) -> Self:

@@ -170,10 +170,14 @@ class MultiViewMethod(BaseEstimator):
             )
         return curves(risks, times)
 
-    def score(self, views: Any, y: Any) -> float:
-        """The accuracy, R² or concordance on those new rows that have a label."""
+    def score(self, views: Any, y: Any = None) -> float:
+        """The accuracy, R² or concordance on those new rows that have a label. A `MultiViewData` brings its own."""
         task, inputs = task_named(self.task), self.gather(views, y=y)
-        truth, outputs = task.paired(inputs.others["y"], self.outputs(inputs.data), self.classes_)
+        data, y = inputs.data, inputs.data.y if y is None else inputs.others["y"]
+        is_numbered = np.asarray(y).dtype.kind in "iu" and self.classes_.dtype.kind not in "iufb"
+        if data.classes and (is_numbered or (y is data.y and data.class_values is not None)):
+            y = np.array([*data.class_labels.tolist(), None], object)[y]
+        truth, outputs = task.paired(y, self.outputs(data), self.classes_)
         if not (known := is_known(truth)).any():
             raise ValueError("None of these rows has a label, so there is nothing to score.")
         return task.metrics[task.metric].compute(truth[known], outputs[known])
@@ -278,7 +282,7 @@ class MultiViewMethod(BaseEstimator):
             raise NotApplicable(f"{name} needs labels for some rows. CCA, KCCA and DCCA need none.")
         if not (use_own and data.classes):
             return labels, labels.classes
-        return labels, (np.array(data.classes) if data.class_values is None else data.class_values)[labels.classes]
+        return labels, data.class_labels[labels.classes]
 
     def _saved_state(self) -> dict[str, Any]:
         by_row = {name for base in type(self).__mro__ for name in vars(base).get("by_row", ())}

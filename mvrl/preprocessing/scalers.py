@@ -108,15 +108,19 @@ def column_origins(matrix: Matrix, scale: str) -> np.ndarray | None:
     if scale not in ("auto", "standard"):
         return None
     rows, origin = np.flatnonzero(present_rows(matrix)), np.zeros(matrix.shape[1])
-    if isinstance(matrix, np.ndarray):
-        ordered = np.sort(matrix[rows[:: 1 + len(rows) // _ROWS_SEEN]], axis=0).astype(float)  # NaN go last
-        quartiles = (~np.isnan(ordered)).sum(axis=0) * np.array([[1], [3]]) // 4
-        low, high = np.take_along_axis(ordered, quartiles, axis=0) if len(rows) else (origin, origin)
-        likely = ~(np.abs(low) <= FAR_ORIGIN / 10 * (high - low))
-    else:
-        likely = 2 * np.bincount(matrix.indices, minlength=len(origin)) > len(rows)
-    columns = np.flatnonzero(likely)
-    for column, values in zip(columns, dense(matrix[:, columns])[rows].T):
+    columns = np.arange(len(origin))
+    if not isinstance(matrix, np.ndarray):
+        columns = np.flatnonzero(2 * np.bincount(matrix.indices, minlength=len(origin)) > len(rows))
+        matrix = dense(matrix[:, columns])
+    if not len(rows):
+        return None
+    ordered = np.sort(matrix[rows[:: 1 + len(rows) // _ROWS_SEEN]], axis=0).astype(float)  # NaN go last
+    low, high = np.take_along_axis(ordered, (~np.isnan(ordered)).sum(axis=0) * np.array([[1], [3]]) // 4, axis=0)
+    with np.errstate(invalid="ignore"):
+        likely = np.flatnonzero(~(np.abs(low) <= FAR_ORIGIN / 10 * (high - low)))
+        gaps = np.abs(matrix[:, likely] - low[likely])  # most that are left have one usual value, and others far off
+        likely = likely[~(np.abs(low[likely]) <= FAR_ORIGIN / 10 * gaps.min(axis=0, where=gaps > 0, initial=np.inf))]
+    for column, values in zip(columns[likely], matrix[:, likely].T):
         values = values[np.isfinite(values)].astype(float)
         if len(values) and len(gaps := np.abs(values - (median := np.median(values)))[values != median]):
             origin[column] = median * (abs(median) > FAR_ORIGIN * np.median(gaps))
