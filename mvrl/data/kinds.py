@@ -82,7 +82,7 @@ def category_spellings(cells: Iterable[str]) -> dict[str, str]:
     are_initials = set(map(folded, filter(None, cells))) in _INITIALS
     first: dict[str, str] = {}
     return {
-        cell: first.setdefault(spaced(cell) if _is_code(cell) and not are_initials else folded(cell), spaced(cell))
+        cell: first.setdefault(spaced(cell) if is_code(cell) and not are_initials else folded(cell), spaced(cell))
         for cell in cells
     }
 
@@ -145,7 +145,7 @@ def are_personal(column: str, values: Sequence[str]) -> bool:
     return are_people(column, values) or is_group_like(column) or any(map(_CONTACT.search, values))
 
 
-def _is_code(cell: str) -> bool:
+def is_code(cell: str) -> bool:
     """No run of three letters, as in Aa or A/a; or pairs of alleles, as in AaBb."""
     letters = folded(cell)
     if re.fullmatch(r"(([a-z])\2)+|([a-z])\3+", letters):

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -166,7 +166,12 @@ class RawView:
 
 
 def numbered_columns(width: int) -> list[str]:
-    return [f"column {position + 1}" for position in range(width)]
+    return list(_numbered(width))
+
+
+@lru_cache(maxsize=16)
+def _numbered(width: int) -> tuple[str, ...]:
+    return tuple(f"column {position + 1}" for position in range(width))
 
 
 def are_names(columns: Sequence[str]) -> bool:

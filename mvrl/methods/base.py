@@ -209,7 +209,7 @@ class MultiViewMethod(BaseEstimator):
 
     def gather(self, views: Any, **others: Any) -> Inputs:
         """New rows as one data set under the fitted views' names, with `others`, such as `y`, in the rows' order."""
-        given = list(self.preprocessor_.columns)
+        given = self.preprocessor_.inputs
         derived = [encoder.name for encoder in self.encoders_ if encoder.name not in given]
         return gather_new(views, given, derived, self.ignores_other_views, **others)
 

@@ -138,12 +138,17 @@ def _prototypes(rows: Views, distances: np.ndarray, groups: np.ndarray) -> tuple
     The most remote row left takes its nearest ones, of other groups where it can, as in the method MDAV.
     """
     cluster, free = np.full(rows.n_rows, -1), np.arange(rows.n_rows)
-    for number, seed in enumerate(np.argsort(-np.median(distances, axis=1))):
+    n_candidates = CLUSTER_SIZE * (1 if len(np.unique(groups)) == len(groups) else 20)
+    remoteness = np.median(distances[:, :: 1 + rows.n_rows // 200], axis=1)
+    for number, seed in enumerate(np.argsort(-remoteness)):
         if cluster[seed] < 0:
-            near = free[np.argsort(distances[seed, free])[: 20 * CLUSTER_SIZE]]
-            repeats = ~np.isin(np.arange(len(near)), np.unique(groups[near], return_index=True)[1])
-            members = np.append(seed, [row for row in near[np.argsort(repeats, kind="stable")] if row != seed])
-            cluster[members[: CLUSTER_SIZE if len(free) >= 2 * CLUSTER_SIZE else None]] = number
+            gaps = np.where(free == seed, -1, distances[seed, free])
+            near = np.argpartition(gaps, min(n_candidates, len(free)) - 1)[:n_candidates]
+            members = free[near[np.argsort(gaps[near])]]
+            if n_candidates > CLUSTER_SIZE:
+                firsts = np.unique(groups[members], return_index=True)[1]
+                members = np.append(members[np.sort(firsts)], np.delete(members, firsts))
+            cluster[members[:CLUSTER_SIZE] if len(free) >= 2 * CLUSTER_SIZE else free] = number
             free = np.flatnonzero(cluster < 0)
     numbers = np.unique(cluster, return_inverse=True)[1]
     belongs = sp.csr_array((np.ones(rows.n_rows, np.float32), (numbers, np.arange(rows.n_rows))))

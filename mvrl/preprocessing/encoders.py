@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from mvrl.core.matrices import Matrix, dense, unit_rows
 from mvrl.core.names import counted, folded, listed, match_names
 from mvrl.core.storable import storable
-from mvrl.data.kinds import UNSPACED, are_personal, is_group_like, spaced
+from mvrl.data.kinds import UNSPACED, are_personal, is_code, is_group_like, spaced
 from mvrl.data.presence import blank_rows
 from mvrl.data.raw import RawView, are_names
 from mvrl.preprocessing.scalers import inverse_document_frequency
@@ -103,6 +103,10 @@ class ViewEncoder:
         return dict.fromkeys(self.numbers, "number") | categories | dict.fromkeys(self.words, "text")
 
     @property
+    def n_features(self) -> int:
+        return len(self.origins) if self.texts else len(self.numbers)
+
+    @property
     def origins(self) -> list[str]:
         """The column behind each feature."""
         return self.numbers + [name for name, values in (self.categories | self.words).items() for _ in values]
@@ -153,7 +157,13 @@ class ViewEncoder:
         return notes
 
     def _spelled(self, column: str, cells: list[str]) -> list[str]:
-        spelling = {cell: spaced(cell) if column in self.codes else folded(cell) for cell in set(cells)}
+        known = set(self.categories[column])
+
+        def spelled(cell: str) -> str:
+            keeps_case = column in self.codes and (spaced(cell) in known or is_code(cell))
+            return spaced(cell) if keeps_case else folded(cell)
+
+        spelling = {cell: spelled(cell) for cell in set(cells)}
         return [spelling[cell] for cell in cells]
 
 
@@ -168,7 +178,7 @@ def fit_encoder(name: str, view: RawView) -> ViewEncoder:
             encoder.idf[column] = inverse_document_frequency(sp.csr_array(counter.fit_transform(cells)))
             encoder.words[column] = counter.get_feature_names_out().tolist()
         elif view.kinds[column] in ("category", "code") and cells:
-            encoder.categories[column] = sorted(set(encoder._spelled(column, cells)))
+            encoder.categories[column] = _categories(set(cells), column in codes)
             encoder.personal.extend([column] * are_personal(column, sorted(set(cells))))
     if not encoder.words and 4 * len(encoder.columns) >= len(encoder.origins):
         return encoder
@@ -190,6 +200,14 @@ def encoding_notes(encoder: ViewEncoder, view: RawView) -> list[str]:
             f"together, scores will be too high: give dataset.groups={name} (in Python, `groups`)."
         )
     return notes
+
+
+def _categories(cells: set[str], are_codes: bool) -> list[str]:
+    """A word among codes such as AA and Aa still folds its case. Where there are none, the words are the codes."""
+    codes = {spaced(cell) for cell in cells if is_code(cell)}
+    if are_codes and len(codes) == len(set(map(folded, codes))):
+        return sorted(set(map(spaced, cells)))
+    return sorted({spaced(cell) if are_codes and is_code(cell) else folded(cell) for cell in cells})
 
 
 def _one_hot(cells: list[str], values: list[str]) -> sp.csr_array:

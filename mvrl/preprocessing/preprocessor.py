@@ -91,11 +91,17 @@ class Preprocessor:
         return fitted, fitted.scale(matrices)
 
     @property
+    def inputs(self) -> list[str]:
+        """The names of the raw views. The other encoders' matrices are made of these."""
+        names = [encoder.name for encoder in self.encoders]
+        return [encoder.name for encoder in self.encoders if encoder.beside not in names]
+
+    @property
     def columns(self) -> dict[str, dict[str, str]]:
         """For each raw view, the columns that are used, with their kinds."""
-        names, columns = {encoder.name for encoder in self.encoders}, dict[str, dict[str, str]]()
+        columns: dict[str, dict[str, str]] = {name: {} for name in self.inputs}
         for encoder in self.encoders:
-            columns.setdefault(encoder.beside if encoder.beside in names else encoder.name, {}).update(encoder.kinds)
+            columns[encoder.name if encoder.name in columns else encoder.beside].update(encoder.kinds)
         return columns
 
     def encode(self, data: "MultiViewData") -> list[Matrix]:
@@ -103,7 +109,7 @@ class Preprocessor:
         matrices = []
         for encoder, scaler in zip(self.encoders, self.scalers):
             view = data.raw.get(encoder.name, data.raw.get(encoder.beside))
-            matrix = absent_view(len(data), len(encoder.origins)) if view is None else _encode_new(view, encoder)
+            matrix = absent_view(len(data), encoder.n_features) if view is None else _encode_new(view, encoder)
             matrices.append(check_matrix(matrix, _title(encoder), self.dtype if scaler.origin is None else np.float64))
         return matrices
 
@@ -163,7 +169,8 @@ def _encode_new(view: RawView, encoder: ViewEncoder) -> Matrix:
         original = None if is_same or not encoder.knows_columns else source.original(view.values)
         return _as_features(view, encoder) if original is None else _encode_new(original, encoder)
     if not (view.has_names and encoder.knows_columns) and not isinstance(encoder, GraphEncoder):
-        if len(view.columns) != len(encoder.inputs) or (encoder.texts and not is_frame(view.values)):
+        is_features = not is_frame(view.values) and (encoder.texts or encoder.inputs == encoder.numbers)
+        if is_features or len(view.columns) != len(encoder.inputs):
             return _as_features(view, encoder)
         view = view.renamed(encoder.inputs)
     matrix = encoder.encode(view)
@@ -173,7 +180,7 @@ def _encode_new(view: RawView, encoder: ViewEncoder) -> Matrix:
 
 def _as_features(view: RawView, encoder: ViewEncoder) -> Matrix:
     matrix = as_matrix(view.values, _title(encoder))
-    if matrix.shape[1] != len(encoder.origins):
+    if matrix.shape[1] != encoder.n_features:
         width = len(encoder.origins if encoder.texts else encoder.inputs)
         raise ValueError(f"{_title(encoder)} has {matrix.shape[1]} columns, but the model was fitted on {width}.")
     return without_redacted(encoder, matrix)
