@@ -33,7 +33,7 @@ def fit(config: DictConfig) -> None:
 
     title = Path(config.dataset.path).resolve().name if "path" in config.dataset else config.dataset.name
     options = {"folds": config.folds, "seed": config.seed, "name": config.method.name, "title": title}
-    study = run_study(data, task=config.task, method=method, **options)
+    study = run_study(data, task=config.task, method=method, horizons=settings["horizons"], **options)
     study.save(output, config.overwrite)
     print(f"\n{study.verdict}")
     print(f"\nWrote {', '.join(sorted(file.name for file in output.glob('[!.]*')))}. Open {output / 'index.html'}")

@@ -17,40 +17,27 @@ def predict(config: DictConfig) -> None:
     """Predict new rows with a saved model, as a CSV file, and mark those that are unlike the fitted rows.
 
     Views and columns are matched by name to those of fitting. A row is predicted from the views that it has.
-    If the new files have labels, the model is scored on them, in FILE_scores.csv beside the output.
+    If the new files have labels, the model is scored on them, in FILE_scores.csv and the page FILE.html.
     """
     from mvrl.core.checks import check_choice
     from mvrl.experiment.tracking import Tracker
-    from mvrl.io.spreadsheet import write_csv
     from mvrl.methods.persistence import load
-    from mvrl.study.prediction import predict_rows
+    from mvrl.study.prediction import checked_output, predict_rows
 
     settings: Any = OmegaConf.to_container(config, resolve=True)
     output, folder = Path(config.output), Path(config.model)
     for switch in ("overwrite", "recentre"):
         check_choice(switch, config[switch], (True, False))
-    if output.suffix.lower() != ".csv" or output.is_dir():
-        raise ValueError(f"output must name a .csv file, not {output}.")
-    _require_free(output, config.overwrite)
+    checked_output(output, config.overwrite)
     if config.module:
         _import(config.module)
     model = load(folder / "model" if (folder / "model").is_dir() else folder)
-    prediction = predict_rows(model, _read(settings["dataset"], model), config.recentre)
+    title = Path(config.dataset.path).resolve().name if "path" in config.dataset else config.dataset.name
+    prediction = predict_rows(model, _read(settings["dataset"], model), config.recentre, settings["horizons"], title)
 
-    tables = {output: prediction.table}
-    if not prediction.scores.empty:
-        tables[output.with_stem(f"{output.stem}_scores")] = prediction.scores
-    for path in tables:
-        _require_free(path, config.overwrite)
-    for path, table in tables.items():
-        write_csv(table, path)
-    print(f"\n{prediction.text}\nWrote {' and '.join(map(str, tables))}")
+    written = prediction.save(output, config.overwrite)
+    print(f"\n{prediction.text}\nWrote {', '.join(str(output.with_name(name)) for name in written)}")
     Tracker(settings["logger"], output.parent).log("predict", "predict", {}, prediction.summary, tags=["predict"])
-
-
-def _require_free(path: Path, overwrite: bool) -> None:
-    if path.exists() and not overwrite:
-        raise ValueError(f"{path} exists. Give another name as output, or add overwrite=true.")
 
 
 def _import(module: str) -> None:

@@ -56,7 +56,7 @@ def test_fit_labels_every_row_and_keeps_text_as_text(fitted):
     assert read(fitted / "out/embeddings.csv").loc["058"].isna().tolist() == [True] * 10 + [False] * 10
     page = (fitted / "out/index.html").read_text()
     assert "Expect an accuracy of about 100%" in page
-    assert ("&lt;script&gt;" in page, "<script>" in page, page.count("<img")) == (True, False, 3)
+    assert ("&lt;script&gt;" in page, "<script>" in page, page.count("<img")) == (True, False, 5)
 
 
 def test_predict_agrees_with_fit_whatever_the_order_of_rows_and_columns(fitted, tmp_path):

@@ -78,6 +78,15 @@ def held_out_survival(held: Scored, curves: SurvivalCurves, times: np.ndarray) -
     return surviving
 
 
+def survival_columns(curves: SurvivalCurves, risks: np.ndarray, held: Scored | None) -> dict[str, np.ndarray]:
+    """A column `survival_T` for each horizon T. The `held` rows among `risks` get `held_out_survival`."""
+    horizons = np.array(curves.horizons)
+    surviving = curves(risks, horizons)
+    if held:
+        surviving[held.rows] = held_out_survival(held, curves, horizons)
+    return {f"survival_{horizon:.12g}": column for horizon, column in zip(horizons, surviving.round(4).T)}
+
+
 def status_at(truth: np.ndarray, time: float) -> tuple[np.ndarray, np.ndarray]:
     """Whether each row has had its event by `time`, and its inverse probability of censoring weight (Graf et al. 1999).
 

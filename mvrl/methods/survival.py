@@ -10,7 +10,7 @@ from sklearn.base import clone
 from mvrl.data.labels import Labels, hidden
 from mvrl.data.multiview import MultiViewData
 from mvrl.data.splits import deal_folds
-from mvrl.tasks.hazard import SurvivalCurves, default_horizons
+from mvrl.tasks.hazard import SurvivalCurves
 
 N_FOLDS = 5
 MIN_LABELS, ENOUGH_ROWS = 10, 2000
@@ -32,8 +32,8 @@ class Uncalibrated:
         folds = folds[: np.searchsorted(np.cumsum(list(map(len, folds))), ENOUGH_ROWS) + 1]
         try:
             with warnings.catch_warnings(action="ignore"):  # the model's own fit has given them
-                risks = [clone(model).fit(self.data, hidden(truth, fold)).outputs_[fold, 0] for fold in folds]
+                risks = [clone(model).fit(self.data, hidden(truth, fold)).outputs_[fold] for fold in folds]
         except ValueError:  # a fold holds every event, or the only group
             return None
-        curves = SurvivalCurves.fit(truth[np.concatenate(folds)], np.concatenate(risks), truth[known, 0].max())
-        return curves.at(default_horizons(truth[known]))
+        task, held = self.labels.task, truth[np.concatenate(folds)]
+        return task.curves(held, np.vstack(risks), truth[known], task.horizons(truth[known], None))

@@ -16,8 +16,11 @@ from mvrl.methods.base import MultiViewMethod
 from mvrl.reporting.figures import Plot, save_figure
 
 # Each is an attribute of `Study`, and is saved under its name.
-TABLES = ("predictions", "embeddings", "scores", "held_out", "shortcuts", "views", "features", "clusters", "to_label")
-MODELS = ("model",)
+TABLES = (
+    *("predictions", "embeddings", "scores", "held_out", "shortcuts", "views", "features"),
+    *("panel", "panel_scores", "clusters", "to_label"),
+)
+MODELS = ("model", "panel_model")
 FIGURE_FORMATS = ("svg", "pdf")
 
 _RELEASED_FIGURES = ("confusion", "predicted", "survival", "features", "map")  # version 0.1 kept no record of its files

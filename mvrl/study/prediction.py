@@ -1,34 +1,51 @@
-"""A saved model on new rows: its predictions, what is amiss with the rows, and its scores if they have labels."""
+"""A saved model on new rows: its predictions, what is amiss with the rows, and its page if they have labels."""
 
 import warnings
+from copy import copy
 from dataclasses import dataclass, field
+from itertools import product
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from mvrl.core.checks import InputWarning
 from mvrl.core.matrices import Matrix
-from mvrl.core.names import counted, listed, match_names
+from mvrl.core.names import counted, listed, match_names, plural
+from mvrl.core.output import Output
 from mvrl.data.groups import group_numbers
 from mvrl.data.labels import is_known
 from mvrl.data.multiview import MultiViewData, unnamed_views
 from mvrl.evaluation.scored import Scored
 from mvrl.evaluation.shift import find_shifts, recentred
 from mvrl.io.schema.values import plain_label
+from mvrl.io.spreadsheet import write_csv
 from mvrl.methods.adaptive.spectral import SpectralFusion
 from mvrl.methods.base import MultiViewMethod
+from mvrl.methods.registry import name_of
+from mvrl.reporting.figures import Plot, save_figure
+from mvrl.reporting.page import render_page
+from mvrl.reporting.study.methods import cohort_methods
+from mvrl.reporting.study.risks import Cohort, diagnostic_parts
+from mvrl.reporting.study.verdict import Finding
+from mvrl.reporting.table import Cell, Table
 from mvrl.study.notes import warnings_as_notes
+from mvrl.study.outputs import FIGURE_FORMATS
+from mvrl.study.sections import METHODS, RISKS, Section
 from mvrl.study.tables import cohort_table, prediction_table, with_ids
 from mvrl.tasks import task_named
 
 
 @dataclass
 class Prediction:
-    """`scores` has `metric`, `value`, `low`, `high` and `n_rows`. It is empty if no new row has a label."""
+    """`scores` has `metric`, `value`, `low`, `high` and `n_rows`. With no labelled row, it and `page` are empty."""
 
     table: pd.DataFrame
     notes: list[str]
     scores: pd.DataFrame = field(default_factory=pd.DataFrame)
+    page: str = ""
+    plots: list[Plot] = field(default_factory=list)
 
     @property
     def text(self) -> str:
@@ -50,8 +67,36 @@ class Prediction:
         summary |= {score.metric: score.value for score in self.scores.itertuples()}
         return {name: float(value) for name, value in summary.items()}
 
+    def save(self, path: Path, overwrite: bool) -> list[str]:
+        """Write the table to `path`, and any scores, page and figures beside it. Returns the names."""
+        with checked_output(path, overwrite).writing() as draft:
+            write_csv(self.table, draft / path.name)
+            if self.page:
+                write_csv(self.scores, draft / f"{path.stem}_scores.csv")
+                (draft / f"{path.stem}.html").write_text(self.page, encoding="utf-8")
+            for plot, suffix in product(self.plots, FIGURE_FORMATS):
+                save_figure(plot.figure, draft / f"{path.stem}_figures" / f"{plot.key}.{suffix}")
+            return sorted(file.name for file in draft.iterdir())
 
-def predict_rows(model: MultiViewMethod, data: MultiViewData, recentre: bool = False) -> Prediction:
+
+def checked_output(path: Path, overwrite: bool) -> Output:
+    """Raise ValueError unless predictions may be saved as `path`. This is quick, so ask before predicting too."""
+    if path.suffix.lower() != ".csv" or path.is_dir():
+        raise ValueError(f"output must name a .csv file, not {path}.")
+    output = Output("predict", path.parent, [path.name], overwrite)
+    output.check()
+    return output
+
+
+def predict_rows(
+    model: MultiViewMethod, data: MultiViewData, recentre: bool = False, horizons: Any = None, title: str = "new rows"
+) -> Prediction:
+    """`horizons` replace those of a survival model, and `title` names the rows on the page."""
+    if horizons is not None:
+        if not (curves := model.survival_curves()):
+            raise ValueError("horizons need a survival model that has survival curves, as mvrl fit saves one.")
+        model = copy(model)
+        model.curves_ = curves.at(horizons)
     with warnings_as_notes() as notes:
         views = _as_fitted(model, data)
         if recentre:
@@ -64,7 +109,67 @@ def predict_rows(model: MultiViewMethod, data: MultiViewData, recentre: bool = F
         _explain_blanks(model)
         cohort = _cohort(model, data, outputs) if data.labelled.any() else None
     table = prediction_table(model, data, outputs, unusual)
-    return Prediction(table, notes, cohort_table(cohort)) if cohort else Prediction(table, notes)
+    if not cohort:
+        return Prediction(table, notes)
+    scores = cohort_table(cohort)
+    return Prediction(table, notes, scores, *_page(model, data, cohort, scores, notes, title, recentre))
+
+
+def _page(
+    model: MultiViewMethod,
+    data: MultiViewData,
+    held: Scored,
+    scores: pd.DataFrame,
+    notes: list[str],
+    title: str,
+    recentred: bool,
+) -> tuple[str, list[Plot]]:
+    """A study's page, as far as it applies to an external cohort, and its plots."""
+    name, classes = name_of(model), model.classes_.astype(str).tolist()
+    classes += ["another class"] * (held.outputs.shape[1] - len(classes)) * held.task.has_classes
+    chief, *risks = diagnostic_parts(Cohort(held, classes, model.survival_curves()))
+    sections = [
+        Section("scores", "How well it predicts", [_score_table(held, scores), chief]),
+        Section("risks", RISKS, [*risks]),
+        Section("methods", METHODS, [cohort_methods(data, model, name, held, recentred)]),
+    ]
+    counts = {"row": len(data), "view": len(data.raw), "label": len(held.rows)}
+    page = render_page(
+        "study.html",
+        title=f"{name} on {title}",
+        facts=[(f"{count:,}", plural(noun, count)) for noun, count in counts.items()],
+        findings=_findings(held.by(held.task.judge(held.truth)), classes, int(model.seen(data)[held.rows].sum())),
+        notes=[*data.notes, *notes],
+        sections=[section for section in sections if section.parts],
+    )
+    return page, [part for part in (chief, *risks) if isinstance(part, Plot)]
+
+
+def _findings(held: Scored, classes: list[str], n_seen: int) -> list[Finding]:
+    task, (low, high) = held.task, held.interval
+    guessing = (
+        f"By comparison, {task.describe_guess(held.truth, held.shares, classes)} scores {task.shown(held.guess)}."
+    )
+    found = [
+        Finding(
+            f"On {counted(len(held.rows), 'labelled new row')}, the model has {task.metric_phrase} of "
+            f"{task.shown(held.score)} (95% interval {task.shown(low)} to {task.shown(high)}).",
+            guessing + " It is not shown to be better than that." * (not low > held.guess),
+        )
+    ]
+    seen = Finding("This is no external test.", f"The model was fitted on {n_seen:,} of these rows.")
+    return [seen, *found] if n_seen else found
+
+
+def _score_table(held: Scored, scores: pd.DataFrame) -> Table:
+    rows = [
+        [
+            Cell(held.task.metrics[score.metric].title),
+            Cell(f"{score.value:.4g}", f"{score.low:.4g} to {score.high:.4g}" * (score.low < score.high)),
+        ]
+        for score in scores.itertuples()
+    ]
+    return Table(f"On {counted(len(held.rows), 'labelled new row')}", ["metric", "value and 95% interval"], rows)
 
 
 def _as_fitted(model: MultiViewMethod, data: MultiViewData) -> list[Matrix]:
@@ -112,7 +217,7 @@ def _cohort(model: MultiViewMethod, data: MultiViewData, outputs: np.ndarray) ->
         _note(f"The new labels are for {data.task} and the model for {model.task}, so it is not scored.")
         return None
     task, y = task_named(model.task), data.y
-    if data.classes:
+    if task.has_classes:
         fitted = model.classes_.astype(str).tolist()
         whole = {plain_label(name): name for name in fitted}  # 1.0 in a file is the class 1
         spelling = {name: whole[plain_label(name)] for name in data.classes if plain_label(name) in whole}

@@ -20,11 +20,14 @@ from mvrl.evaluation.clusters import Clustering
 from mvrl.evaluation.cross_validation import CrossFit, cross_validate, make_folds
 from mvrl.evaluation.importance import feature_importance
 from mvrl.evaluation.leaks import find_leaks, without_leaks
+from mvrl.evaluation.panel import assess_panel
 from mvrl.evaluation.repeats import near_copy_groups
+from mvrl.evaluation.scored import Scored
 from mvrl.evaluation.shortcuts import leak_shortcuts
 from mvrl.methods.adaptive.spectral import SpectralFusion
 from mvrl.methods.base import MultiViewMethod
 from mvrl.methods.baselines.landmarks import one_sample
+from mvrl.methods.panel import MarkerPanel
 from mvrl.methods.registry import method_named, name_of
 from mvrl.study.notes import warnings_as_notes
 from mvrl.study.study import Study
@@ -42,6 +45,7 @@ def run_study(
     method: MultiViewMethod | str | None = None,
     *,
     covariates: Any = None,
+    horizons: Any = None,
     folds: int = 5,
     seed: int = 0,
     name: str = "",
@@ -63,6 +67,8 @@ def run_study(
         A name in configs, or an estimator, which is cloned. By default "adaptive", or "spectral" without labels.
     covariates : DataFrame, optional
         Columns such as a batch or a site, joined on the index. They are never features, and are checked as shortcuts.
+    horizons : list of float, optional
+        For survival, the times at which it is predicted and judged. By default, the quartiles of the events' times.
     folds : int
     seed : int
         Of the folds, the baselines, and a method that is given by name.
@@ -90,6 +96,7 @@ def run_study(
         task = method.task
     with SharedWork(_SHARED_BYTES).active(), warnings_as_notes() as notes:
         given = prepare(views_or_data, y, groups, task, covariates)
+        horizons = task_named(given.task).horizons(given.y[given.labelled], horizons)
         leaks = find_leaks(given)
         data = without_leaks(given, leaks)
         near_copies = near_copy_groups(data) if data.groups is None and data.labelled.any() else None
@@ -105,11 +112,13 @@ def run_study(
                 assessment.ungrouped = cross_validate(model, ungrouped, make_folds(ungrouped, folds, seed))
         if assessment.own:
             assessment.shortcuts += leak_shortcuts(list(leaks), given, assessment.folds, assessment.judged())
-        study = Study(data, fit, assessment, f"{name} on {title}" if title else name, notes, leaks)
+        study = Study(data, fit, assessment, f"{name} on {title}" if title else name, notes, leaks, seed=seed)
         if model.can_save and model.privacy_note():
             notes.append(model.privacy_note())
         if data.labelled.any():
             _explain(study, seed)
+            _calibrate(study, study.model, assessment.own, horizons)
+            _add_panel(study, seed, horizons)
         else:
             _cluster(study, seed)
     return study
@@ -172,10 +181,30 @@ def _explain(study: Study, seed: int) -> None:
     assessment = study.assessment
     failures = {name: cause for name, cause in assessment.failures.items() if name != assessment.name}
     study.notes += [f"The baseline {name} could not be cross-validated: {cause}" for name, cause in failures.items()]
-    if (own := assessment.own) and len(own.rows) >= MIN_ROWS:
-        study.model.conformal_ = own.task.conformal(own.truth, own.outputs, own.shares)
-    confounders = [each.confounder for each in assessment.shortcuts if each.confounder] if own else None
+    confounders = [each.confounder for each in assessment.shortcuts if each.confounder] if assessment.own else None
     study.features = feature_importance(study.data, seed, confounders=confounders)
+
+
+def _calibrate(study: Study, model: MultiViewMethod, held: Scored | None, horizons: list[float]) -> None:
+    """Give a model the intervals, candidates or survival curves that its held-out predictions support."""
+    model.curves_ = None
+    if held and len(held.rows) >= MIN_ROWS:
+        model.conformal_ = held.task.conformal(held.truth, held.outputs, held.shares)
+        model.curves_ = held.task.curves(held.truth, held.outputs, study.data.y[study.data.labelled], horizons)
+
+
+def _add_panel(study: Study, seed: int, horizons: list[float]) -> None:
+    data, own = study.data, study.assessment.own
+    if own is None:
+        return
+    try:
+        if isinstance(study.model, MarkerPanel):
+            study.marker_panel = replace(assess_panel(study.model, data, own), held=own)
+        else:
+            study.marker_panel = assess_panel(MarkerPanel(random_state=seed, task=data.task).fit(data), data, own)
+            _calibrate(study, study.marker_panel.model, study.marker_panel.held, horizons)
+    except ValueError as error:
+        study.notes.append(f"There is no marker panel: {error}")
 
 
 def _cluster(study: Study, seed: int) -> None:

@@ -7,7 +7,9 @@ import numpy as np
 from mvrl.evaluation.embedding import joint_embedding
 from mvrl.reporting.figures import Plot
 from mvrl.reporting.study import explanations, tables
-from mvrl.reporting.study.plots import HELD_OUT_PLOTS, MIN_MAP_ROWS, map_plot
+from mvrl.reporting.study.panel import panel_parts
+from mvrl.reporting.study.plots import MIN_MAP_ROWS, map_plot
+from mvrl.reporting.study.risks import Cohort, diagnostic_parts
 from mvrl.reporting.table import Table
 from mvrl.tasks import task_named
 
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
     from mvrl.study.study import Study
 
 Part = str | Table | Plot
+
+RISKS, METHODS = "How far the predicted risks hold", "Methods, to paste"
 
 
 class Section(NamedTuple):
@@ -27,13 +31,13 @@ def sections_of(study: "Study") -> list[Section]:
     data, assessment, own = study.data, study.assessment, study.assessment.own
     sections = []
     if own:
-        parts: list[Part] = [
-            tables.method_table(data, assessment),
-            HELD_OUT_PLOTS[own.task.plot](own, data.classes),
-        ]
+        chief, *risks = diagnostic_parts(Cohort(own, data.classes, study.model.survival_curves()))
+        parts: list[Part] = [tables.method_table(data, assessment), chief]
         parts += [tables.class_table(data, own)] if own.task.has_classes else []
         sections.append(Section("scores", "How well it predicts", parts))
         sections.append(Section("shortcuts", "What else could give the score", [tables.shortcut_table(assessment)]))
+        sections.append(Section("risks", RISKS, [*risks]))
+        sections.append(Section("panel", "A few markers to measure", _panel(study)))
     views = tables.view_table(data, assessment)
     if clustering := study.clustering:
         sections.append(Section("clusters", "Clusters", [*_map(study), explanations.marker_table(clustering)]))
@@ -44,7 +48,19 @@ def sections_of(study: "Study") -> list[Section]:
         sections.append(Section("views", "What each view adds", [views]))
         sections.append(Section("map", "Map", _map(study)))
     sections.append(Section("next", "Rows most worth labelling next", _next_labels(study)))
+    sections.append(Section("methods", METHODS, [study.methods]))
     return [section for section in sections if section.parts]
+
+
+def _panel(study: "Study") -> list[Part]:
+    """If the study's own method is a panel, the best baseline stands for the full model."""
+    assessment, panel = study.assessment, study.marker_panel
+    if panel is None:
+        return []
+    names = [name for name in assessment.scores if name != assessment.name and panel.model is study.model]
+    full = max(names, key=lambda name: assessment.judged(name).score, default=assessment.name)
+    confounders = [each.name for each in assessment.shortcuts if each.found and each.confounder]
+    return panel_parts(panel, assessment.judged(full), full, confounders)
 
 
 def _features(study: "Study") -> list[Part]:

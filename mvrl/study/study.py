@@ -17,11 +17,14 @@ from mvrl.evaluation.assessment import Assessment
 from mvrl.evaluation.clusters import Clustering
 from mvrl.evaluation.cross_validation import CrossFit
 from mvrl.evaluation.embedding import joint_embedding
+from mvrl.evaluation.panel import PanelAssessment
 from mvrl.evaluation.sampling import most_uncertain
 from mvrl.methods.base import MultiViewMethod
+from mvrl.methods.panel import MarkerPanel
 from mvrl.reporting.figures import Plot
 from mvrl.reporting.page import render_page
 from mvrl.reporting.study.explanations import cluster_findings, feature_finding
+from mvrl.reporting.study.methods import study_methods
 from mvrl.reporting.study.tables import LISTED_ROWS
 from mvrl.reporting.study.verdict import Finding, findings
 from mvrl.study import tables
@@ -42,15 +45,22 @@ class Study:
         The findings in plain words, then the notes.
     scores, predictions, held_out, shortcuts, views, features, clusters, embeddings, to_label : DataFrame
         As in the CSV files of those names. A table that does not apply is empty.
+    panel, panel_scores : DataFrame
+        The same for the marker panel: its markers, and its score at each size.
     model : estimator
         The method, fitted on all labels.
+    panel_model : MarkerPanel or None
+        The model of `panel`, which needs only its markers.
+    methods : str
+        A paragraph for a paper's methods section.
     data : MultiViewData
         The rows as they were understood.
     title, notes : str, list of str
         The page's heading, and the warnings of the fit.
     leaks : dict
         The view and name of each column that was left out, with the reason.
-    fit, assessment, clustering
+    seed : int
+    fit, assessment, clustering, marker_panel
         The numbers behind the tables and the verdict. Only a study without labels has a `clustering`.
 
     Examples
@@ -69,6 +79,8 @@ class Study:
     leaks: dict[tuple[str, str], str] = field(default_factory=dict)
     clustering: Clustering | None = None  # only without labels
     features: pd.DataFrame = field(default_factory=pd.DataFrame)
+    marker_panel: PanelAssessment | None = None
+    seed: int = 0
 
     @property
     def model(self) -> MultiViewMethod:
@@ -90,7 +102,7 @@ class Study:
         if self.clustering:
             return pd.DataFrame()
         unusual = self.model.unusual(self.data)
-        return tables.prediction_table(self.model, self.data, self.fit.outputs, unusual, fitted=True)
+        return tables.prediction_table(self.model, self.data, self.fit.outputs, unusual, True, self.assessment.own)
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -103,6 +115,23 @@ class Study:
     @cached_property
     def views(self) -> pd.DataFrame:
         return tables.view_table(self.assessment)
+
+    @property
+    def panel_model(self) -> MarkerPanel | None:
+        return self.marker_panel.model if self.marker_panel else None
+
+    @cached_property
+    def panel(self) -> pd.DataFrame:
+        return self.marker_panel.model.panel_ if self.marker_panel else pd.DataFrame()
+
+    @cached_property
+    def panel_scores(self) -> pd.DataFrame:
+        return self.marker_panel.scores if self.marker_panel else pd.DataFrame()
+
+    @cached_property
+    def methods(self) -> str:
+        leaked = [column for _, column in self.leaks]
+        return study_methods(self.data, self.model, self.assessment, self.marker_panel, leaked, self.seed)
 
     @cached_property
     def held_out(self) -> pd.DataFrame:

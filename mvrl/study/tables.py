@@ -6,6 +6,7 @@ import pandas as pd
 from mvrl.core.names import natural_order
 from mvrl.data.multiview import MultiViewData
 from mvrl.evaluation.assessment import Assessment
+from mvrl.evaluation.risks import survival_columns
 from mvrl.evaluation.scored import Scored
 from mvrl.methods.base import MultiViewMethod
 from mvrl.tasks import task_named
@@ -15,11 +16,18 @@ VIEW_COLUMNS = ("view", "alone", "without", "added", "low", "high")
 
 
 def prediction_table(
-    model: MultiViewMethod, data: MultiViewData, outputs: np.ndarray, unusual: np.ndarray | None, fitted: bool = False
+    model: MultiViewMethod,
+    data: MultiViewData,
+    outputs: np.ndarray,
+    unusual: np.ndarray | None,
+    fitted: bool = False,
+    held: Scored | None = None,
 ) -> pd.DataFrame:
     """The task's columns. For `fitted` rows a given label stands as it was given, beside its held-out `outputs`."""
     task = task_named(model.task)
     before, after = task.columns(outputs, model.classes_, model.conformal_)
+    if curves := model.survival_curves():
+        after |= survival_columns(curves, outputs[:, 0], held)
     flags = {"unusual": np.full(len(outputs), None) if unusual is None else unusual}
     table = pd.DataFrame(before | ({"given": data.labelled} if fitted else {}) | flags | after)
     if not fitted:

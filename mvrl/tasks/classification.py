@@ -65,8 +65,7 @@ class Classification(Task):
     metric_phrase = "an accuracy"
     too_wide = 0.4
     labels_needed = ", and two in each of two classes"
-    plot = "confusion"
-    diagnostics = ("roc", "probabilities", "thresholds")
+    diagnostics = ("confusion", "roc", "probabilities", "thresholds")
     diagnostics_in_words = (
         "Probabilities were judged by ROC, precision-recall and calibration curves and by the Brier score, with "
         "bootstrap intervals, and proportions were given Wilson's intervals."

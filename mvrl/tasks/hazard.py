@@ -61,11 +61,6 @@ class SurvivalCurves:
         """The same curves with these horizons."""
         return replace(self, horizons=tuple(np.unique(check_times("horizons", horizons, self.times[-1])).tolist()))
 
-    def columns(self, risks: np.ndarray) -> dict[str, np.ndarray]:
-        """A column `survival_T` for each horizon T."""
-        surviving = self(risks, self.horizons).round(4).T if self.horizons else np.zeros(0)
-        return {f"survival_{horizon:.12g}": column for horizon, column in zip(self.horizons, surviving)}
-
 
 def check_times(name: str, times: Any, follow_up: float) -> np.ndarray:
     """One or more times as a vector. Nothing is known of times after `follow_up`."""
@@ -86,9 +81,11 @@ def check_times(name: str, times: Any, follow_up: float) -> np.ndarray:
 def default_horizons(truth: np.ndarray) -> list[float]:
     """The quartiles of the times of the events, rounded down to two digits."""
     times = truth[(truth[:, 1] == 1) & (truth[:, 0] > 0), 0]
-    quartiles = np.quantile(times, [0.25, 0.5, 0.75]) if len(times) else truth[:, 0].max(keepdims=True)
+    if not len(times):
+        return [float(truth[:, 0].max())]
+    quartiles = np.quantile(times, [0.25, 0.5, 0.75])
     units = 10 ** (np.floor(np.log10(quartiles)) - 1)
-    return [float(f"{horizon:.2g}") for horizon in quartiles // units * units]
+    return [min(float(f"{horizon:.2g}"), times.max()) for horizon in np.floor(quartiles / units + 1e-9) * units]
 
 
 def _pieces(risks: np.ndarray, knots: np.ndarray) -> np.ndarray:

@@ -46,7 +46,7 @@ class Regression(Task):
     noun = "value"
     metric_phrase = "an R²"
     too_wide = 0.7
-    plot = "predicted"
+    diagnostics = ("predicted",)
 
     def encode(self, y: Any, training: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return as_numbers(one_for_each_row(y, len(training), "NaN"), "The target of a regression"), np.zeros(0, int)

@@ -8,6 +8,7 @@ import numpy as np
 from mvrl.core.names import counted, listed, match_names
 from mvrl.data.labels import UNLABELLED, Labels, is_known
 from mvrl.tasks.conformal import Conformal
+from mvrl.tasks.hazard import SurvivalCurves, check_times, default_horizons
 from mvrl.tasks.heads import CoxHead
 from mvrl.tasks.response import Response, ValueResponse
 from mvrl.tasks.task import Columns, Contrast, Metric, Task, as_numbers, equal_parts, points
@@ -19,13 +20,6 @@ def concordance(truth: np.ndarray, outputs: np.ndarray) -> float:
     """Harrell's C: of the pairs whose order is known, the share in which the sooner event has the higher risk."""
     won, pairs = _pairs(truth, outputs[:, 0])
     return float(won.sum() / pairs.sum()) if pairs.any() else np.nan
-
-
-def kaplan_meier(truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each distinct time, and the estimated share that is still free of the event after it."""
-    times, place = np.unique(truth[:, 0], return_inverse=True)
-    at_risk = np.bincount(place)[::-1].cumsum()[::-1]
-    return times, np.cumprod(1 - np.bincount(place, truth[:, 1]) / at_risk)
 
 
 def deviance_residuals(truth: np.ndarray, reference: np.ndarray) -> np.ndarray:
@@ -53,7 +47,6 @@ class Survival(Task):
     noun = "risk"
     metric_phrase = "a concordance"
     too_wide = 0.3
-    plot = "survival"
     diagnostics = ("kaplan_meier", "horizons", "survival_calibration")
     diagnostics_in_words = (
         "Risks became survival probabilities through a Cox model of held-out risks. Those were judged by the "
@@ -126,6 +119,16 @@ class Survival(Task):
 
     def guess(self, truth: np.ndarray) -> np.ndarray:
         return np.zeros((len(truth), 1))
+
+    def horizons(self, truth: np.ndarray, given: Any) -> list[float]:
+        if not len(truth):
+            return []
+        return default_horizons(truth) if given is None else check_times("horizons", given, truth[:, 0].max()).tolist()
+
+    def curves(
+        self, truth: np.ndarray, outputs: np.ndarray, labelled: np.ndarray, horizons: list[float]
+    ) -> SurvivalCurves:
+        return SurvivalCurves.fit(truth, outputs[:, 0], labelled[:, 0].max()).at(horizons)
 
     def columns(self, outputs: np.ndarray, classes: np.ndarray, conformal: Conformal | None) -> list[Columns]:
         return [{"risk": outputs[:, 0].astype(float)}, {}]

@@ -8,6 +8,7 @@ import numpy as np
 from mvrl.data.groups import group_numbers, require_whole_groups
 from mvrl.data.labels import Labels, is_known
 from mvrl.tasks.conformal import Conformal
+from mvrl.tasks.hazard import SurvivalCurves
 from mvrl.tasks.heads import LinearHead
 from mvrl.tasks.response import Response
 
@@ -43,7 +44,7 @@ class Task:
     n_target_columns: ClassVar[int] = 1  # in a table of labels
     conformal_columns: ClassVar[tuple[str, ...]] = ()
     has_classes: ClassVar[bool] = False  # for what serves classes alone, such as `predict_proba`
-    has_times: ClassVar[bool] = False  # the same for `predict_survival` and horizons
+    has_times: ClassVar[bool] = False  # the same for `predict_survival`
     scores_are_hits: ClassVar[bool] = False  # whether `row_scores` are 0 or 1, so that their mean gives their variance
     bounds: ClassVar[tuple[float, float]] = (0, 1)  # of the first metric
     estimator_type: ClassVar[str | None] = None  # for scikit-learn
@@ -53,8 +54,7 @@ class Task:
     metric_phrase: ClassVar[str]  # the first metric with its article
     too_wide: ClassVar[float]  # an interval of the first metric that is wider than this tells nothing
     labels_needed: ClassVar[str] = ""  # what cross-validation needs beyond a number of labels
-    plot: ClassVar[str]  # the name of the figure that sets held-out predictions against the truth
-    diagnostics: ClassVar[tuple[str, ...]] = ()  # the names of the tables and figures of its risks
+    diagnostics: ClassVar[tuple[str, ...]]  # figures and tables of held-out predictions by name, the chief one first
     diagnostics_in_words: ClassVar[str] = ""  # how those are made, for a methods paragraph
 
     @property
@@ -150,6 +150,18 @@ class Task:
 
     def conformal(self, truth: np.ndarray, outputs: np.ndarray, shares: np.ndarray) -> Conformal | None:
         """The quantile of held-out errors, if the task gives candidates or intervals."""
+        return None
+
+    def horizons(self, truth: np.ndarray, given: Any) -> list[float]:
+        """The times at which predictions are shown: those that are `given`, checked, or else some that suit."""
+        if given is not None:
+            raise ValueError(f"horizons are times of survival, and this is a {self.name} task. Leave them out.")
+        return []
+
+    def curves(
+        self, truth: np.ndarray, outputs: np.ndarray, labelled: np.ndarray, horizons: list[float]
+    ) -> SurvivalCurves | None:
+        """Survival curves from held-out outputs, as far as any `labelled` row was followed, if the task has any."""
         return None
 
     def columns(self, outputs: np.ndarray, classes: np.ndarray, conformal: Conformal | None) -> list[Columns]:

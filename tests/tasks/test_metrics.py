@@ -4,11 +4,9 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from sklearn import metrics
 from sksurv.metrics import concordance_index_censored
-from sksurv.nonparametric import kaplan_meier_estimator
 
 from mvrl.tasks import task_named
 from mvrl.tasks.conformal import Conformal
-from mvrl.tasks.survival import kaplan_meier
 
 RNG = np.random.default_rng(0)
 SURVIVAL_ROWS = st.lists(st.tuples(st.integers(1, 9), st.booleans(), st.integers(0, 5)), min_size=3, max_size=40)
@@ -36,14 +34,13 @@ def test_regression_metrics_agree_with_scikit_learn():
 
 
 @given(SURVIVAL_ROWS)
-def test_concordance_and_kaplan_meier_agree_with_scikit_survival_under_ties(rows):
+def test_concordance_agrees_with_scikit_survival_under_ties(rows):
     time, event, risk = np.array(rows, float).T
     assume(event.any() and time[event == 1].min() < time.max())
     truth, task = np.column_stack([time, event]), task_named("survival")
     expected = concordance_index_censored(event == 1, time, risk)[0]
     assert task.scores(truth, risk[:, None])["concordance"] == pytest.approx(expected)
     assert task.row_scores(truth, risk[:, None]).mean() == pytest.approx(expected)
-    np.testing.assert_allclose(kaplan_meier(truth), kaplan_meier_estimator(event == 1, time))
 
 
 @pytest.mark.parametrize(("n_rows", "rank"), [(9, 9), (19, 18), (100, 91)])

@@ -1,4 +1,4 @@
-"""A study's plots: held-out predictions against the truth for each task, and the map of the embedding."""
+"""A study's plots: held-out predictions against the truth, and the map of the embedding."""
 
 from typing import Any
 
@@ -12,8 +12,6 @@ from matplotlib.ticker import NullFormatter
 from mvrl.evaluation.embedding import tsne
 from mvrl.evaluation.scored import Scored
 from mvrl.reporting.figures import INK, MUTED, PALETTE, Plot, plot_style, shortened
-from mvrl.tasks.survival import kaplan_meier
-from mvrl.tasks.task import equal_parts
 
 MAP_ROWS = 1_000
 MIN_MAP_ROWS = 5
@@ -49,7 +47,7 @@ def confusion_plot(held: Scored, classes: list[str]) -> Plot:
 
 
 @plot_style()
-def value_plot(held: Scored, classes: list[str]) -> Plot:
+def value_plot(held: Scored) -> Plot:
     truth, predicted = held.truth, held.outputs[:, 0]
     figure = Figure(figsize=(4.8, 4.6))
     axes = figure.subplots()
@@ -65,28 +63,6 @@ def value_plot(held: Scored, classes: list[str]) -> Plot:
             axis.set(major_formatter="{x:,.10g}", minor_formatter=NullFormatter())
     note = "Labelled rows while they were hidden. A perfect prediction lies on the dashed line."
     return Plot("predicted", "Predicted against true", note, figure)
-
-
-@plot_style()
-def survival_plot(held: Scored, classes: list[str]) -> Plot:
-    names = ("low", "middle", "high") if len(held.rows) >= 60 else ("low", "high")
-    parts = equal_parts(held.outputs[:, 0], len(names))
-    figure = Figure(figsize=(6.4, 4))
-    axes = figure.subplots()
-    for part, (name, colour) in enumerate(zip(names, (PALETTE[0], *[MUTED] * (len(names) - 2), PALETTE[1]))):
-        truth = held.truth[parts == part]
-        times, free = kaplan_meier(truth)
-        label = f"{name} risk\n{len(truth):,} rows, {int(truth[:, 1].sum()):,} events"
-        axes.step(np.r_[0, times], np.r_[1, free], where="post", color=colour, label=label)
-        censored = truth[truth[:, 1] == 0, 0]
-        axes.plot(censored, free[np.searchsorted(times, censored)], "|", color=colour, markersize=5)
-    axes.set(xlabel="time", ylabel="share without the event", ylim=(0, 1.03), xlim=(0, None))
-    figure.legend(loc="outside upper center", ncols=len(names), fontsize=8)
-    note = "Labelled rows in equal parts by the risk that each got while it was hidden. A tick is a censored row."
-    return Plot("survival", "Kaplan-Meier curves of the risk groups", note, figure)
-
-
-HELD_OUT_PLOTS = {"confusion": confusion_plot, "predicted": value_plot, "survival": survival_plot}
 
 
 @plot_style()
