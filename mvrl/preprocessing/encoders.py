@@ -152,7 +152,8 @@ class ViewEncoder:
         """Notes on what was lost as `view` became `matrix`: the categories that were not there in fitting."""
         notes = []
         for name, column in match_names(self.categories, view.columns).items():
-            if new := sorted(set(self._spelled(name, view.cells(column))) - {"", *self.categories[name]}):
+            new = sorted(set(self._spelled(name, view.cells(column))) - {"", *self.categories[name]})
+            if new and all(self.categories[name]):  # or else they may be the redacted ones
                 notes.append(f"The column {name!r} has the new categories {listed(new)}, which count as empty cells.")
         return notes
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from mvrl.core.checks import InputWarning
 from mvrl.core.matrices import Matrix, blocks, dense
 from mvrl.core.storable import storable
-from mvrl.data.presence import present_rows
+from mvrl.data.presence import blank_rows, present_rows
 from mvrl.preprocessing.encoders import ViewEncoder
 from mvrl.preprocessing.scalers import Scaler, shifted
 
@@ -57,7 +58,7 @@ class WinsorisingScaler(Scaler):
 
     def outliers(self, matrix: Matrix) -> list[Outlier]:
         """The cells that look like slips: at most one a column."""
-        matrix, found = dense(matrix), []
+        matrix, found = blank_rows(dense(matrix), ~present_rows(matrix)) if sp.issparse(matrix) else matrix, []
         moved = dense(shifted(matrix, self.origin))
         for column in _columns_outside(moved, self.low, self.high).tolist():
             low, high = float(self.low[column]), float(self.high[column])

@@ -27,7 +27,7 @@ from mvrl.preprocessing.scalers import Scaler, column_origins, scale_views
 if TYPE_CHECKING:
     from mvrl.data.multiview import MultiViewData
 
-_NO_WORDS = "The text in {!r} of view {!r} is not used: every word is rare, and so might name a person."
+_ALL_REDACTED = "The column {!r} of view {!r} is not used: its words are all rare or ids, and so might name people."
 
 
 class Encoded(NamedTuple):
@@ -71,7 +71,8 @@ class Preprocessor:
             if isinstance(graph := data.raw.get(encoder.name), GraphView):
                 encoder, matrix = GraphEncoder.of_rows(encoder.name, graph, data.ids)
             encoder = redacted(encoder, matrix, groups)
-            _warn([_NO_WORDS.format(name, encoder.name) for name, words in encoder.words.items() if not any(words)])
+            unused = [name for name, values in (encoder.categories | encoder.words).items() if not any(values)]
+            _warn([_ALL_REDACTED.format(name, encoder.name) for name in unused])
             rule = "counts" if encoder.raw_counts and scale == "auto" else scale
             is_far = matrix.dtype.itemsize >= 4 and column_origins(matrix, rule) is not None
             matrix = check_matrix(without_redacted(encoder, matrix), _title(encoder), np.float64 if is_far else dtype)

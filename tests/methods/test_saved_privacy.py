@@ -1,6 +1,7 @@
 """A saved model is handed over, so it must give no single row away."""
 
 import json
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -70,6 +71,12 @@ def test_common_words_are_kept_and_every_form_of_input_is_redacted_alike(tmp_pat
     expected = mvrl.Concatenation().fit(VIEWS, Y).predict_proba(VIEWS)
     for views in (VIEWS, data.views, [np.array(dense(view)) for view in data.views]):
         np.testing.assert_allclose(model.predict_proba(views), expected, atol=1e-5)
+
+
+def test_a_redacted_category_is_not_called_new():
+    model = mvrl.Concatenation().fit(VIEWS, Y)
+    with warnings.catch_warnings(action="error"):
+        assert model.score(VIEWS, Y) == 1
 
 
 def test_a_name_in_every_visit_of_one_patient_is_rare(tmp_path):
