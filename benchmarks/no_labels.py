@@ -16,8 +16,7 @@ from sklearn.neighbors import kneighbors_graph
 
 import mvrl
 from mvrl.core.matrices import dense
-from mvrl.data.presence import blank_rows
-from mvrl.data.views import check_views
+from mvrl.data.views import blank_rows, check_views
 from mvrl.preprocessing.scalers import Scaler, scale_views
 
 SETS = ("handwritten", "bbcsport", "3sources", "100leaves", "msrc_v1", "citeseer")

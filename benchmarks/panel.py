@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 import mvrl
-from mvrl.data.groups import group_numbers
+from mvrl.data.labels import group_numbers
 from mvrl.evaluation.cross_validation import make_folds
 from mvrl.evaluation.panel import assess_panel
 from mvrl.evaluation.scored import Scored

@@ -11,8 +11,8 @@ import scipy.sparse as sp
 from mvrl.core.matrices import Matrix
 from mvrl.data.graph import GraphView, edges_of
 from mvrl.data.multiview import MultiViewData
-from mvrl.data.presence import blank_rows, present_rows
 from mvrl.data.raw import RawView
+from mvrl.data.views import blank_rows, present_rows
 
 _MISSING_STREAM, _NOISE_STREAM = 1, 2  # keep these draws apart from each other, and from the split's
 

@@ -9,9 +9,8 @@ import scipy.sparse as sp
 from mvrl.core.checks import check_count
 from mvrl.core.matrices import Matrix
 from mvrl.core.names import as_text, counted
-from mvrl.data.presence import blank_rows, present_rows
 from mvrl.data.raw import RawView, is_frame, numbered_columns
-from mvrl.data.views import as_matrix, check_matrix
+from mvrl.data.views import as_matrix, blank_rows, check_matrix, present_rows
 
 
 class GraphView(RawView):

@@ -12,10 +12,9 @@ from mvrl.core.cache import fingerprint
 from mvrl.core.matrices import Matrix
 from mvrl.core.names import counted, listed
 from mvrl.data.graph import GraphView
-from mvrl.data.groups import group_numbers
-from mvrl.data.labels import UNLABELLED, is_known
-from mvrl.data.presence import present_rows
+from mvrl.data.labels import UNLABELLED, group_numbers, is_known
 from mvrl.data.raw import RawView
+from mvrl.data.views import present_rows
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -13,8 +13,7 @@ from mvrl.core.checks import check_choice
 from mvrl.core.matrices import Matrix, dense
 from mvrl.core.names import as_text, listed
 from mvrl.data.kinds import FEATURE_KINDS, KINDS, ROWS_SEEN, are_raw_counts, infer_kind
-from mvrl.data.presence import blank_rows, present_rows, spread_rows
-from mvrl.data.views import as_matrix
+from mvrl.data.views import as_matrix, blank_rows, present_rows, spread_rows
 
 if TYPE_CHECKING:
     import pandas as pd

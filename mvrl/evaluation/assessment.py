@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from mvrl.core.checks import NotApplicable
 from mvrl.core.side_jobs import side_jobs
-from mvrl.data.groups import group_numbers
+from mvrl.data.labels import group_numbers
 from mvrl.data.multiview import MultiViewData
 from mvrl.evaluation.ablation import Ablation, ViewValue
 from mvrl.evaluation.cross_validation import (

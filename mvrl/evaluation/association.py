@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from scipy.stats import rankdata
 
 from mvrl.core.matrices import Matrix, blocks, dense, values_of
-from mvrl.data.shuffles import Shuffles
+from mvrl.data.splits import Shuffles
 from mvrl.data.views import SPARSE_SHARE
 
 FLAT = 1e-6  # a shorter column is constant, but for rounding

@@ -11,11 +11,10 @@ from sklearn.cluster import KMeans
 
 from mvrl.core.checks import NotApplicable
 from mvrl.core.matrices import Matrix, dense
-from mvrl.data.groups import group_numbers
+from mvrl.data.labels import group_numbers
 from mvrl.data.multiview import MultiViewData
-from mvrl.data.presence import present_rows
-from mvrl.data.shuffles import Shuffles
-from mvrl.data.splits import draw_rows
+from mvrl.data.splits import Shuffles, draw_rows
+from mvrl.data.views import present_rows
 from mvrl.evaluation.importance import associate_views, feature_importance, feature_names, importance_of, sample_rows
 from mvrl.evaluation.repeats import near_copy_groups
 from mvrl.linalg.correlations import TIE, unit_about_mean

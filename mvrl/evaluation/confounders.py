@@ -10,7 +10,7 @@ import scipy.linalg as la
 from scipy import stats
 
 from mvrl.data.multiview import MultiViewData
-from mvrl.data.shuffles import Shuffles
+from mvrl.data.splits import Shuffles
 from mvrl.tasks import task_named
 
 Kind = Literal["covariate", "missing views", "row order", "column", "leak"]

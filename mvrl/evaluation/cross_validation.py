@@ -7,8 +7,7 @@ import numpy as np
 import scipy.linalg as la
 from sklearn.base import clone
 
-from mvrl.data.groups import group_numbers
-from mvrl.data.labels import hidden
+from mvrl.data.labels import group_numbers, hidden
 from mvrl.data.multiview import MultiViewData
 from mvrl.data.splits import deal_folds
 from mvrl.evaluation.scored import Scored

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from mvrl.data.multiview import MultiViewData
-from mvrl.data.presence import present_rows
-from mvrl.data.shuffles import Shuffles
-from mvrl.data.views import check_views
+from mvrl.data.splits import Shuffles
+from mvrl.data.views import check_views, present_rows
 from mvrl.evaluation.association import Associations
 from mvrl.evaluation.confounders import Confounder, confounders_of, orthonormal
 from mvrl.tasks import task_named

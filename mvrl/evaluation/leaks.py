@@ -11,8 +11,8 @@ from mvrl.core.matrices import Matrix, dense
 from mvrl.core.names import listed
 from mvrl.data.graph import GraphView
 from mvrl.data.multiview import MultiViewData
-from mvrl.data.presence import present_rows
 from mvrl.data.raw import RawView
+from mvrl.data.views import present_rows
 from mvrl.evaluation.association import rank_scores
 from mvrl.evaluation.confounders import orthonormal
 from mvrl.preprocessing.encoders import ViewEncoder

@@ -8,10 +8,10 @@ import numpy as np
 from mvrl.core.checks import InputWarning
 from mvrl.core.matrices import Matrix, dense
 from mvrl.core.names import counted, listed
-from mvrl.data.presence import present_rows
+from mvrl.data.views import present_rows
 from mvrl.methods.reference import Reference
 from mvrl.preprocessing.encoders import ViewEncoder
-from mvrl.preprocessing.ranges import FAR
+from mvrl.preprocessing.outliers import FAR
 
 LARGE_SHIFT = 3.0  # standard deviations: one such column is worth a note
 SOME_COLUMNS, MOST_COLUMNS = 0.1, 0.4

@@ -12,7 +12,7 @@ from mvrl.core.cache import fingerprint
 from mvrl.core.checks import InputWarning, check_choice, check_count, check_number
 from mvrl.core.names import folded, listed
 from mvrl.data.damage import with_missing_views, with_noisy_views
-from mvrl.data.groups import group_numbers
+from mvrl.data.labels import group_numbers
 from mvrl.data.multiview import MultiViewData
 from mvrl.data.splits import Split, split_rows, with_validation
 from mvrl.evaluation.leaks import copy_notes

@@ -16,11 +16,10 @@ from sklearn.decomposition import TruncatedSVD
 from mvrl.core.cache import SharedWork
 from mvrl.core.checks import NotApplicable
 from mvrl.core.matrices import dense
-from mvrl.data.groups import group_numbers
+from mvrl.data.labels import group_numbers
 from mvrl.data.multiview import MultiViewData
-from mvrl.data.presence import present_rows
 from mvrl.data.splits import Split
-from mvrl.data.views import check_views
+from mvrl.data.views import check_views, present_rows
 from mvrl.evaluation.embedding import agreement, clustering_scores, joint_embedding, k_means, probe_predictions
 from mvrl.evaluation.measures import column, headline
 from mvrl.experiment.config import Config

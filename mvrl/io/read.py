@@ -10,10 +10,10 @@ import numpy as np
 
 from mvrl.core.matrices import Matrix, values_of
 from mvrl.core.names import counted, listed
-from mvrl.data.groups import group_numbers
+from mvrl.data.labels import group_numbers
 from mvrl.data.multiview import MultiViewData, unnamed_views
-from mvrl.data.presence import present_rows
 from mvrl.data.raw import are_names
+from mvrl.data.views import present_rows
 from mvrl.io.schema.apply import apply
 from mvrl.io.schema.fitted import FittedModel, NoFittedView
 from mvrl.io.schema.infer import infer

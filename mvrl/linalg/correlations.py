@@ -8,7 +8,7 @@ import scipy.linalg as la
 import scipy.sparse as sp
 
 from mvrl.core.matrices import Matrix, blocks, dense, squared_lengths
-from mvrl.data.shuffles import Shuffles
+from mvrl.data.splits import Shuffles
 from mvrl.linalg.canonical import RANK_TOLERANCE, canonical_directions
 
 TESTED_DIRECTIONS = 100

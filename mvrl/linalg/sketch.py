@@ -6,8 +6,7 @@ import numpy as np
 
 from mvrl.core.matrices import Matrix, squared_lengths
 from mvrl.core.storable import storable
-from mvrl.data.presence import present_rows
-from mvrl.data.views import Views
+from mvrl.data.views import Views, present_rows
 from mvrl.linalg.kernels import squared_distances
 from mvrl.preprocessing.scalers import Scaler
 

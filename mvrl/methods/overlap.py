@@ -7,8 +7,7 @@ import numpy as np
 
 from mvrl.core.matrices import Matrix, dense
 from mvrl.core.storable import storable
-from mvrl.data.presence import present_rows
-from mvrl.data.views import mix_bits, row_hashes
+from mvrl.data.views import mix_bits, present_rows, row_hashes
 
 BITS_PER_KEY, PROBES = 32, 12  # a stranger then passes the filter about once in a million
 SPARE_BITS = 14  # of entropy beyond the number of rows, so that two examples seldom have equal values

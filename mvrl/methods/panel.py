@@ -14,8 +14,7 @@ from mvrl.core.storable import storable
 from mvrl.data.inputs import Inputs, gather_new
 from mvrl.data.labels import Labels
 from mvrl.data.multiview import MultiViewData, own_names, unnamed_views
-from mvrl.data.presence import absent_view, blank_rows, present_rows
-from mvrl.data.views import Views
+from mvrl.data.views import Views, absent_view, blank_rows, present_rows
 from mvrl.methods.base import MultiViewMethod
 from mvrl.methods.reference import FittedRows
 from mvrl.methods.stepwise import Candidates, ColumnScaling, Selection, marker_values

@@ -8,14 +8,12 @@ import scipy.sparse as sp
 
 from mvrl.core.matrices import Matrix, blocks
 from mvrl.core.storable import storable
-from mvrl.data.groups import group_numbers
-from mvrl.data.labels import Labels
-from mvrl.data.presence import present_rows
+from mvrl.data.labels import Labels, group_numbers
 from mvrl.data.splits import deal_folds, draw_rows
-from mvrl.data.views import Views
+from mvrl.data.views import Views, present_rows
 from mvrl.linalg.sketch import Sketch, mean_distances
 from mvrl.methods.overlap import RowFilter, row_keys
-from mvrl.preprocessing.ranges import Ranges
+from mvrl.preprocessing.outliers import Ranges
 
 MAX_ROWS, MAX_LABELLED = 2_500, 1_000
 MIN_ROWS = 30

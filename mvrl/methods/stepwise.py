@@ -8,8 +8,8 @@ from mvrl.core.checks import NotApplicable
 from mvrl.core.matrices import Matrix, blocks, dense
 from mvrl.core.storable import storable
 from mvrl.data.labels import UNLABELLED, Labels
-from mvrl.data.presence import present_rows
 from mvrl.data.splits import deal_folds
+from mvrl.data.views import present_rows
 from mvrl.preprocessing.encoders import ViewEncoder
 
 SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20)

@@ -8,9 +8,8 @@ import scipy.sparse as sp
 
 from mvrl.core.matrices import Matrix
 from mvrl.data.graph import GraphView
-from mvrl.data.presence import blank_rows, present_rows
 from mvrl.data.raw import RawView
-from mvrl.data.views import row_hashes
+from mvrl.data.views import blank_rows, present_rows, row_hashes
 from mvrl.preprocessing.encoders import ViewEncoder
 
 

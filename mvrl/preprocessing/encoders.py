@@ -1,4 +1,8 @@
-"""From a table's columns to a view's features, in a way that a model saves and repeats on new rows."""
+"""From a table's columns to a view's features, in a way that a model saves and repeats on new rows.
+
+Words and categories that could name a person are redacted: a model neither learns from them nor stores them. Their
+features stay, as columns of zeros, so that its matrices have the shapes of `MultiViewData.views`.
+"""
 
 import re
 from collections.abc import Sequence
@@ -11,9 +15,9 @@ import scipy.sparse as sp
 from mvrl.core.matrices import Matrix, dense, unit_rows
 from mvrl.core.names import counted, folded, listed, match_names
 from mvrl.core.storable import storable
-from mvrl.data.kinds import UNSPACED, are_personal, is_code, is_group_like, spaced
-from mvrl.data.presence import blank_rows
+from mvrl.data.kinds import UNSPACED, are_personal, are_subject_ids, is_code, is_group_like, spaced
 from mvrl.data.raw import RawView, are_names
+from mvrl.data.views import blank_rows, present_rows
 from mvrl.preprocessing.scalers import inverse_document_frequency
 
 MAX_WORDS = 20_000
@@ -24,6 +28,8 @@ _LEFT_OUT = {
     "date": "dates.",
     "name": "people's names. If they are not, put the word text in their heading.",
 }
+MIN_ROWS = 5  # that have a word, for it to be kept
+MANY_CATEGORIES = 10
 
 
 @storable("ViewEncoder")
@@ -230,3 +236,53 @@ def _word_counter(**options: Any) -> Any:
     from sklearn.feature_extraction.text import CountVectorizer  # slow to import
 
     return CountVectorizer(preprocessor=folded, token_pattern=_WORD.pattern, dtype=np.float64, **options)
+
+
+def redacted(encoder: ViewEncoder, matrix: Matrix, groups: np.ndarray) -> ViewEncoder:
+    """The encoder less its rare words, the rare categories of columns that may identify, and the ids of subjects.
+
+    Rare is what fewer than five rows have, or only a few `groups`, as a patient's surname in each of their visits.
+    """
+    if not encoder.categories and not encoder.words:
+        return encoder
+    has = sp.csr_array(matrix > 0, dtype=np.int64)
+    members = sp.csr_array((np.ones(len(groups), np.int64), (groups, np.arange(len(groups)))))
+    few_groups = ((members @ has) > 0).sum(axis=0) < min(MIN_ROWS, members.shape[0] / 4)
+    rare = (has.sum(axis=0) < MIN_ROWS) | few_groups
+    categories, words, idf = {}, {}, {}
+    for name, columns in _blocks(encoder).items():
+        hidden = rare[columns]
+        if name in encoder.words:
+            words[name], idf[name] = _blanked(encoder.words[name], hidden), np.where(hidden, 0, encoder.idf[name])
+            continue
+        values = encoder.categories[name]
+        identifies = name in encoder.personal or (len(values) > MANY_CATEGORIES and hidden.mean() > 0.5)
+        categories[name] = _blanked(values, (hidden & identifies) | are_subject_ids(name, values))
+    return replace(encoder, categories=categories, words=words, idf=idf)
+
+
+def without_redacted(encoder: ViewEncoder, matrix: Matrix) -> Matrix:
+    """A matrix that was encoded with every word, as this encoder would have made it."""
+    values = [value for values in (encoder.categories | encoder.words).values() for value in values]
+    if all(values):
+        return matrix
+    present, cells = present_rows(matrix), sp.coo_array(matrix, dtype=float, copy=True)
+    cells.data[~np.array([True] * len(encoder.numbers) + list(map(bool, values)))[cells.col]] = 0
+    for name, columns in _blocks(encoder).items():
+        if name in encoder.words:
+            inside = (cells.col >= columns.start) & (cells.col < columns.stop) & (cells.data > 0)
+            lengths = np.sqrt(np.bincount(cells.row[inside], cells.data[inside] ** 2))
+            cells.data[inside] /= lengths[cells.row[inside]]
+    return blank_rows(dense(cells) if isinstance(matrix, np.ndarray) else sp.csr_array(cells), ~present)
+
+
+def _blocks(encoder: ViewEncoder) -> dict[str, slice]:
+    """The features of each column of categories or of text."""
+    blocks, start = {}, len(encoder.numbers)
+    for name, values in (encoder.categories | encoder.words).items():
+        blocks[name] = slice(start, start := start + len(values))
+    return blocks
+
+
+def _blanked(values: list[str], hidden: np.ndarray) -> list[str]:
+    return ["" if hide else value for value, hide in zip(values, hidden)]

@@ -9,8 +9,8 @@ import scipy.sparse as sp
 from mvrl.core.matrices import Matrix
 from mvrl.core.storable import storable
 from mvrl.data.graph import GraphView
-from mvrl.data.presence import blank_rows
 from mvrl.data.raw import RawView, numbered_columns
+from mvrl.data.views import blank_rows
 from mvrl.preprocessing.encoders import ViewEncoder
 
 

@@ -12,16 +12,14 @@ from mvrl.core.cache import fingerprint
 from mvrl.core.checks import InputWarning
 from mvrl.core.matrices import Matrix
 from mvrl.data.graph import GraphView, edges_of
-from mvrl.data.groups import group_numbers
-from mvrl.data.presence import absent_view, present_rows
+from mvrl.data.labels import group_numbers
 from mvrl.data.raw import RawView, is_frame
-from mvrl.data.views import Views, as_matrix, check_matrix
+from mvrl.data.views import Views, absent_view, as_matrix, check_matrix, present_rows
 from mvrl.preprocessing.embedding import fit_embeddings
 from mvrl.preprocessing.encoded import Source
-from mvrl.preprocessing.encoders import ViewEncoder, encoding_notes, fit_encoder
+from mvrl.preprocessing.encoders import ViewEncoder, encoding_notes, fit_encoder, redacted, without_redacted
 from mvrl.preprocessing.graphs import GraphEncoder
 from mvrl.preprocessing.outliers import WinsorisingScaler
-from mvrl.preprocessing.redaction import redacted, without_redacted
 from mvrl.preprocessing.scalers import Scaler, column_origins, scale_views
 
 if TYPE_CHECKING:

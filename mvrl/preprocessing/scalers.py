@@ -10,8 +10,7 @@ from mvrl.core.matrices import Matrix, blocks, dense, is_large, unit_rows, value
 from mvrl.core.memory import release_pages
 from mvrl.core.storable import storable
 from mvrl.data.kinds import holds_counts
-from mvrl.data.presence import blank_rows, present_rows
-from mvrl.data.views import Views, is_mostly_zeros
+from mvrl.data.views import Views, blank_rows, is_mostly_zeros, present_rows
 
 SCALES = ("auto", "standard", "unit", "tfidf", "none")
 FAR_ORIGIN = 1_000  # a column this many times its spread away from zero is moved there

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from mvrl import MultiViewData
 from mvrl.core.matrices import dense
 from mvrl.data import damage
-from mvrl.data.presence import present_rows
+from mvrl.data.views import present_rows
 
 RNG = np.random.default_rng(0)
 VIEWS = [RNG.normal(size=(200, width)) * (RNG.random((200, width)) < 0.6) for width in (3, 20, 30)]

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mvrl.data.groups import group_numbers
+from mvrl.data.labels import group_numbers
 from mvrl.data.splits import deal_folds, draw_rows, split_rows, with_holdout
 from mvrl.tasks import task_named
 

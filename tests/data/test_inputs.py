@@ -6,8 +6,7 @@ import scipy.sparse as sp
 import mvrl
 from mvrl.core.checks import InputWarning
 from mvrl.data.inputs import gather
-from mvrl.data.presence import present_rows
-from mvrl.data.views import check_views
+from mvrl.data.views import check_views, present_rows
 
 IDS = [f"p{row}" for row in range(6)]
 GENES = pd.DataFrame({"g": np.arange(6.0)}, IDS)

@@ -7,7 +7,7 @@ from sklearn.preprocessing import StandardScaler, normalize
 
 import mvrl
 from mvrl.core.matrices import dense
-from mvrl.data.presence import present_rows
+from mvrl.data.views import present_rows
 from mvrl.preprocessing.scalers import Scaler
 
 RNG = np.random.default_rng(0)

@@ -5,7 +5,7 @@ import scipy.sparse as sp
 from scipy.stats import spearmanr
 
 import mvrl
-from mvrl.data.shuffles import Shuffles
+from mvrl.data.splits import Shuffles
 
 
 def features_of(views, y, task="classification", groups=None):

@@ -6,7 +6,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from mvrl import read_data
 from mvrl.core.checks import InputWarning
 from mvrl.core.matrices import dense
-from mvrl.data.presence import present_rows
+from mvrl.data.views import present_rows
 
 CLINIC = "id,age,sex,seen\na,50,F,2024-01-01\nb,,m,2024-01-02\nc,70,f ,2024-01-03\nd,,,\ne,40,M,2024-01-05\n"
 SENTENCES = ["red wool coat", "blue wool wool hat", "steel frying pan", "cast iron pan, red"]

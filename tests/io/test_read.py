@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from mvrl import read_data
 from mvrl.core.matrices import dense
-from mvrl.data.presence import present_rows
+from mvrl.data.views import present_rows
 
 GENES = "id,g1,g2\np10,1,2\n007,3,4\nNA,5,6\np2,7,8\n"
 PROTEINS = "ID,q\np2,0.5\n007,0.25\np10,0.75\n"

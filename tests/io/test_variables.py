@@ -8,7 +8,7 @@ from scipy.io import savemat
 
 from mvrl import read_data
 from mvrl.core.matrices import dense
-from mvrl.data.presence import present_rows
+from mvrl.data.views import present_rows
 
 RNG = np.random.default_rng(0)
 VIEWS = [RNG.random((12, 5)), RNG.random((12, 20)), RNG.random((12, 12))]

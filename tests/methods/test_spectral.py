@@ -6,7 +6,7 @@ from sklearn.datasets import make_circles
 from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 import mvrl
-from mvrl.data.presence import blank_rows
+from mvrl.data.views import blank_rows
 from mvrl.graph.partition import modularity, spectrum
 from mvrl.methods.baselines import landmarks as sample
 

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from mvrl.core.matrices import dense
 from mvrl.core.names import as_text, folded, listed, match_names
-from mvrl.data.presence import blank_rows, present_rows
+from mvrl.data.views import blank_rows, present_rows
 from mvrl.io.formats.table import FileTable
 from mvrl.io.schema.parts import Part
 from mvrl.io.schema.roles import MAX_CLASSES, are_classes

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mvrl.core.matrices import Matrix
-from mvrl.data.groups import group_numbers
+from mvrl.data.labels import group_numbers
 from mvrl.graph.diffusion import Diffusion, neighbour_weights
 from mvrl.linalg.kernels import Kernels
 from mvrl.linalg.ridge import KernelRidge, LandmarkSmoother, LinearRidge, NystromSmoother, scores_of

@@ -9,9 +9,8 @@ from mvrl.core.checks import check_count, check_number
 from mvrl.core.matrices import Matrix
 from mvrl.core.memory import require_memory
 from mvrl.core.threads import threads_for
-from mvrl.data.groups import group_numbers
-from mvrl.data.labels import Labels
-from mvrl.data.shuffles import Shuffles
+from mvrl.data.labels import Labels, group_numbers
+from mvrl.data.splits import Shuffles
 from mvrl.data.views import Views
 from mvrl.linalg.canonical import Moments, Projection, canonical_projections, oriented
 from mvrl.linalg.correlations import component_p_values, whitened_rows
