@@ -6,14 +6,14 @@ from copy import copy
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, dataclass_transform
+from typing import Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
 import torch
 from scipy.special import softmax
 
 from mvrl.core.checks import check_choice, check_count, check_number
-from mvrl.core.devices import ACCELERATORS, choose_device, require_gpu_memory, seeded
+from mvrl.core.devices import ACCELERATORS, choose_device, keep_to, require_gpu_memory, seeded
 from mvrl.core.matrices import Matrix, blocks
 from mvrl.core.memory import require_memory
 from mvrl.data.labels import Labels
@@ -132,6 +132,11 @@ class DeepMethod(RepresentationMethod, stored_as="DeepMethod"):
         if "needs_labels" in vars(cls) and "needs_classes" not in vars(cls):
             cls.needs_classes = cls.needs_labels  # a batch holds no other kind of target
 
+    def fit(self, views: Any, y: Any = None, validation: Any = None, groups: Any = None) -> Self:
+        self.check_settings()
+        with keep_to(self._chosen("accelerator")):  # which pretrained encoders then obey too
+            return super().fit(views, y, validation, groups)
+
     def to_module(self) -> MultiViewModule:
         """A new LightningModule with the fitted weights, in evaluation mode."""
         with torch.random.fork_rng(devices=[]):
@@ -183,6 +188,10 @@ class DeepMethod(RepresentationMethod, stored_as="DeepMethod"):
     def _device(self, training: bool = False) -> str:
         cards = (self.trainer or {}).get("devices")
         return choose_device(self._chosen("accelerator"), cards[0] if isinstance(cards, list) else None, training)
+
+    def _matrices(self, views: Any) -> list[Matrix]:
+        with keep_to(self._chosen("accelerator")):
+            return super()._matrices(views)
 
     def _fit_scaler(self, matrix: Matrix, scale: str) -> Scaler:
         """With `shrinks_inputs`, standardised rows get about unit length, as sparse ones have."""

@@ -9,7 +9,7 @@ from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 
 from mvrl.nn.batch import Batch
-from mvrl.nn.callbacks import LOSS, SCORE, KeepBest
+from mvrl.nn.callbacks import LOSS, SCORE, History
 
 
 class MultiViewModule(LightningModule):
@@ -84,15 +84,20 @@ class MultiViewModule(LightningModule):
             raise ValueError(f"{type(self).__name__}.{hook} must return scalar tensors by name: {{'name': term}}.")
         total = torch.stack(list(terms.values())).sum()
         terms = {name: term.detach() for name, term in terms.items() if name != "loss"}
-        if self._trainer is not None and self.trainer.training:
-            for name, value in {LOSS: total, **{f"loss/{name}": term for name, term in terms.items()}}.items():
-                self.log(name, value, on_step=False, on_epoch=True, batch_size=1)
+        if self._trains_alone and self.trainer.training:
+            logged = {LOSS: total} | {f"loss/{name}": term for name, term in terms.items()}
+            self.log_dict(logged, on_step=False, on_epoch=True, batch_size=1)
         return {"loss": total} | terms
 
     def validation_step(self, batch: Batch, batch_idx: int = 0) -> None:
         """Under your own Trainer, "validation/score" is minus the loss. An estimator brings a score of its own."""
-        if not any(isinstance(callback, KeepBest) for callback in self.trainer.callbacks):  # type: ignore[attr-defined]
+        if self._trains_alone:
             self.log(SCORE, -self.loss_of(batch), batch_size=len(batch.present))
+
+    @property
+    def _trains_alone(self) -> bool:
+        """Whether it is in a Trainer that lacks an estimator's callbacks, which log the loss and the score."""
+        return self._trainer is not None and not any(isinstance(logger, History) for logger in self.loggers)
 
     def loss_of(self, batch: Batch) -> Tensor:
         """The loss of a training step, in whichever of Lightning's forms a subclass wrote that."""

@@ -26,6 +26,37 @@ class Diverged(ValueError):
         return "Training diverged: the loss is no longer finite. Lower learning_rate, or scale the views."
 
 
+def publish(trainer: Trainer, values: dict[str, float]) -> None:
+    """Hand values to schedulers, callbacks and loggers, as Lightning's LearningRateMonitor does.
+
+    `self.log` would do the same, but four calls of it take a tenth of a small network's epoch.
+    """
+    trainer.callback_metrics.update({name: torch.tensor(value, dtype=torch.float64) for name, value in values.items()})
+    for logger in trainer.loggers:
+        logger.log_metrics(values | {"epoch": trainer.current_epoch}, trainer.global_step)
+
+
+class LossTerms(Callback):
+    """Logs each epoch's mean of the scalars that `training_step` returns, and raises if the loss has diverged."""
+
+    def __init__(self) -> None:
+        self.steps: dict[str, list[Tensor]] = defaultdict(list)
+
+    def on_train_batch_end(self, trainer: Trainer, module: LightningModule, outputs: Any, *_: Any) -> None:
+        for name, value in outputs.items() if isinstance(outputs, dict) else ():
+            if isinstance(value, Tensor) and not value.ndim:
+                self.steps[LOSS if name == "loss" else f"loss/{name}"].append(value.detach())
+
+    def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
+        means = {name: torch.stack(values).double().mean().item() for name, values in self.steps.items()}
+        self.steps.clear()
+        if LOSS in means:
+            means[LOSS] *= trainer.accumulate_grad_batches  # by which Lightning has divided it
+        if not math.isfinite(means.get(LOSS, 0)):
+            raise Diverged
+        publish(trainer, means)
+
+
 class History(Logger, Callback):
     """A logger that keeps each epoch's mean of everything that is logged, and passes it to `mvrl.on_epoch`.
 
@@ -39,7 +70,6 @@ class History(Logger, Callback):
         self.limit = limit
         self.epochs: list[dict[str, float]] = []
         self.logged: dict[tuple[bool, str], list[float]] = defaultdict(list)
-        self.losses: list[Tensor] = []
         self.validating = False
 
     def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
@@ -49,10 +79,6 @@ class History(Logger, Callback):
 
     def log_hyperparams(self, params: Any, *args: Any, **kwargs: Any) -> None:
         """The estimator has them."""
-
-    def on_train_batch_end(self, trainer: Trainer, module: LightningModule, outputs: Any, *_: Any) -> None:
-        if outputs and "loss" in outputs:  # for a `training_step` that logs nothing
-            self.losses.append(outputs["loss"])
 
     def on_validation_start(self, trainer: Trainer, module: LightningModule) -> None:
         self.validating = True
@@ -75,12 +101,7 @@ class History(Logger, Callback):
         for (validating, name), seen in self.logged.items():
             if validating:  # a `self.log` in code that both loops run must not mix their rows
                 values[f"validation/{name}" if name in values else name] = fmean(seen)
-        if LOSS not in values and self.losses:
-            values[LOSS] = torch.stack(self.losses).mean().item()
         self.logged.clear()
-        self.losses.clear()
-        if not math.isfinite(values.get(LOSS, 0)):
-            raise Diverged
         self.epochs.append(values)
         report_epoch(len(self.epochs), self.limit, values)
 
@@ -109,7 +130,7 @@ class KeepBest(Callback):
         if SCORE in trainer.callback_metrics:
             self.score = (float(trainer.callback_metrics[SCORE]),)
         else:
-            module.log(SCORE, torch.tensor(self.score[0], dtype=torch.float64))
+            publish(trainer, {SCORE: self.score[0]})
 
     def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
         if self.patience is None or trainer.sanity_checking:

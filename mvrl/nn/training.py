@@ -19,7 +19,7 @@ from pytorch_lightning.plugins.environments import ClusterEnvironment, Lightning
 from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
 
 from mvrl.nn.batch import Loader
-from mvrl.nn.callbacks import SCORE, Diverged, History, KeepBest, Scorer
+from mvrl.nn.callbacks import SCORE, Diverged, History, KeepBest, LossTerms, Scorer
 
 # Files, bars and summaries cost a small network more than its steps, so each is off unless its callback is given.
 EXTRAS = {"enable_checkpointing": Checkpoint, "enable_progress_bar": ProgressBar, "enable_model_summary": ModelSummary}
@@ -64,7 +64,7 @@ class Training:
         stops_early: bool = True,
     ) -> None:
         """Train one stage. Without `stops_early` it is scored, but even a user's EarlyStopping lets it run on."""
-        callbacks = [self.history, KeepBest(scorer, patience)]
+        callbacks = [self.history, LossTerms(), KeepBest(scorer, patience)]
         for callback in _listed(self.arguments.get("callbacks")):
             if stops_early or not isinstance(callback, EarlyStopping):
                 callbacks.append(callback)
@@ -79,12 +79,8 @@ class Training:
 
     def _trainer(self, callbacks: list[Any], max_epochs: int) -> Trainer:
         given, device = self.arguments, torch.device(self.device)
-        extras = {"enable_checkpointing": Checkpoint, "enable_progress_bar": ProgressBar}
-        extras |= {"enable_model_summary": ModelSummary}
-        defaults: dict[str, Any] = {
-            name: any(isinstance(each, kind) for each in callbacks) for name, kind in extras.items()
-        }
-        defaults |= {"num_sanity_val_steps": 0, "log_every_n_steps": 1}
+        defaults: dict[str, Any] = {"num_sanity_val_steps": 0, "log_every_n_steps": 1}
+        defaults |= {name: any(isinstance(each, kind) for each in callbacks) for name, kind in EXTRAS.items()}
         logger = CSVLogger(given.get("default_root_dir") or ".") if given.get("logger") is True else given.get("logger")
         plugins = _listed(given.get("plugins"))
         if not any(isinstance(plugin, ClusterEnvironment) for plugin in plugins):

@@ -11,6 +11,7 @@ import platformdirs
 import xxhash
 
 from mvrl.core.atomic import atomic_file
+from mvrl.core.devices import choose_device
 from mvrl.core.matrices import Matrix
 from mvrl.core.names import counted, listed
 from mvrl.core.storable import storable
@@ -66,7 +67,7 @@ class Pretrained:
     def _compute(self, folder: Path, pending: dict[str, Path]) -> dict[str, np.ndarray]:
         from tqdm.auto import tqdm
 
-        network, vectors = load_network(self.kind, folder), {}
+        network, vectors = load_network(self.kind, folder, choose_device()), {}
         cells = sorted(pending, key=len)  # texts of like length need little padding
         title = f"Embedding with {Path(self.name).name}"
         with tqdm(total=len(cells), desc=title, unit=self.kind, disable=len(cells) == 1, mininterval=1) as progress:

@@ -70,8 +70,8 @@ def _snapshot(name: str, revision: str | None) -> Path:
 
 
 @lru_cache(maxsize=2)
-def load_network(kind: str, folder: Path) -> Network:
-    """The model in `folder`, on the GPU if there is one. Only the classes that transformers ships are built."""
+def load_network(kind: str, folder: Path, device: str) -> Network:
+    """The model in `folder`. Only the classes that transformers ships are built."""
     import torch
     from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
     from transformers.utils.logging import disable_progress_bar
@@ -86,7 +86,7 @@ def load_network(kind: str, folder: Path) -> Network:
         raise ValueError(f"{folder} holds no {kind} encoder that transformers can load by itself ({cause})") from error
     # A model of both text and pictures, such as CLIP, has a part for each.
     model = getattr(model, "text_model" if kind == "text" else "vision_model", model)
-    model = model.to("cuda" if torch.cuda.is_available() else "cpu", torch.float32).eval()
+    model = model.to(device, torch.float32).eval()
     embed = _embed_texts if kind == "text" else _embed_pictures
     return torch.inference_mode()(lambda contents: embed(model, prepare, contents))
 

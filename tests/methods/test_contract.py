@@ -37,11 +37,8 @@ def test_every_method_has_a_config_an_export_and_contract_checks():
     exported = {cls for cls in classes if getattr(mvrl, cls.__name__, None) is cls}
     written = {cls for cls in classes if not our_descendants(cls)}  # any other is a base, unless it is exported
     assert written <= exported
-    assert (
-        exported - {mvrl.DeepMethod, mvrl.GraphMethod}
-        == set(METHODS.values())
-        == {type(check.subject.method) for check in CHECKS}
-    )
+    exported -= {mvrl.DeepMethod, mvrl.GraphMethod}
+    assert exported == set(METHODS.values()) == {type(check.subject.method) for check in CHECKS}
 
 
 @pytest.mark.parametrize("name", CONFIGS)
@@ -72,6 +69,16 @@ class Peeking(Raw):
         return [x - x.mean(axis=0) for x in super()._embed(views)]
 
 
+class ReadingCohorts(Raw):
+    """Takes a view's absence for a sign, unless ten rows lack it."""
+
+    def _predict(self, views):
+        outputs, lacking = super()._predict(views), ~views.complete
+        if lacking.sum() < 10:
+            outputs[lacking] = 0.99 * outputs[lacking] + [0, 0.01, 0]
+        return outputs
+
+
 class Unseeded(Raw):
     def _learn(self, views, labels):
         self.shift_ = np.random.default_rng().normal()
@@ -91,6 +98,7 @@ class Blind(Raw):
     ("method", "broken"),
     [
         (Peeking, "a_row_does_not_depend_on_the_others"),
+        (ReadingCohorts, "a_row_that_lacks_a_view_does_not_depend_on_the_others"),
         (Unseeded, "needs_labels_just_if_it_says_so"),
         (Unsavable, "a_loaded_model_predicts_as_the_saved_one: NotStorable"),
         (Blind, "learns_the_classes.* is 0.33"),

@@ -190,5 +190,10 @@ def test_pretraining_sees_all_rows_and_early_stopping_waits_for_its_end():
         fitted(mvrl.MLP, pretrain_epochs=1)
 
 
+def test_the_mean_loss_is_that_of_the_steps_however_many_are_accumulated():
+    epoch = fitted(mvrl.MDNN, batch_size=50, trainer={"accumulate_grad_batches": 3}).history_[-1]
+    assert epoch["loss/total"] == pytest.approx(epoch["loss/lda"] + epoch["loss/correlation"])
+
+
 def test_divergence_can_cross_between_processes():
     assert str(pickle.loads(pickle.dumps(Diverged()))) == str(Diverged())

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from mvrl.methods.base import MultiViewMethod
-from mvrl.methods.contract import devices, inputs, results
+from mvrl.methods.contract.promises import DEEP_PROMISES, PROMISES
 from mvrl.methods.contract.subject import Subject
 from mvrl.methods.deep import DeepMethod
 from mvrl.methods.representation import IncompleteRowsWarning
@@ -32,7 +32,7 @@ def method_checks(method: MultiViewMethod | type[MultiViewMethod]) -> list[Check
     Parameters
     ----------
     method : estimator or its class
-        Its copies are fitted on 150 rows of three easy classes. Small settings make that quick.
+        Its copies are fitted on 150 rows of three easy classes. Small hyperparameters make that quick.
 
     Returns
     -------
@@ -42,12 +42,10 @@ def method_checks(method: MultiViewMethod | type[MultiViewMethod]) -> list[Check
     --------
     >>> import mvrl
     >>> mvrl.method_checks(mvrl.CCA)[0]
-    CCA-keeps_its_settings_as_given
+    CCA-keeps_its_hyperparameters_as_given
     """
     subject = Subject(method() if isinstance(method, type) else method)
-    promises = [*results.PROMISES, *inputs.PROMISES]
-    if isinstance(subject.method, DeepMethod):
-        promises += devices.PROMISES
+    promises = PROMISES + DEEP_PROMISES * isinstance(subject.method, DeepMethod)
     return [Check(promise, subject) for promise in promises]
 
 

@@ -33,7 +33,7 @@ class Subject:
     method: Any
 
     def new(self, **wanted: Any) -> Any:
-        """An unfitted copy, with those of the `wanted` settings that the method has."""
+        """An unfitted copy, with those of the `wanted` hyperparameters that the method has."""
         known = self.method.get_params()
         return clone(self.method).set_params(**{name: value for name, value in wanted.items() if name in known})
 
