@@ -1,15 +1,6 @@
 name: co_gcn
 _target_: mvrl.CoGCN
 graph: ${graph}
-hidden: 32
-dropout: 0.3
-weight_decay: 1.0e-4
-learning_rate: 0.03
-max_epochs: 200
-patience: 20
-batch_size: null  # all rows up to 10,000, else mini-batches
-scale: auto
-accelerator: ${trainer.accelerator}
 random_state: ${seed}
 search:
   graph.k: [1, 3, 5, 7, 9]

@@ -10,7 +10,6 @@ from itertools import combinations
 import torch
 
 import mvrl
-from mvrl.methods.deep import DeepMethod
 
 
 class BarlowModule(mvrl.MultiViewModule):
@@ -29,7 +28,7 @@ class BarlowModule(mvrl.MultiViewModule):
         }
 
 
-class Barlow(DeepMethod):
+class Barlow(mvrl.DeepMethod):
     module = BarlowModule
     needs_labels = False
 

@@ -1,6 +1,6 @@
-"""The combined graph `W_1 + lambda_f (W_2 + ...)`, kept as log weights because a small sigma underflows."""
+"""The views' graphs and their weighted sum, kept as log weights because a small sigma underflows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from mvrl.core.matrices import blocks
 from mvrl.core.storable import storable
 from mvrl.data.views import Views
+from mvrl.graph.homophily import Neighbours
 from mvrl.graph.knn import SEARCHES, KNNGraph
 from mvrl.graph.neighbours import Edges, NeighbourIndex
 
@@ -16,42 +17,61 @@ from mvrl.graph.neighbours import Edges, NeighbourIndex
 # row's largest log weight is set to this value. It is not zero, which a sparse matrix would be free to drop.
 STRONGEST = -1.0
 
+Weigh = Callable[[Sequence[Neighbours]], list[float]]
+
 
 @storable("CombinedGraph")
 @dataclass(frozen=True)
 class CombinedGraph:
-    """The fitted rows' adjacencies: one for all views, or one for each if `combine` is off."""
+    """The fitted rows' adjacencies: the sum of the views' graphs times `weights`, or each view's if `combine` is off.
+
+    A view that is itself a graph has no index, since its edges are used as they are: an edge's target attends to its
+    source, as in PyG. In a sum its entry in `units` also multiplies it, to make it comparable to the others.
+    """
 
     settings: KNNGraph
-    lambda_f: float
+    weights: list[float]
+    units: list[float]
     combine: bool
-    indexes: list[NeighbourIndex]
+    indexes: list[NeighbourIndex | None]
     adjacencies: list[sp.csr_array]
 
     @classmethod
     def build(
-        cls, views: Views, settings: KNNGraph, lambda_f: float = 1.0, combine: bool = True, device: str = "cpu"
+        cls, views: Views, settings: KNNGraph, weigh: Weigh | None = None, combine: bool = True, device: str = "cpu"
     ) -> "CombinedGraph":
+        """`weigh` gives each view's weight, from the views' graphs. Without it they count alike."""
         if settings.k >= views.n_rows:
             raise ValueError(f"graph.k={settings.k} needs more than {views.n_rows} rows. Set it below {views.n_rows}.")
-        pairs, exact_rows = zip(views.matrices, views.present.T), SEARCHES[settings.search]
-        indexes = [NeighbourIndex.build(matrix, settings.metric, present, exact_rows) for matrix, present in pairs]
-        graph = cls(KNNGraph(**settings.get_params()), lambda_f, combine, indexes, [])
-        both_ways = [_both_ways(index.within(settings.k, device), views.n_rows) for index in indexes]
-        edges_by_view = [2 * outgoing.nnz for outgoing, _ in both_ways]
+        indexes, links = list[NeighbourIndex | None](), list[_Links]()
+        for v, (matrix, present) in enumerate(zip(views.matrices, views.present.T)):
+            if v in views.graphs:
+                indexes.append(None)
+                links.append(_Links(_as_distances(views.graphs[v].T.tocsr(), settings.sigma)))
+            else:
+                index = NeighbourIndex.build(matrix, settings.metric, present, SEARCHES[settings.search])
+                indexes.append(index)
+                links.append(_Links.both_ways(index.within(settings.k, device), views.n_rows))
+        weights = weigh([each.neighbours for each in links]) if weigh and combine else [1.0] * len(links)
+        units = [_unit_of(views.graphs[v], settings.k) if v in views.graphs else 1.0 for v in range(len(links))]
+        graph = cls(KNNGraph(**settings.get_params()), weights, units, combine, indexes, [])
+        edges_by_view = [each.most_edges for each in links]
         stacks = [_Stack(views.n_rows, n_edges) for n_edges in ([sum(edges_by_view)] if combine else edges_by_view)]
         for rows in blocks(views.n_rows, 8 * settings.k * len(indexes)):
-            edges = [_union(outgoing[rows], incoming[rows]) for outgoing, incoming in both_ways]
-            for stack, part in zip(stacks, graph._join(edges, rows, views.n_rows)):
+            for stack, part in zip(stacks, graph._join([each.edges(rows) for each in links], rows, views.n_rows)):
                 stack.put(rows, part)
         graph.adjacencies.extend(stack.adjacency() for stack in stacks)
         return graph
 
     def attach(self, views: Views, device: str = "cpu") -> list[sp.csr_array]:
-        """The adjacencies with new rows appended. These attend to fitted rows, and no other row attends to them."""
+        """The adjacencies with new rows added. Each attends to the fitted rows it links to, and no row to it."""
         n_fitted = self.adjacencies[0].shape[0]
-        triples = zip(self.indexes, views.matrices, views.present.T)
-        edges = [index.query(matrix, present, self.settings.k, device) for index, matrix, present in triples]
+        edges = [
+            index.query(views.matrices[v], views.present[:, v], self.settings.k, device)
+            if index
+            else _Links(_as_distances(views.graphs[v], self.settings.sigma)).edges(slice(None))
+            for v, index in enumerate(self.indexes)
+        ]
         n_rows = n_fitted + views.n_rows
         return [
             sp.vstack([sp.csr_array((old.data, old.indices, old.indptr), (n_fitted, n_rows)), new], format="csr")
@@ -60,14 +80,63 @@ class CombinedGraph:
 
     def reordered(self, order: np.ndarray, views: Views) -> "CombinedGraph":
         """The same graph with its rows in this `order`, which `views` are in already. No trace of the old one stays."""
-        indexes = [index.refilled(*view) for index, *view in zip(self.indexes, views.matrices, views.present.T)]
+        triples = zip(self.indexes, views.matrices, views.present.T)
+        indexes = [index and index.refilled(matrix, present) for index, matrix, present in triples]
         return replace(self, indexes=indexes, adjacencies=[_reordered(each, order) for each in self.adjacencies])
 
     def _join(self, edges: list[Edges], rows: slice, n_columns: int) -> list[sp.csr_array]:
         """These `rows` of each adjacency. The edges count their rows from the first of them."""
-        factors = [1.0] + [self.lambda_f] * (len(edges) - 1)
-        groups = [list(zip(edges, factors))] if self.combine else [[(own, 1.0)] for own in edges]
-        return [_adjacency(group, self.settings.sigma, rows, n_columns) for group in groups]
+        sigma = self.settings.sigma
+        if self.combine:
+            return [_adjacency(list(zip(edges, np.multiply(self.weights, self.units))), sigma, rows, n_columns)]
+        return [
+            _adjacency([(own, 1.0)], sigma, rows, n_columns, relative=index is not None)
+            for own, index in zip(edges, self.indexes)
+        ]
+
+
+@dataclass(frozen=True)
+class _Links:
+    """One view's graph: the distances from each row to its neighbours, and to the rows whose neighbour it is.
+
+    Zeros stay stored. A given graph has no `incoming`, since its edges count in their own direction only.
+    """
+
+    outgoing: sp.csr_array
+    incoming: sp.csr_array | None = None
+
+    @classmethod
+    def both_ways(cls, edges: Edges, n_rows: int) -> "_Links":
+        pointers = np.searchsorted(edges.rows, np.arange(n_rows + 1))
+        outgoing = _by_row(edges.distances, edges.neighbours, pointers, n_rows)
+        return cls(outgoing, outgoing.T.tocsr())
+
+    @property
+    def most_edges(self) -> int:
+        return int(self.outgoing.nnz) * (1 if self.incoming is None else 2)
+
+    def edges(self, rows: slice | np.ndarray) -> Edges:
+        """Those of some rows, each once and sorted, with the rows counted from the first of them."""
+        parts = [matrix[rows] for matrix in (self.outgoing, self.incoming) if matrix is not None]
+        both = sp.vstack(parts).tocoo()
+        numbers = both.row.astype(int) % max(parts[0].shape[0], 1)
+        _, first = np.unique(numbers * both.shape[1] + both.col, return_index=True)
+        return Edges(numbers[first], both.col[first], both.data[first])
+
+    def neighbours(self, rows: np.ndarray) -> sp.csr_array:
+        found = self.edges(rows)
+        pointers = np.searchsorted(found.rows, np.arange(len(rows) + 1))
+        return _by_row(np.ones(len(found.rows)), found.neighbours, pointers, self.outgoing.shape[1])
+
+
+def _as_distances(given: sp.csr_array, sigma: float) -> sp.csr_array:
+    """The distances at which neighbours would have a given graph's weights."""
+    return sp.csr_array((-(sigma**2) * np.log(given.data, dtype=float), given.indices, given.indptr), given.shape)
+
+
+def _unit_of(given: sp.csr_array, k: int) -> float:
+    """Scales a given graph, whatever its weights' units and its density, to weigh as much as `k` close neighbours."""
+    return k * np.count_nonzero(np.diff(given.indptr)) / (float(given.sum(dtype=float)) or 1.0) or 1.0
 
 
 class _Stack:
@@ -94,19 +163,6 @@ def _reordered(adjacency: sp.csr_array, order: np.ndarray) -> sp.csr_array:
     return moved
 
 
-def _both_ways(edges: Edges, n_rows: int) -> tuple[sp.csr_array, sp.csr_array]:
-    """The distances from each row to its neighbours, and to the rows whose neighbour it is. Zeros stay stored."""
-    outgoing = _by_row(edges.distances, edges.neighbours, np.searchsorted(edges.rows, np.arange(n_rows + 1)), n_rows)
-    return outgoing, outgoing.T.tocsr()
-
-
-def _union(outgoing: sp.csr_array, incoming: sp.csr_array) -> Edges:
-    both = sp.vstack([outgoing, incoming]).tocoo()
-    rows = both.row.astype(int) % outgoing.shape[0]
-    _, first = np.unique(rows * both.shape[1] + both.col, return_index=True)
-    return Edges(rows[first], both.col[first], both.data[first])
-
-
 def _by_row(values: np.ndarray, columns: np.ndarray, pointers: np.ndarray, n_columns: int) -> sp.csr_array:
     index = np.int32 if max(len(values), n_columns) < 2**31 else np.int64  # which halves a large graph's memory
     return sp.csr_array(
@@ -114,8 +170,10 @@ def _by_row(values: np.ndarray, columns: np.ndarray, pointers: np.ndarray, n_col
     )
 
 
-def _adjacency(terms: Sequence[tuple[Edges, float]], sigma: float, span: slice, n_columns: int) -> sp.csr_array:
-    """Add up the views' weights. A self-loop weighs as much as the row's strongest edge, so it swamps none."""
+def _adjacency(
+    terms: Sequence[tuple[Edges, float]], sigma: float, span: slice, n_columns: int, relative: bool = True
+) -> sp.csr_array:
+    """Add up the views' weights, `relative` to each row's strongest. A self-loop equals that one, so it swamps none."""
     terms = [(edges, factor) for edges, factor in terms if factor > 0]
     first_row, n_rows = span.start, span.stop - span.start
     own = np.arange(n_rows)
@@ -127,5 +185,5 @@ def _adjacency(terms: Sequence[tuple[Edges, float]], sigma: float, span: slice, 
     (rows, columns), logs = np.divmod(cells[starts], n_columns), np.logaddexp.reduceat(logs, starts)
     pointers = np.searchsorted(rows, np.arange(n_rows + 1))
     strongest = np.nan_to_num(np.maximum.reduceat(logs, pointers[:-1]), neginf=0)
-    logs = np.where(columns == first_row + rows, 0, logs - strongest[rows]) + STRONGEST
+    logs = np.where(columns == first_row + rows, strongest[rows], logs) - relative * strongest[rows] + STRONGEST
     return _by_row(logs.astype(np.float32), columns, pointers, n_columns)

@@ -2,10 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator
-from copy import copy
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
@@ -150,12 +148,6 @@ class DeepMethod(RepresentationMethod, stored_as="DeepMethod"):
             raise ValueError(f"{type(self).__name__} has no joint embedding. transform gives one for each view.")
         return self._infer("fuse", self._prepare(views))[0]
 
-    def save(self, folder: str | Path) -> None:
-        """Write the fitted model atomically, without its Trainer's callbacks and loggers. `mvrl.load` opens it."""
-        stored = copy(self)
-        stored.trainer = self.trainer and {name: value for name, value in self.trainer.items() if is_plain(value)}
-        super(DeepMethod, stored).save(folder)
-
     def check_settings(self) -> None:
         super().check_settings()
         name = type(self).__name__
@@ -172,13 +164,17 @@ class DeepMethod(RepresentationMethod, stored_as="DeepMethod"):
         check_count("patience", self.patience, optional=True)
         check_count("batch_size", self.batch_size, minimum=2, optional=True)
         check_choice("accelerator", self._chosen("accelerator"), ACCELERATORS)
-        check_count("random_state", self.random_state, minimum=0, optional=True)
         check_count("pretrain_epochs", self.pretrain_epochs, minimum=0)
         if self.pretrain_epochs and not hasattr(self.module, "pretrain_terms"):
             raise ValueError(f"pretrain_epochs needs a loss: give {self.module.__name__} pretrain_terms(batch).")
 
     def unused_settings(self) -> set[str]:
         return {"accelerator"}
+
+    def _saved_state(self) -> dict[str, Any]:
+        """Without the Trainer's callbacks and loggers, which are code."""
+        plain = self.trainer and {name: value for name, value in self.trainer.items() if is_plain(value)}
+        return super()._saved_state() | {"trainer": plain}
 
     def _chosen(self, name: str) -> Any:
         """A value that both the estimator and its `trainer` may give."""

@@ -20,7 +20,7 @@ from mvrl.nn.graph import Graph
 
 
 class GraphMethod(DeepMethod, stored_as="GraphMethod"):
-    """A deep method whose batches carry a graph for each view: that of its nearest neighbours.
+    """A deep method whose batches carry a graph for each view: its nearest neighbours, or a `GraphView` as it is.
 
     A module averages over neighbours with `batch.graph(view) @ values`, or feeds `batch.edge_index(view)` and
     `batch.edge_weight(view)` to PyG's layers. A new row looks at fitted rows, and no row looks at it.
@@ -35,7 +35,8 @@ class GraphMethod(DeepMethod, stored_as="GraphMethod"):
     Attributes
     ----------
     views_, graph_
-        The fitted rows and their graph, which new rows attach to. They are shuffled, since they are saved.
+        The fitted rows and their graph, which new rows attach to. They are saved, and so shuffled, unless a view
+        is a graph.
 
     Examples
     --------
@@ -79,7 +80,7 @@ class GraphMethod(DeepMethod, stored_as="GraphMethod"):
     def _fit(self, views: Views, labels: Labels) -> np.ndarray | None:
         outputs = super()._fit(views, labels)
         order = views.anonymous_order()
-        self.views_ = views.take(order)
+        self.views_ = Views(views.matrices, views.present).take(order)
         self.graph_: CombinedGraph = self.graph_.reordered(order, self.views_)
         return outputs
 
@@ -139,7 +140,9 @@ class GraphMethod(DeepMethod, stored_as="GraphMethod"):
         return n_rows  # validation and inference use the whole graph
 
     def _n_edges(self, views: Views) -> int:
-        return 2 * views.n_rows * len(views.matrices) * min(self._knn.k, views.n_rows)
+        searched = len(views.matrices) - len(views.graphs)
+        given = sum(graph.nnz for graph in views.graphs.values())
+        return given + 2 * views.n_rows * searched * min(self._knn.k, views.n_rows)
 
     def _training_bytes(self, views: Views) -> float:
         return super()._training_bytes(views) + self._whole_graph_bytes(views)

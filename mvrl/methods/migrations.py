@@ -91,9 +91,16 @@ def _adaptive_parts(name: str, state: dict[str, Any]) -> None:
     state["use_missingness"] = len(state["absence_"].views) > 0
 
 
+def _graph_weights(name: str, state: dict[str, Any]) -> None:
+    """Until format 3 every view's graph after the first had one weight."""
+    if name == "CombinedGraph":
+        others = len(state["indexes"]) - 1
+        state["weights"], state["units"] = [1.0] + [state.pop("lambda_f")] * others, [1.0] * (others + 1)
+
+
 MIGRATIONS: dict[int, list[Upgrade]] = {
     1: [_own_encoders],
-    2: [_own_schema, _without_rows, _class_responses, _missingness_offsets, _adaptive_parts],
+    2: [_own_schema, _without_rows, _class_responses, _missingness_offsets, _adaptive_parts, _graph_weights],
 }
 
 

@@ -126,7 +126,7 @@
 - dataset: noisy_mnist
   method: mdnn
   tuned: {method.lambda_correlation: 10.0, method.n_components: 10, method.patience: 20}
-# On NoisyMNIST, tuning chose MvDGAT's defaults.
+- {dataset: noisy_mnist, method: mvdgat, fixed: {method.lambda_f: 1.0}}  # tuning chose this, with the other defaults
 # Chosen on Ads rows outside our sample, by benchmarks/ads_attention.py.
 - {dataset: ads12, method: mvdgat, fixed: {method.weighted: false}}
 - {dataset: ads23, method: mvdgat, fixed: {method.weighted: false}}

@@ -16,3 +16,11 @@ def test_the_example_is_short_keeps_the_contract_learns_and_is_saved(tmp_path, m
     runpy.run_path(str(FOLDER / "barlow.py"), run_name="__main__")
     assert float(capsys.readouterr().out.split()[-1]) > 0.75
     assert type(mvrl.load("barlow_model")) is sys.modules["barlow"].Barlow
+
+
+def test_the_variant_of_mvdgat_is_short_pretrains_and_learns_from_its_graph(capsys):
+    script = FOLDER.with_name("graph_variant") / "pretrained_gcn.py"
+    assert len(script.read_text().splitlines()) < 60
+    history = runpy.run_path(str(script), run_name="__main__")["model"].history_
+    assert ["loss/agreement" in epoch for epoch in history[9:11]] == [True, False]
+    assert float(capsys.readouterr().out.split()[-1]) > 0.8

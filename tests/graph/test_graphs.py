@@ -13,9 +13,11 @@ from mvrl.data.splits import batch_folds
 from mvrl.data.views import Views
 from mvrl.graph import approximate, exact, neighbours, scan
 from mvrl.graph.combined import CombinedGraph
+from mvrl.graph.homophily import homophily_weights
 from mvrl.graph.knn import KNNGraph
 from mvrl.graph.neighbours import METRICS, NeighbourIndex
 from mvrl.graph.sampling import Subgraphs, neighbourhood_batches, shuffled_batches
+from mvrl.tasks import Classification
 
 RNG = np.random.default_rng(0)
 VIEWS = Views([RNG.normal(size=(60, 5)), RNG.normal(size=(60, 3))], np.ones((60, 2), bool))
@@ -151,7 +153,7 @@ def test_the_combined_graph_is_the_weighted_sum_of_symmetric_graphs(lambda_f, bl
         distances = np.maximum(distances, distances.T)
         expected += factor * (distances > 0) * np.exp(-distances / 0.5**2)
     np.fill_diagonal(expected, expected.max(axis=1))
-    (found,) = CombinedGraph.build(VIEWS, KNNGraph(4, "cosine", 0.5), lambda_f).adjacencies
+    (found,) = CombinedGraph.build(VIEWS, KNNGraph(4, "cosine", 0.5), lambda _: [1, lambda_f]).adjacencies
     found.data = np.exp(found.data + 1)
     np.testing.assert_allclose(found.toarray(), expected / expected.max(axis=1, keepdims=True), atol=1e-6)
 
@@ -181,3 +183,41 @@ def test_folds_partition_the_rows_with_equal_class_shares(codes):
     folds = batch_folds(codes, 10, np.random.default_rng(0))
     assert sorted(np.concatenate(folds)) == list(range(len(codes)))
     assert np.ptp([np.bincount(codes[fold] + 1, minlength=5) for fold in folds], axis=0).max() <= 1
+
+
+def telling_and_random(n_classes, n_rows=600, seed=0):
+    """A graph that links rows of one class, and one that links rows at random."""
+    rows, rng = np.arange(n_rows).repeat(6), np.random.default_rng(seed)
+    alike = (rows + n_classes * rng.integers(1, 40, len(rows))) % n_rows
+    return [sp.csr_array((np.ones(len(rows)), (rows, to))) for to in (alike, rng.permutation(rows))]
+
+
+def weights_of(graphs, y, validation=None, groups=None):
+    labels = Classification().labels(y, validation, len(y), groups)
+    return homophily_weights([graph.__getitem__ for graph in graphs], np.ones((len(y), len(graphs)), bool), labels)
+
+
+@pytest.mark.parametrize("n_classes", [2, 20])
+def test_a_graph_that_ignores_the_classes_counts_little_and_good_ones_alike(n_classes):
+    good, noise = telling_and_random(n_classes)
+    y = np.where(np.arange(600) < 300, np.arange(600) % n_classes, -1)
+    weights = weights_of([noise, good, telling_and_random(n_classes, seed=1)[0]], y)
+    assert weights[0] < 0.05
+    assert weights[1:] == [1, 1]
+
+
+def test_graphs_count_alike_where_training_labels_of_different_groups_say_nothing():
+    graphs, classes = telling_and_random(3), np.arange(600) % 3
+    assert weights_of(graphs, np.where(np.arange(600) < 3, classes, -1)) == [1, 1]
+    assert weights_of(graphs, classes, validation=np.arange(600) >= 3) == [1, 1]
+    assert weights_of(graphs, classes, groups=classes) == [1, 1]
+
+
+@given(st.integers(0, 1000), st.booleans())
+def test_a_reordered_graph_is_that_of_the_reordered_rows(seed, combine):
+    order = np.random.default_rng(seed).permutation(VIEWS.n_rows)
+    moved = CombinedGraph.build(VIEWS, KNNGraph(3), combine=combine).reordered(order, VIEWS.take(order))
+    anew = CombinedGraph.build(VIEWS.take(order), KNNGraph(3), combine=combine)
+    for found, expected in zip(moved.attach(VIEWS.take(slice(5))), anew.attach(VIEWS.take(slice(5))), strict=True):
+        np.testing.assert_array_equal(found.indices, expected.indices)
+        np.testing.assert_allclose(found.data, expected.data, atol=1e-5)

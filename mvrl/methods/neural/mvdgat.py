@@ -1,6 +1,7 @@
 """The multi-view discriminative graph attention network."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,6 +13,7 @@ from mvrl.data.labels import Labels
 from mvrl.data.splits import batch_folds
 from mvrl.data.views import Views
 from mvrl.graph.combined import CombinedGraph
+from mvrl.graph.homophily import Neighbours, homophily_weights
 from mvrl.methods.declared import lends_defaults
 from mvrl.methods.graph_method import GraphMethod
 from mvrl.nn.base import MultiViewModule
@@ -70,7 +72,7 @@ class MvDGATModule(MultiViewModule):
 
 @lends_defaults
 class MvDGAT(GraphMethod, stored_as="MvDGAT"):
-    """A graph attention network a view, on the graph `W_1 + lambda_f (W_2 + ...)` of the views' nearest neighbours.
+    """A graph attention network a view, on a weighted sum of the views' graphs, `W_1 + lambda_f (W_2 + ...)`.
 
     It maximises `lambda_lda * sum_v Tr((S_W + lda_ridge I)^-1 S_B) + lambda_correlation * correlation`. The scatters
     within and between classes cover the labelled rows, and DCCA's correlation covers all.
@@ -85,8 +87,9 @@ class MvDGAT(GraphMethod, stored_as="MvDGAT"):
         The width of each hidden layer, and the attention heads that share it.
     graph : KNNGraph or None
         How each view's neighbours are found and weighted. None is `KNNGraph()`.
-    lambda_f : float
-        The weight of every view's graph after the first.
+    lambda_f : float or "auto"
+        The weight of every view's graph after the first. "auto" weighs each view's graph by how often it joins
+        training rows of one class, and weighs them alike unless the labels show a difference.
     weighted : bool
         Whether attention is also proportional to the edge weights. If not, `lambda_f` and sigma do nothing.
     combine : bool
@@ -110,8 +113,10 @@ class MvDGAT(GraphMethod, stored_as="MvDGAT"):
 
     Attributes
     ----------
+    view_weights_ : list of float
+        The weight of each view's graph.
     views_, graph_
-        The fitted rows and their graph, which new rows attach to.
+        As in `GraphMethod`.
     embeddings_, history_, architecture_, weights_, classes_, transduction_, probabilities_
         As in `DeepMethod`.
 
@@ -137,7 +142,7 @@ class MvDGAT(GraphMethod, stored_as="MvDGAT"):
     n_components: int | None = None
     hidden: int = 128
     heads: int = 4
-    lambda_f: float = 1.0
+    lambda_f: float | str = "auto"
     weighted: bool = True
     combine: bool = True
     layer: str = "sparse"
@@ -150,12 +155,17 @@ class MvDGAT(GraphMethod, stored_as="MvDGAT"):
     schedule: str = "joint"
     sampler: str = "neighbours"
 
+    @property
+    def view_weights_(self) -> list[float]:
+        return self.graph_.weights
+
     def check_settings(self) -> None:
         super().check_settings()
         check_count("heads", self.heads)
         if self.hidden % self.heads:
             raise ValueError(f"hidden={self.hidden} is split over the heads. Make it a multiple of heads={self.heads}.")
-        check_number("lambda_f", self.lambda_f)
+        if self.lambda_f != "auto":
+            check_number("lambda_f, unless it is auto,", self.lambda_f)
         check_choice("weighted", self.weighted, (True, False))
         check_choice("combine", self.combine, (True, False))
         check_choice("layer", self.layer, LAYERS)
@@ -167,7 +177,7 @@ class MvDGAT(GraphMethod, stored_as="MvDGAT"):
         uses_weights = self.weighted and self.layer in ("sparse", "gcn")
         if not uses_weights:
             unused.add("graph__sigma")
-        if not self.combine or (not uses_weights and self.lambda_f > 0):
+        if not self.combine or (not uses_weights and self.lambda_f != 0):
             unused.add("lambda_f")
         return unused
 
@@ -198,12 +208,18 @@ class MvDGAT(GraphMethod, stored_as="MvDGAT"):
         batches = []
         for rows in batch_folds(np.where(labels.train, labels.codes, -1), N_FOLDS, rng):
             fold = views.take(rows)
-            graph = CombinedGraph.build(fold, self._knn, self.lambda_f, self.combine, self._device())
+            fold = replace(fold, graphs={v: given[:, rows] for v, given in fold.graphs.items()})
+            graph = CombinedGraph.build(fold, self._knn, lambda _: self.view_weights_, self.combine, self._device())
             batches.append(self._batch(fold, labels.take(rows), graph.adjacencies))
         return Loader.of(*batches)
 
     def _graph_of(self, views: Views, labels: Labels) -> CombinedGraph:
-        return CombinedGraph.build(views, self._knn, self.lambda_f, self.combine, self._device())
+        def weigh(graphs: Sequence[Neighbours]) -> list[float]:
+            if self.lambda_f == "auto":
+                return homophily_weights(graphs, views.present, labels)
+            return [1.0] + [float(self.lambda_f)] * (len(graphs) - 1)
+
+        return CombinedGraph.build(views, self._knn, weigh, self.combine, self._device())
 
     def _graph_tensors(self, adjacency: sp.csr_array) -> Graph:
         return Graph.from_adjacency(adjacency, self.weighted, self._device())
