@@ -1,8 +1,8 @@
 """Regenerate the tables of docs/results/paper.md and docs/ablation.md from the per-trial scores.
 
-python benchmarks/paper_tables.py [--paper RESULTS] [--ablation RESULTS]
+python benchmarks/paper_tables.py [--paper RESULTS] [--ablation RESULTS] [--quick]
 
-The trials of a given result folder first replace their rows in that CSV.
+The trials of a given result folder first replace their rows in that CSV. --quick prints the tables and writes nothing.
 """
 
 import argparse
@@ -74,10 +74,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--paper")
     parser.add_argument("--ablation")
-    for name, results in vars(parser.parse_args()).items():
-        if results:
-            export(results, name)
+    parser.add_argument("--quick", action="store_true")
+    args = parser.parse_args()
+    for name in ("paper", "ablation"):
+        if getattr(args, name) and not args.quick:
+            export(getattr(args, name), name)
     paper, ablation = (pd.read_csv(DOCS / "results" / f"{name}.csv") for name in ("paper", "ablation"))
+    if args.quick:
+        print(paper_table(paper, SCORES[0]), ablation_table(ablation), sep="\n\n")
+        return
     fill(DOCS / "results" / "paper.md", {metric: paper_table(paper, metric) for metric in SCORES[:4]})
     fill(DOCS / "ablation.md", {"ablation": ablation_table(ablation)})
 
