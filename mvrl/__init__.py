@@ -49,7 +49,7 @@ _EXPORTS = {
     "DCCAEModule": "mvrl.methods.neural.dcca",
     "MDNNModule": "mvrl.methods.neural.mdnn",
     "MvDGATModule": "mvrl.methods.neural.mvdgat",
-    "KNNGraph": "mvrl.graph.knn",
+    "KNNGraph": "mvrl.graph.neighbours",
     "GraphView": "mvrl.data.graph",
     "MultiViewData": "mvrl.data.multiview",
     "Study": "mvrl.study.study",

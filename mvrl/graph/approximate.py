@@ -63,7 +63,7 @@ class InvertedLists:
         return found[:, :k].copy(), squared[:, :k].astype(float)
 
     def _shortlist(self, points: Matrix, queries: Matrix | None, wanted: int, probes: int = PROBES) -> Nearest:
-        from mvrl.graph.scan import scan  # imports Numba
+        from mvrl.graph.kernels import scan  # imports Numba
 
         filed = _reduce(points, self.projection)
         asking = filed if queries is None else _reduce(queries, self.projection)
@@ -82,7 +82,7 @@ class InvertedLists:
 
 
 def _scan_all(points: np.ndarray, queries: np.ndarray, k: int) -> Nearest:
-    from mvrl.graph.scan import scan
+    from mvrl.graph.kernels import scan
 
     return scan(points, np.zeros(len(points), np.int32), queries, np.zeros((len(queries), 1), np.int32), k)
 

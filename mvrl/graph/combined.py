@@ -10,8 +10,7 @@ from mvrl.core.matrices import blocks
 from mvrl.core.storable import storable
 from mvrl.data.views import Views
 from mvrl.graph.homophily import Neighbours
-from mvrl.graph.knn import SEARCHES, KNNGraph
-from mvrl.graph.neighbours import Edges, NeighbourIndex
+from mvrl.graph.neighbours import SEARCHES, Edges, KNNGraph, NeighbourIndex
 
 # Row i of an adjacency lists the rows that i attends to, itself included. Attention ignores a row's scale, so each
 # row's largest log weight is set to this value. It is not zero, which a sparse matrix would be free to drop.

@@ -50,7 +50,7 @@ class Diffusion:
 
     def __call__(self, sources: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray]:
         """`(1 - alpha) (I - alpha S)^-1 sources` at the landmarks, and its mean over every row's neighbours."""
-        from mvrl.graph.chebyshev import chebyshev_step  # imports Numba
+        from mvrl.graph.kernels import chebyshev_step  # imports Numba
 
         # Chebyshev's iteration: its error falls as exp(-steps * sqrt(2 - 2 alpha)), and it is linear in the sources.
         graph = (self.adjacency.indptr, self.adjacency.indices, (alpha * self.adjacency.data).astype(np.float32))

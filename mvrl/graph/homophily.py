@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import scipy.sparse as sp
 
-from mvrl.data.groups import group_numbers
-from mvrl.data.labels import Labels
+from mvrl.data.labels import Labels, group_numbers
 
 MAX_PROBES = 2_000  # labelled rows that walks start from
 STANDARD_ERRORS = 2.0

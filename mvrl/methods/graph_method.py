@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from mvrl.data.labels import Labels
 from mvrl.data.views import Views
 from mvrl.graph.combined import CombinedGraph
-from mvrl.graph.knn import KNNGraph
+from mvrl.graph.neighbours import KNNGraph
 from mvrl.graph.sampling import Subgraphs, neighbourhood_batches
 from mvrl.methods.deep import TYPICAL_HIDDEN, DeepMethod
 from mvrl.methods.stopping import loss_score

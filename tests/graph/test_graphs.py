@@ -11,11 +11,10 @@ from sklearn.neighbors import kneighbors_graph
 from mvrl.core import matrices
 from mvrl.data.splits import batch_folds
 from mvrl.data.views import Views
-from mvrl.graph import approximate, exact, neighbours, scan
+from mvrl.graph import approximate, exact, kernels, neighbours
 from mvrl.graph.combined import CombinedGraph
 from mvrl.graph.homophily import homophily_weights
-from mvrl.graph.knn import KNNGraph
-from mvrl.graph.neighbours import METRICS, NeighbourIndex
+from mvrl.graph.neighbours import METRICS, KNNGraph, NeighbourIndex
 from mvrl.graph.sampling import Subgraphs, neighbourhood_batches, shuffled_batches
 from mvrl.tasks import Classification
 
@@ -106,13 +105,13 @@ def test_a_scan_finds_the_nearest_points_of_the_probed_lists_with_any_threads(wi
     probed = rng.random((31, 5)).argsort()[:, :2].astype(np.int32)
     distances = ((queries[:, None] - points) ** 2).sum(axis=2)
     distances[(probed[:, :, None] != list_of_point).all(axis=1)] = np.inf
-    found, squared = scan.scan(points, list_of_point, queries, probed, 9)
+    found, squared = kernels.scan(points, list_of_point, queries, probed, 9)
     np.testing.assert_allclose(squared, np.sort(distances)[:, :9], rtol=1e-5)
     np.testing.assert_array_equal(found, np.where(np.isinf(squared), -1, distances.argsort()[:, :9]))
     assert (found < 0).any()
-    monkeypatch.setattr(scan, "n_threads", lambda: 3)
-    monkeypatch.setattr(scan, "THREAD_QUERIES", 2)
-    np.testing.assert_array_equal(scan.scan(points, list_of_point, queries, probed, 9), (found, squared))
+    monkeypatch.setattr(kernels, "n_threads", lambda: 3)
+    monkeypatch.setattr(kernels, "THREAD_QUERIES", 2)
+    np.testing.assert_array_equal(kernels.scan(points, list_of_point, queries, probed, 9), (found, squared))
 
 
 def test_centroids_that_are_filed_themselves_lose_few_neighbours(monkeypatch):

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 
 from mvrl.methods.adapter import Adapter
 from mvrl.methods.base import EmbeddingMethod
+from mvrl.methods.contract.device_check import DeviceCheck
 from mvrl.methods.contract.subject import (
     N_NEW,
     N_ROWS,
@@ -27,7 +28,6 @@ from mvrl.methods.contract.subject import (
 )
 from mvrl.methods.persistence import load
 from mvrl.methods.representation import IncompleteRowsWarning
-from mvrl.nn.device_check import DeviceCheck
 from mvrl.tasks import Classification
 
 ROUNDING = 1e-4

@@ -1,7 +1,7 @@
-"""The inner loop of approximate search: compare each query with the points of the lists that it probes.
+"""The compiled inner loops on graphs: the scan of approximate search, and a step of diffusion.
 
-Distances are sums of squared differences in one fixed order, so they need no centring, and a query's result depends
-neither on the other queries nor on the number of threads. The threads are Python's, so that no OpenMP is loaded.
+The scan's distances are sums of squared differences in one fixed order, so they need no centring, and a query's result
+depends neither on the other queries nor on the number of threads. The threads are Python's, so no OpenMP is loaded.
 """
 
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +17,7 @@ from mvrl.core.threads import n_threads
 TILE = 128  # points that are compared at once: with 64 features they fill the processor's first cache
 BLOCK_QUERIES = 2**18
 THREAD_QUERIES = 2**10  # fewer are not worth a thread
+AHEAD = 8  # edges: the neighbours' rows lie anywhere, so a step mostly waits for memory
 
 Array = np.ndarray
 
@@ -119,3 +120,31 @@ def _insert(point: int, gap: float, query: int, found: Array, squared: Array) ->
             found[query, place], squared[query, place] = found[query, place - 1], squared[query, place - 1]
             place -= 1
         found[query, place], squared[query, place] = point, gap
+
+
+@compiled(nogil=True)
+def chebyshev_step(
+    pointers: np.ndarray,
+    neighbours: np.ndarray,
+    weights: np.ndarray,
+    sources: np.ndarray,
+    field: np.ndarray,
+    previous: np.ndarray,
+    momentum: float,
+) -> None:
+    """Move `previous` by `momentum` times the way to `sources` plus the weighted sum of the neighbours' `field`.
+
+    It takes a single pass. SciPy's product and NumPy's sums take three times as long.
+    """
+    width, last = uint64(field.shape[1]), uint64(len(neighbours) - 1)
+    total = np.empty(width, field.dtype)
+    for row in range(len(field)):
+        for column in range(width):
+            total[column] = sources[row, column]
+        for edge in range(uint64(pointers[row]), uint64(pointers[row + 1])):
+            prefetch(field, neighbours[min(edge + uint64(AHEAD), last)])
+            weight, other = weights[edge], uint64(neighbours[edge])
+            for column in range(width):
+                total[column] += weight * field[other, column]
+        for column in range(width):
+            previous[row, column] += momentum * (total[column] - previous[row, column])

@@ -25,7 +25,7 @@ class DeviceCheck(TorchDispatchMode):
     Work on the `meta` device inside it. That alone would let most stray CPU tensors pass.
     """
 
-    def __exit__(self, kind: Any, error: Any, trace: Any) -> bool:  # type: ignore[override]
+    def __exit__(self, kind: Any, error: Any, trace: Any) -> bool:
         """A wait inside one of PyG's layers, most of which select self-loops by a mask, ends the check as passed."""
         super().__exit__(kind, error, trace)
         modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(trace))
