@@ -42,6 +42,7 @@ nav:
       - Which features matter: features.md
       - No labels: no-labels.md
   - Your paper:
+      - From a method to a paper: to-a-paper.md
       - Sweeps: sweeps.md
       - Protocols: protocols.md
       - Reports: reports.md

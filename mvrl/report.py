@@ -15,7 +15,7 @@ def report(config: DictConfig) -> None:
     paper=FILE.yaml picks, orders and renames the methods, data sets and metrics of paper.tex and the curves.
     """
     from mvrl.core.checks import check_choice
-    from mvrl.experiment.results import load_results, load_row_scores, load_sample
+    from mvrl.experiment.results import load_history, load_plan, load_results, load_row_scores, load_sample
     from mvrl.reporting.sweep.report import write_report
     from mvrl.reporting.sweep.selection import Selection
 
@@ -42,6 +42,8 @@ def report(config: DictConfig) -> None:
         reference=None if config.reference is None else str(config.reference),
         formats=formats,
         selection=selection,
+        histories=partial(load_history, results),
+        plan=load_plan(results),
     )
     print(*cautions, output / "index.html", sep="\n")
 

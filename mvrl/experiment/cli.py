@@ -24,7 +24,7 @@ from mvrl.core.devices import keep_to
 from mvrl.experiment.config import escaped, refuse_unread, shipped_keys, suggestion
 
 _PATH_AXES = {"dataset.path", "dataset.schema", "protocol.split", "settings"}
-_PATH_KEYS = {*_PATH_AXES, "answers", "data_dir", "job", "key", "model", "output", "results", "vectors"}
+_PATH_KEYS = {*_PATH_AXES, "answers", "data_dir", "job", "key", "model", "output", "paper", "results", "vectors"}
 _ARGUMENT_GROUPS = ("method.", "trainer.")
 
 

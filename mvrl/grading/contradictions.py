@@ -26,7 +26,7 @@ _OPPOSED_PREFIXES = (
 _SHORTEST_ROOT = 4
 _OPPOSED_SIGNS = (("<", ">"), ("≤", "≥"), (" + ", " - "), (" * ", " / "), ("++", "--"), ("==", "!="))
 _YES_OR_NO = {"yes": 1, "true": 1, "agree": 1, "no": -1, "false": -1, "disagree": -1}
-_DIRECTIONS = ("from", "to", "into", "than", "because", "if")
+_DIRECTIONS = ("from", "to", "into", "than", "because", "if", "then")
 _CLAUSE_JOINERS = frozenset({"and", "but", "while", "whereas", "or"})
 _CLAUSE_END = regex.compile(r"[.,;!?]")
 _NEAR = 3  # the most words between two that are taken to belong together
@@ -73,16 +73,17 @@ def _opposed_signs(reference: Text, answer: Text) -> tuple[str, str] | None:
 
 
 def _opposed_words(reference: Text, answer: Text) -> tuple[str, str] | None:
-    """A word of the reference whose sense the answer lacks, and its opposite, which it says of the same thing."""
+    """A word of the reference whose sense the answer has less of, and its opposite, which it says of the same thing."""
     wanted, said = (Counter(sense for word in text.words for sense in _senses(word)) for text in (reference, answer))
     is_brief = min(reference.is_content.sum(), answer.is_content.sum()) <= _BRIEF
     for here, word in enumerate(reference.words):
         for axis, side in _senses(word):
             opposite = (axis, not side)
-            if said[axis, side] or said[opposite] <= wanted[opposite]:
+            if said[axis, side] >= wanted[axis, side] or said[opposite] <= wanted[opposite]:
                 continue
             for there in (place for place, other in enumerate(answer.words) if opposite in _senses(other)):
-                if is_brief or _context(reference, here) & _context(answer, there):
+                in_common = len(_context(reference, here) & _context(answer, there))
+                if is_brief or in_common > (1 if said[axis, side] else 0):
                     return word, answer.words[there]
     return None
 
@@ -152,14 +153,23 @@ def _swaps_roles(reference: Text, answer: Text) -> bool:
     shared, clauses = _shared_places(reference, answer), _clause_numbers(reference)
     ranks = np.argsort(np.argsort([there for _, there in shared]))
     phrases = np.split(np.array(shared), np.flatnonzero(np.diff(ranks) != 1) + 1) if shared else []
+    reach = len(reference) if Counter(reference.stems) == Counter(answer.stems) else _NEAR + 1
+    if len(phrases) == 2 and _is_linked(reference, phrases[0][-1, 0], phrases[1][0, 0]):  # "B hunts A" for "A chases B"
+        return _is_linked(answer, phrases[1][-1, 1], phrases[0][0, 1])
     for before, middle, after in zip(phrases, phrases[1:], phrases[2:]):
         gaps = [middle[0, 0] - before[-1, 0], after[0, 0] - middle[-1, 0]]
         gaps += [middle[0, 1] - after[-1, 1], before[0, 1] - middle[-1, 1]]
         is_a_list = clauses[before[-1, 0]] < clauses[middle[0, 0]] and clauses[middle[-1, 0]] < clauses[after[0, 0]]
-        is_swapped = all(0 < gap <= _NEAR + 1 for gap in gaps) and not is_a_list
+        is_swapped = all(0 < gap <= reach for gap in gaps) and not is_a_list
         if is_swapped and not _changes_voice(reference, answer, *middle[-1]):
             return True
     return any(_changes_voice(reference, answer, *verb) for phrase in phrases for verb in phrase[1:-1])
+
+
+def _is_linked(text: Text, first: int, second: int) -> bool:
+    """Whether a few words, which may be an active verb, lead from one place to the other."""
+    between = slice(first + 1, second)
+    return second - first <= _NEAR + 1 and bool(text.is_content[between].any()) and "by" not in text.words[between]
 
 
 def _changes_voice(reference: Text, answer: Text, here: int, there: int) -> bool:
@@ -203,5 +213,5 @@ def _replaced_word(reference: Text, answer: Text) -> tuple[str, str] | None:
 
 
 def _carries_a_role(text: Text) -> np.ndarray:
-    """The content words, and the function words that give a direction."""
-    return text.is_content | np.isin(text.words, _DIRECTIONS)
+    """The content words, the function words that give a direction, and an A beside a B."""
+    return text.is_content | np.isin(text.words, [*_DIRECTIONS, *["a"] * ("b" in text.words)])

@@ -170,7 +170,8 @@ def test_moodles_apostrophe_is_no_part_of_a_negative_number(run):
 
 def test_a_canvas_question_that_was_never_drawn_is_in_no_total(run):
     rows = [["name", "1: Two?", "1.0", "2: Three?", "2.0"], ["A", "2", "1", "", ""], ["B", "", "0", "3", "2"]]
-    run(rows, key=[["question", "reference"], ["Q1", "2"], ["Q2", "3"]])
+    rows = [[*rows[0], "3: Drawn by nobody?", "4.0"], *([*row, "", ""] for row in rows[1:])]
+    run(rows, key=[["question", "reference"], ["Q1", "2"], ["Q2", "3"], ["Q3", "4"]])
     assert pd.read_excel("quiz-graded.xlsx", "totals")[["total", "out_of"]].to_numpy().tolist() == [[1, 1], [2, 3]]
 
 

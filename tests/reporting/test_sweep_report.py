@@ -71,6 +71,7 @@ def test_tasks_warnings_a_reference_and_figure_files(make_trials, tmp_path):
 def test_missing_trials_and_a_copy_of_the_label_are_announced_everywhere(make_trials, tmp_path):
     trials = make_trials("cca", [0.9] * 3, warnings="Few rows.\nThe column 'stage' copies the label.")
     plan = pd.DataFrame({"status": ["ok"] * 3 + ["running"] + ["waiting"] * 20})
+    plan = plan.assign(method="cca", dataset="toy", variant="")
     write_report(trials, tmp_path, "", lambda key: None, 0, plan=plan)
     for name in ("index.html", "tables.md", "tables.tex", "paper.tex"):
         text = html.unescape((tmp_path / name).read_text(encoding="utf-8"))

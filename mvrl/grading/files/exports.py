@@ -42,7 +42,7 @@ def unfold(table: pd.DataFrame, key: AnswerKey | None, student: str | None) -> t
         references = rows.get("reference", [""] * len(rows))
         is_kept = pd.Series(map(_is_graded, own_entries, references), rows.index)
         if is_kept.any():
-            graded[column] = rows[is_kept]
+            graded[column] = rows[is_kept & rows.get("is_drawn", True)]
         left_out += [each.text for each, kept in zip(asked[column], is_kept) if not kept and each not in entries]
     if not graded:
         raise ValueError(_ask_for_key(source, left_out))
@@ -100,10 +100,10 @@ def split_questions(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """For each column that may hold answers, a row a student: `question`, `answer`, and what else the tool tells.
 
     That may be `question number`, `reference`, `points` and `marking`. The tool's own scores are left out, since it
-    gives 0 to what it could not grade. A student who never drew the question has no row.
+    gives 0 to what it could not grade. `is_drawn` is false for a student who was never asked the question.
 
     >>> export = pd.DataFrame({"name": ["Ann"], "17: Capital of Peru?": ["Lima"], "2.0": ["0.0"]})
-    >>> split_questions(export)["17: Capital of Peru?"].iloc[0].tolist()
+    >>> split_questions(export)["17: Capital of Peru?"].iloc[0, :4].tolist()
     ['1', 'Capital of Peru?', 'Lima', '2.0']
     """
     return _moodle_questions(table) or _canvas_questions(table) or _forms_questions(table)
@@ -132,7 +132,7 @@ def _canvas_questions(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
         cells = {"question number": str(number), "question": text, "answer": answers, "points": points[column]}
         # An unanswered question has the score 0. Scores that are all blank have been cleared, and tell nothing.
         is_drawn = (answers + scores[column]).str.strip() != ""
-        questions[column] = pd.DataFrame(cells)[is_drawn | (not has_scores)]
+        questions[column] = pd.DataFrame(cells).assign(is_drawn=is_drawn | (not has_scores))
     return questions
 
 

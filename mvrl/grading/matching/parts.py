@@ -11,7 +11,7 @@ _NUMBERED = regex.compile(r"(?i)(?:^|; ?)part (\d+): ?")  # Moodle's typed gaps:
 _BRACED = regex.compile(r"(\{(?P<gap>[^{}]*)\} ?)+")  # its gaps to select or drag into: "{iron} {tin}"
 # Moodle's pairs are "Fe -> iron; Sn -> tin", and Canvas's "Fe=>iron,Sn=>tin". Either side may hold the separator.
 _SIDES = regex.compile(r" -> |=>")
-_BETWEEN_PAIRS = regex.compile(r"(?<= -> [^;]*); (?=.* -> )|(?<==>(?:(?!=>).)*),(?=[^,]*=>)")
+_BETWEEN_PAIRS = regex.compile(r"; (?<= -> [^;]*; )(?=.* -> )|,(?=[^,]*=>)(?<==>.*)")
 
 
 def split_parts(text: str) -> dict[str, str]:

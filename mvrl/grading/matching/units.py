@@ -4,7 +4,7 @@ import regex
 
 from mvrl.grading.matching.words import HALF, RIGHT, Mark
 
-_PREFIXES = {"tera": "T", "giga": "G", "mega": "M", "kilo": "k", "centi": "c", "milli": "m", "micro": "μ", "nano": "n"}
+_PREFIXES = dict(zip(["peta", "tera", "giga", "mega", "kilo", "centi", "milli", "micro", "nano", "pico"], "PTGMkcmμnp"))
 _NAMED = {
     **{"metre": "m", "meter": "m", "gram": "g", "litre": "L", "liter": "L", "second": "s", "newton": "N", "joule": "J"},
     **{"watt": "W", "volt": "V", "ampere": "A", "amp": "A", "hertz": "Hz", "pascal": "Pa", "byte": "B", "bit": "b"},
@@ -15,11 +15,12 @@ _UNPREFIXED = {
 }
 _NAME = regex.compile(rf"(?i)({'|'.join(_PREFIXES)})?({'|'.join(_NAMED | _UNPREFIXED)})s?")
 _TAKE_PREFIXES = {*_NAMED.values(), "Ω", "F", "C", "eV", "Wh", "Ah", "mol", "Sv", "Bq", "bps", "Bps", "bit"}
-_SYMBOLS = {prefix + symbol for prefix in ("", *_PREFIXES.values()) for symbol in _TAKE_PREFIXES} | {
-    *("M", "mM", "μM", "nM", "S", "mS", "h", "H", "K", "Nm", "pA", "pF", "cal", "Cal", "kcal"),
+# Without petametres, 3 PM is 3 pm.
+_SYMBOLS = {prefix + symbol for prefix in ("", *_PREFIXES.values()) for symbol in _TAKE_PREFIXES} - {"Pm"} | {
+    *("M", "mM", "μM", "nM", "S", "mS", "h", "H", "K", "Nm", "t", "T", "cal", "Cal", "kcal"),
 }
-# A lone letter up to H is an option or an article, unless a number stands before it.
-_MAY_BE_A_SYMBOL = regex.compile(r"(?i)\pL{2,}|(?<=\d ?|/)\pL|[^\P{L}a-h]")
+# A lone letter up to H, or T, is an option, an article or "true", unless a number stands before it.
+_MAY_BE_A_SYMBOL = regex.compile(r"(?i)\pL{2,}|(?<=\d ?|/)\pL|[^\P{L}a-ht]")
 
 
 def in_symbols(word: str) -> str:

@@ -117,7 +117,8 @@ class Words:
             return self._judge_capitals(" ".join(_words_of(answer)))
         if others := _around(words, self._words):
             if not (extra := own_words(others, self._prompt)):
-                return RIGHT
+                typed = (word for word in _words_of(answer) if word.casefold() == self._typed.casefold())
+                return self._judge_capitals(next(typed, self._typed))
             return objection(others) or Mark(MOST if len(extra) == 1 else HALF, "the key among other words")
         own = own_words(words, self._prompt)
         return self._judge_spelling(words, self._words) or self._judge_gist(own) or UNMATCHED

@@ -142,6 +142,7 @@ class Paper:
             trials = self.summary.trials[self.summary.trials["configuration"].isin(part.index)]
             devices = " and ".join(sorted(set(trials["device"].dropna()) - {""})).replace("cpu", "the CPU")
             caption = f"Cost of one trial with {label_phrase(part)}, as the mean over seeds, on {devices}."
+            caption += " Memory is that of the whole process." * bool(part["peak_memory_mb"].notna().any())
             yield PaperTable("cost", latex_text(caption), _columns(part), blocks)
 
     def _scored(self, rows: pd.DataFrame, metric: str) -> pd.DataFrame:

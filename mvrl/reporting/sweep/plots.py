@@ -123,7 +123,8 @@ def _against_time(chosen: pd.DataFrame, styles: Styles) -> Plot:
     figure, parts, cut = facets(chosen, styles, "seconds to fit")
     for axes, rows in parts:
         seconds = rows["seconds"].clip(lower=1e-3)
-        axes.set(xscale="log", xlim=(seconds.min() / 3.2, seconds.max() * 3.2))
+        decades = np.floor(np.log10(seconds.min() / 1.2)), np.ceil(np.log10(seconds.max() * 1.2))
+        axes.set(xscale="log", xlim=(10 ** decades[0], 10 ** decades[1]))
         axes.xaxis.set(major_locator=LogLocator(numticks=4), minor_locator=NullLocator())
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
         for name, time, score in zip(rows["name"], seconds, rows[SCORE], strict=True):

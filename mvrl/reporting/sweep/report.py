@@ -73,13 +73,15 @@ def write_report(
     histories : callable, optional
         Gives a trial's epochs, by its key.
     plan : DataFrame, optional
-        Every trial that the sweeps were to run, with its ``status``.
+        Every trial that the sweeps were to run, as ``load_plan`` gives them.
     """
     files = Output("report", output, FILES, is_unrecorded=page_has("<title>Sweep report: "))
     files.check()
     summary, selection = Summary(trials, row_scores), selection or Selection()
-    selection.check(summary)
-    cautions = [*_progress(plan), *_label_copies(summary)]
+    selection.check(summary, plan)
+    copies = _label_copies(summary)
+    cautions = [*_progress(plan), *copies]
+    of_paper = [*_progress(None if plan is None else selection.of_plan(plan)), *copies]
     tables: dict[str, list[Table]] = {"reference_tally": [], "reference_verdicts": []}
     if reference:
         against = reference_verdicts(summary, reference)
@@ -122,7 +124,7 @@ def write_report(
         "index.html": page,
         "tables.md": to_markdown([*in_order, *problems], remarks=[*cautions, *absent]),
         "tables.tex": to_latex(in_order, remarks=cautions),
-        "paper.tex": Paper(summary, selection, reference).to_latex(cautions),
+        "paper.tex": Paper(summary, selection, reference).to_latex(of_paper),
     }
     if "pdf" in formats:
         texts["paper_figures.tex"] = figure_floats(drawn)

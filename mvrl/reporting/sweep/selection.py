@@ -49,15 +49,15 @@ class Selection:
             raise ValueError(f"latex in {path} must be a map from display names to LaTeX.")
         return cls(**content)
 
-    def check(self, summary: Summary) -> None:
-        """Raise a ValueError for a name that the results lack, and for two methods or data sets under one name."""
-        rows = summary.configurations
+    def check(self, summary: Summary, plan: pd.DataFrame | None = None) -> None:
+        """Raise a ValueError for a name that neither the results nor the `plan` have, and for a display name used twice."""
+        rows = pd.concat([summary.configurations, plan])
         present = {
-            "methods": [*rows["method"], *rows["current_name"]],
+            "methods": [*rows["method"], *rows["current_name"].dropna()],
             "variants": list(filter(None, rows["variant"])),
-            "datasets": [*rows["dataset"], *rows["data"]],
-            "labels": [*rows["label_ratio"].dropna().map(setting_text), *rows["labels"]],
-            "metrics": measured(rows),
+            "datasets": [*rows["dataset"], *rows["data"].dropna()],
+            "labels": [*rows["label_ratio"].dropna().map(setting_text), *rows["labels"].dropna()],
+            "metrics": measured(summary.configurations),
             "hyperparameters": list(summary.hyperparameters),
         }
         for key, names in present.items():
@@ -67,8 +67,16 @@ class Selection:
                 raise ValueError(f"The paper's {key} include {listed(unknown)}, but these results have {choices}.")
             if len({shown or name for name, shown in wanted.items()}) < len(wanted):
                 raise ValueError(f"Two of the paper's {key} have the same display name.")
-        if self.apply(rows).empty:
+        if self.apply(summary.configurations).empty:
             raise ValueError("No trial has the paper's methods, data sets and labels together.")
+
+    def of_plan(self, plan: pd.DataFrame) -> pd.DataFrame:
+        """The planned trials of the picked methods and data sets, with any variant or version."""
+        for column, picked in {"method": self.methods, "dataset": self.datasets}.items():
+            plan = (
+                plan[plan[column].isin([*picked, *(name.rpartition(" (")[0] for name in picked)])] if picked else plan
+            )
+        return plan
 
     def apply(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The picked configurations, in the order of their data sets, with display names as ``name`` and ``data``.
