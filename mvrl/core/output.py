@@ -2,9 +2,9 @@
 
 import hashlib
 import json
+import logging
 import os
 import tempfile
-import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +12,8 @@ from pathlib import Path
 from uuid import uuid4
 
 from mvrl.core.atomic import RECORD_SUFFIX, atomic_folder, files_in, move_files, recover
+
+_log = logging.getLogger(__name__)
 
 
 class ChangedOutput(ValueError):
@@ -119,7 +121,7 @@ class Output:
     def _set_aside(self, names: Collection[str]) -> None:
         kept = self.folder / f".mvrl-earlier-{uuid4().hex[:6]}"
         move_files(self.folder, [name for name in names if (self.folder / name).is_file()], kept)
-        warnings.warn(f"The files of an earlier version, with any edits of yours, are now in {kept}.", stacklevel=2)
+        _log.warning("The files of an earlier version, with any edits of yours, are now in %s", kept)
 
 
 def page_has(text: str) -> Callable[[Path], bool]:

@@ -71,15 +71,15 @@ def test_a_copied_folder_is_still_ours(tmp_path):
     assert texts(tmp_path) == {"one/index.html": "1", "two/index.html": "2"}
 
 
-def test_what_version_one_wrote_is_kept_aside_and_a_foreign_page_is_not_taken_for_it(tmp_path):
+def test_what_version_one_wrote_is_kept_aside_and_a_foreign_page_is_not_taken_for_it(tmp_path, caplog):
     options = {"is_unrecorded": page_has("Sweep report")}
     put(tmp_path, {"index.html": "<title>Sweep report</title>", "tables.tex": "edited", "main.tex": "mine"})
     with pytest.raises(ValueError, match="no record"):
         write(tmp_path, {"index.html": "2"}, **options)
     put(tmp_path, {"index.html": OLD_PAGE})
-    with pytest.warns(UserWarning, match="earlier version"):
-        write(tmp_path, new := {"index.html": "2", "tables.tex": "2"}, **options)
+    write(tmp_path, new := {"index.html": "2", "tables.tex": "2"}, **options)
     [kept] = (folder.name for folder in tmp_path.glob(".mvrl-earlier-*"))
+    assert kept in caplog.text
     assert texts(tmp_path) == new | {"main.tex": "mine", f"{kept}/index.html": OLD_PAGE, f"{kept}/tables.tex": "edited"}
 
 

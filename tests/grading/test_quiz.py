@@ -139,8 +139,8 @@ def test_moodles_shuffled_options_are_one_question_and_its_essay_is_named(run, c
             ["part 1: peru; part 2: Norway", "part 1: ; part 2: Norway", "part 1: Norway; part 2: Peru"],
         ),
         (
-            ["Match. {Lima; Oslo} -> {Peru; Norway}", *["Match. {Oslo; Lima} -> {Norway; Peru}"] * 2],
-            ["Lima -> Peru; Oslo -> Norway", *["Oslo -> Norway; Lima -> Peru"] * 2],
+            ["Match. {Lima; Oslo} -> {Peru; Norway}", *["Match. {Oslo\n; Lima\n} -> {Norway; Peru}"] * 2],
+            ["Lima -> Peru; Oslo -> Norway", *["Oslo\n -> Norway; Lima\n -> Peru"] * 2],
             ["Lima -> Peru; Oslo -> Norway", "Oslo -> Norway", "Oslo -> Peru; Lima -> Norway"],
         ),
         (

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mvrl.core.names import counted
 from mvrl.evaluation.measures import MEASURES, OF_VIEW_ONE
 from mvrl.reporting.figures import Plot
 from mvrl.reporting.sweep.comparisons import TEST, compare
@@ -179,11 +178,12 @@ class Paper:
         units = (" (\\%)" * MEASURES[metric].higher_is_better for metric in titles["measure"])
         metrics = ", ".join(self._text(title) + unit for title, unit in zip(titles["title"], units))
         counts = rows["count"][rows["count"] > 0]
-        splits = counted(counts.max(), "split") if counts.nunique() == 1 else f"{counts.min()} to {counts.max()} splits"
-        return (
-            f"{capitalised(metrics)} on the test rows: mean $\\pm$ standard deviation over {splits}."
-            f" The best is bold and the second underlined. {marks}, by {latex_text(TEST)}."
-        )
+        bold = "The best is bold and the second underlined."
+        if counts.max() == 1:
+            return f"{capitalised(metrics)} on the test rows of one split, which allows no test. {bold}"
+        splits = " to ".join(map(str, sorted({counts.min(), counts.max()})))
+        spread = rf"mean $\pm$ standard deviation over {splits} splits"
+        return f"{capitalised(metrics)} on the test rows: {spread}. {bold} {marks}, by {latex_text(TEST)}."
 
     def _text(self, name: str) -> str:
         return self.selection.latex.get(name) or latex_text(name)

@@ -171,7 +171,7 @@ def _facts(summary: Summary) -> list[tuple[str, str]]:
         "failed trial": rows["failed"].sum(),
         "skipped trial": rows["skipped"].sum(),
         "data set": rows["origin"].nunique(),
-        "method": rows["current_name"].nunique(),
+        "method": rows["method"].nunique(),
         "label ratio": rows["label_ratio"].nunique(),
         "seed": summary.trials["seed"].nunique(),
     }

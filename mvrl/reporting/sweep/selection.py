@@ -50,7 +50,7 @@ class Selection:
         return cls(**content)
 
     def check(self, summary: Summary, plan: pd.DataFrame | None = None) -> None:
-        """Raise a ValueError for a name that neither the results nor the `plan` have, and for a display name used twice."""
+        """Raise a ValueError for a name that the results and the `plan` lack, or a display name used twice."""
         rows = pd.concat([summary.configurations, plan])
         present = {
             "methods": [*rows["method"], *rows["current_name"].dropna()],
