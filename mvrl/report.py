@@ -17,7 +17,7 @@ def report(config: DictConfig) -> None:
     from mvrl.core.checks import check_choice
     from mvrl.experiment.results import load_history, load_plan, load_results, load_row_scores, load_sample
     from mvrl.reporting.sweep.report import write_report
-    from mvrl.reporting.sweep.selection import Selection
+    from mvrl.reporting.sweep.selection import PaperSelection
 
     formats = (
         list(config.figures) if isinstance(config.figures, ListConfig) else [config.figures] * bool(config.figures)
@@ -26,7 +26,7 @@ def report(config: DictConfig) -> None:
         check_choice("figures", kind, ("svg", "pdf"))
     if not isinstance(config.tsne, int) or config.tsne < 0:
         raise ValueError(f"tsne is the number of t-SNE plots, 0 or more, not {config.tsne!r}.")
-    selection = None if config.paper is None else Selection.read(str(config.paper))
+    selection = None if config.paper is None else PaperSelection.read(str(config.paper))
     results = Path(config.results)
     trials = load_results(results)
     if trials.empty:

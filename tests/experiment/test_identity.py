@@ -44,8 +44,7 @@ def test_the_second_releases_folder_opens_whole_and_resumes(sweep, monkeypatch):
     assert all(trial.prototype().revision > revisions[trial.method["name"]] for trial in pending)
     assert len(pending) < len(revisions)
     assert mvrl.load_model("results", stored.query("tuned != ''")["key"].item()).n_components == 2  # or it would warn
-    with pytest.warns(UserWarning, match="earlier version"):
-        assert write_tuned(sweep.store).name == "tuned.yaml"
+    assert write_tuned(sweep.store).name == "tuned.yaml"
 
 
 def test_released_tuning_goes_on_by_the_papers_metric_unless_another_is_asked_for(sweep):

@@ -5,14 +5,14 @@ import pandas as pd
 import pytest
 
 from mvrl.reporting.sweep.paper import Paper
-from mvrl.reporting.sweep.selection import Selection
+from mvrl.reporting.sweep.selection import PaperSelection
 from mvrl.reporting.sweep.summary import Summary
 
 NOISE = np.array([-0.01, 0, 0.01])
 
 
 def latex(runs, selection=None, reference=None):
-    summary, selection = Summary(pd.concat(runs, ignore_index=True)), selection or Selection()
+    summary, selection = Summary(pd.concat(runs, ignore_index=True)), selection or PaperSelection()
     selection.check(summary)
     return Paper(summary, selection, reference).to_latex()
 
@@ -58,7 +58,7 @@ def test_the_main_table_has_methods_by_data_sets_in_a_block_a_label_ratio(runs):
 def test_a_file_picks_orders_and_renames(runs, tmp_path, compile_latex):
     config = "methods: {mine: R&D λ, cca: CCA}\ndatasets: {fox: FOX, cnn: }\nlabels: [0.1]\nmetrics: [nmi, purity]\n"
     (tmp_path / "paper.yaml").write_text(config + r"latex: {CCA: 'CCA~\cite{hotelling}'}", encoding="utf-8")
-    text = latex(runs, Selection.read(tmp_path / "paper.yaml"))
+    text = latex(runs, PaperSelection.read(tmp_path / "paper.yaml"))
     assert [line.split(" & ")[:3] for line in rows(text, "main")] == [
         ["", r"\multicolumn{2}{c}{FOX}", r"\multicolumn{2}{c}{cnn}"],
         ["Method", "NMI", "Purity"],
@@ -83,7 +83,7 @@ def test_a_file_picks_orders_and_renames(runs, tmp_path, compile_latex):
 def test_a_slip_in_the_file_is_named(runs, tmp_path, config, message):
     (tmp_path / "paper.yaml").write_text(config)
     with pytest.raises(ValueError, match=message):
-        latex(runs, Selection.read(tmp_path / "paper.yaml"))
+        latex(runs, PaperSelection.read(tmp_path / "paper.yaml"))
 
 
 @pytest.mark.parametrize("base", ["", "full", "whole"])
@@ -108,7 +108,7 @@ def test_errors_keep_their_unit_and_gaps_show(make_trials):
         return make_trials(name, rmse * 0, task="regression", r2=-rmse / 100, rmse=rmse)
 
     runs = [run("a", 12.345 + NOISE), run("b", 9 + NOISE), run("c", NOISE * np.nan)]
-    assert rows(latex(runs, Selection(metrics={"rmse": "", "r2": ""})), "main")[3:] == [
+    assert rows(latex(runs, PaperSelection(metrics={"rmse": "", "r2": ""})), "main")[3:] == [
         r"a & \underline{12.3}±0.01 & \underline{$-$12.3}±0.0 dagger",
         r"b & \textbf{9}±0.01 & \textbf{$-$9.0}±0.0",
         "c & failed & failed",

@@ -4,7 +4,7 @@ import pytest
 from sklearn.metrics import silhouette_score
 
 from mvrl.reporting.sweep.plots import embedding_plots, score_plots, summary_figures
-from mvrl.reporting.sweep.selection import Selection
+from mvrl.reporting.sweep.selection import PaperSelection
 from mvrl.reporting.sweep.summary import Summary
 
 HEAT_MAP = "heatmap_graph_k_graph_metric_mvdgat_toy"
@@ -36,7 +36,7 @@ def test_a_grid_gives_curves_at_the_best_validated_values_and_a_heat_map(make_tr
 def test_a_sensitivity_curve_borrows_no_run_with_other_epochs_and_no_extra_seed(make_trials):
     cases = [(1, 20, [0.8, 0.8]), (2, 20, [0.7, 0.7, 0.1]), (3, 20, [0.6, 0.6]), (3, 200, [0.9, 0.9])]
     runs = [make_trials("mine", s, settings={"method.k": k, "method.max_epochs": epochs}) for k, epochs, s in cases]
-    plots = {plot.key: plot for plot in score_plots(Summary(pd.concat(runs, ignore_index=True)), Selection())}
+    plots = {plot.key: plot for plot in score_plots(Summary(pd.concat(runs, ignore_index=True)), PaperSelection())}
     assert set(plots) == {"sensitivity_method_k", "sensitivity_method_max_epochs", "time"}
     np.testing.assert_allclose(plots["sensitivity_method_k"].figure.axes[0].lines[0].get_ydata(), [0.8, 0.7, 0.6])
     assert "fixed: max_epochs=20" in plots["sensitivity_method_k"].note
@@ -49,7 +49,7 @@ def test_convergence_is_averaged_only_while_every_seed_trains(make_trials):
         return epochs if losses else pd.DataFrame()
 
     trials = pd.concat([make_trials(name, [0.5, 0.6]) for name in ("cca", "deep")], ignore_index=True)
-    plot = score_plots(Summary(trials), Selection(), history)[0]
+    plot = score_plots(Summary(trials), PaperSelection(), history)[0]
     validation, loss = plot.figure.axes
     assert (plot.key, loss.get_title("left"), plot.figure.get_figwidth()) == ("convergence_toy", "deep", 3.3)
     np.testing.assert_allclose(loss.lines[0].get_xydata(), [[1, 3], [2, 1.5]])

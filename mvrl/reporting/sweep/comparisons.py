@@ -9,7 +9,7 @@ import pandas as pd
 from mvrl.evaluation.significance import PairedTest, RankTest, holm, rank_test, score_test, split_test, verdict
 from mvrl.methods.baselines import BASELINES
 from mvrl.reporting.sweep.naming import FIXED_SPLIT, as_typed, label_phrase
-from mvrl.reporting.sweep.selection import Selection
+from mvrl.reporting.sweep.selection import PaperSelection
 from mvrl.reporting.sweep.summary import PROBLEM, SCORE, Summary, by_interest, metric_title
 from mvrl.reporting.table import MISSING, Cell, Table, decimal
 
@@ -106,13 +106,13 @@ class Ranking:
     left_out: list[str]
 
 
-def rankings(summary: Summary, selection: Selection | None = None) -> list[Ranking]:
+def rankings(summary: Summary, selection: PaperSelection | None = None) -> list[Ranking]:
     """A ranking wherever two methods have finished on the same two data sets.
 
     Friedman's test needs independent sets. So each protocol has its own ranking, and versions of a set count as one.
     """
     found = []
-    chosen = (selection or Selection()).compared(summary)
+    chosen = (selection or PaperSelection()).compared(summary)
     chosen = chosen.assign(protocol=as_typed(summary.protocols.loc[chosen.index]))
     for rows in by_interest(chosen, "protocol"):
         scores = rows.pivot(index="data", columns="name", values=SCORE)

@@ -16,7 +16,7 @@ from mvrl.reporting.figures import Plot
 from mvrl.reporting.sweep.comparisons import TEST, compare
 from mvrl.reporting.sweep.naming import capitalised, label_phrase
 from mvrl.reporting.sweep.panels import COLUMN_WIDTH
-from mvrl.reporting.sweep.selection import FULL, Selection, in_order
+from mvrl.reporting.sweep.selection import FULL, PaperSelection, in_order
 from mvrl.reporting.sweep.summary import COSTS, PROBLEM, SCORE, Summary, by_interest
 from mvrl.reporting.sweep.tables import tuning_note
 from mvrl.reporting.table import latex_text
@@ -65,13 +65,13 @@ class Paper:
     Parameters
     ----------
     summary : Summary
-    selection : Selection
+    selection : PaperSelection
         What the tables show, and under which names.
     reference : str, optional
         The method that the main table tests the others against, in place of each column's best.
     """
 
-    def __init__(self, summary: Summary, selection: Selection, reference: str | None = None) -> None:
+    def __init__(self, summary: Summary, selection: PaperSelection, reference: str | None = None) -> None:
         self.summary, self.selection, self.reference = summary, selection, reference
         self._rows = {metric: selection.apply(summary.chosen(metric)) for metric in selection.metrics or [SCORE]}
 

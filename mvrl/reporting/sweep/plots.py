@@ -30,7 +30,7 @@ from mvrl.reporting.sweep.panels import (
     print_style,
     set_ticks,
 )
-from mvrl.reporting.sweep.selection import Selection
+from mvrl.reporting.sweep.selection import PaperSelection
 from mvrl.reporting.sweep.summary import SCORE, Summary, by_interest
 from mvrl.reporting.sweep.training_plots import Histories, convergence_plots, heat_maps, sensitivity_plots
 
@@ -46,7 +46,9 @@ def summary_figures(trials: pd.DataFrame) -> dict[str, Figure]:
     if trials.empty:
         return {}
     summary = Summary(trials)
-    return {plot.key: plot.figure for plot in [*map(rank_plot, rankings(summary)), *score_plots(summary, Selection())]}
+    return {
+        plot.key: plot.figure for plot in [*map(rank_plot, rankings(summary)), *score_plots(summary, PaperSelection())]
+    }
 
 
 def rank_plot(ranking: Ranking) -> Plot:
@@ -65,7 +67,7 @@ def rank_plot(ranking: Ranking) -> Plot:
 
 
 @print_style()
-def score_plots(summary: Summary, selection: Selection, histories: Histories | None = None) -> list[Plot]:
+def score_plots(summary: Summary, selection: PaperSelection, histories: Histories | None = None) -> list[Plot]:
     """The deciding metric against whatever the sweep varied and against time, and the course of training."""
     if (compared := selection.compared(summary)).empty:
         return []

@@ -25,7 +25,7 @@ from mvrl.reporting.sweep.comparisons import (
 from mvrl.reporting.sweep.paper import Paper, figure_floats
 from mvrl.reporting.sweep.plots import Arrays, embedding_plots, rank_plot, score_plots
 from mvrl.reporting.sweep.published import published_tables
-from mvrl.reporting.sweep.selection import Selection
+from mvrl.reporting.sweep.selection import PaperSelection
 from mvrl.reporting.sweep.summary import RowScores, Summary, measured
 from mvrl.reporting.sweep.tables import configuration_tables, problem_tables, score_tables, warned_trials
 from mvrl.reporting.sweep.training_plots import Histories
@@ -44,7 +44,7 @@ def write_report(
     row_scores: RowScores = lambda key, metric: None,
     reference: str | None = None,
     formats: Collection[str] = (),
-    selection: Selection | None = None,
+    selection: PaperSelection | None = None,
     histories: Histories | None = None,
     plan: pd.DataFrame | None = None,
 ) -> list[str]:
@@ -68,7 +68,7 @@ def write_report(
         A method with which every other is compared.
     formats : collection of {"svg", "pdf"}
         Each plot is also written as a file of these kinds. With PDF, ``paper_figures.tex`` has a float for each.
-    selection : Selection, optional
+    selection : PaperSelection, optional
         What ``paper.tex`` and the curves show. By default, everything.
     histories : callable, optional
         Gives a trial's epochs, by its key.
@@ -77,7 +77,7 @@ def write_report(
     """
     files = Output("report", output, FILES, is_unrecorded=page_has("<title>Sweep report: "))
     files.check()
-    summary, selection = Summary(trials, row_scores), selection or Selection()
+    summary, selection = Summary(trials, row_scores), selection or PaperSelection()
     selection.check(summary, plan)
     copies = _label_copies(summary)
     cautions = [*_progress(plan), *copies]

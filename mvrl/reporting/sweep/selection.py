@@ -15,7 +15,7 @@ FULL = "full"  # the variant that changes nothing, by convention
 
 
 @dataclass(frozen=True)
-class Selection:
+class PaperSelection:
     """Each field maps the names to show, in order, to their display names. An empty one shows all as they are.
 
     `methods` may name one variant, as ``mvdgat (gcn)``, and `datasets` one version of a set. `labels` holds label
@@ -31,7 +31,7 @@ class Selection:
     latex: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, path: str | Path) -> "Selection":
+    def read(cls, path: str | Path) -> "PaperSelection":
         """From a YAML file, in which each field is a list of names, or a map from names to display names."""
         try:
             content = yaml.load(Path(path).read_bytes(), yaml.BaseLoader) or {}  # so that `no` and 007 stay text
@@ -133,7 +133,7 @@ class Selection:
 
 
 def in_order(rows: pd.DataFrame) -> list[str]:
-    """The names of configurations after `Selection.apply`: as picked, or else with the baselines first."""
+    """The names of configurations after `PaperSelection.apply`: as picked, or else with the baselines first."""
     columns = ["methods_order", "is_method", "family", "variants_order", "name"]
     return list(rows.assign(is_method=~rows["baseline"]).sort_values(columns)["name"].unique())
 

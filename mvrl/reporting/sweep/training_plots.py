@@ -13,7 +13,7 @@ from mvrl.reporting.figures import INK, Plot, shortened
 from mvrl.reporting.sweep import panels
 from mvrl.reporting.sweep.naming import as_typed, capitalised, label_phrase, varying
 from mvrl.reporting.sweep.panels import MAX_PANELS, SPREAD, Styles, in_numeric_order, metric_label, plot_key
-from mvrl.reporting.sweep.selection import Selection, in_order
+from mvrl.reporting.sweep.selection import PaperSelection, in_order
 from mvrl.reporting.sweep.summary import PROBLEM, SCORE, Summary, by_interest
 
 MAX_SENSITIVITY_PANELS = 48
@@ -25,7 +25,7 @@ LOSS, VALIDATION = "loss/total", "validation/score"
 Histories = Callable[[str], pd.DataFrame]
 
 
-def sensitivity_plots(summary: Summary, selection: Selection, styles: Styles) -> Iterator[Plot]:
+def sensitivity_plots(summary: Summary, selection: PaperSelection, styles: Styles) -> Iterator[Plot]:
     """The score against each swept hyperparameter."""
     swept = _swept(summary, selection)
     for name in swept:
@@ -40,7 +40,7 @@ def sensitivity_plots(summary: Summary, selection: Selection, styles: Styles) ->
         yield Plot(plot_key("sensitivity", name.replace(".", "_")), f"Sensitivity to {shown}", note, figure)
 
 
-def heat_maps(summary: Summary, selection: Selection) -> Iterator[Plot]:
+def heat_maps(summary: Summary, selection: PaperSelection) -> Iterator[Plot]:
     """The score over each grid of two hyperparameters, for each method and data set."""
     for pair in combinations(_swept(summary, selection), 2):
         grids = held_fixed(summary, selection, list(pair))
@@ -53,7 +53,7 @@ def heat_maps(summary: Summary, selection: Selection) -> Iterator[Plot]:
                 yield Plot(key, title, note, _heat_map(grid, pair, (across, down)))
 
 
-def held_fixed(summary: Summary, selection: Selection, names: list[str]) -> pd.DataFrame:
+def held_fixed(summary: Summary, selection: PaperSelection, names: list[str]) -> pd.DataFrame:
     """For each method and problem, the configurations that differ in the hyperparameters `names` and in nothing else.
 
     Where the others were swept too, their values are those with which most was tried, and among these the ones with
@@ -134,7 +134,7 @@ def _heat_map(rows: pd.DataFrame, pair: tuple[str, str], labels: tuple[str, str]
     return figure
 
 
-def _swept(summary: Summary, selection: Selection) -> list[str]:
+def _swept(summary: Summary, selection: PaperSelection) -> list[str]:
     names = [name for name in summary.swept if name.partition(".")[0] not in ("tune", "tuning")]
     return [name for name in selection.hyperparameters or names if name in names]
 
