@@ -64,12 +64,6 @@ def load_data(config: Config) -> "MultiViewData":
     return _instantiate({key: value for key, value in config.items() if key != "name" or takes_name})
 
 
-def load_for_trials(config: Config) -> "MultiViewData":
-    """The data with any columns that copy the label still in it: each trial finds them from the labels that it sees."""
-    screens = "keep_label_copies" in _parameters(target_of(config))
-    return load_data(config | {"keep_label_copies": True} if screens else config)
-
-
 def with_settings(method: Config, settings: Config) -> Config:
     """A method's config with values such as `method.ridge` and `graph.k` replaced."""
     for key, value in settings.items():

@@ -12,7 +12,7 @@ from mvrl.core.atomic import atomic_file
 from mvrl.core.checks import check_choice, check_count, check_number
 from mvrl.core.devices import keep_to
 from mvrl.evaluation.measures import VALIDATED
-from mvrl.experiment.config import Config, accepts, load_for_trials, method_config, resolved
+from mvrl.experiment.config import Config, accepts, load_data, method_config, resolved
 from mvrl.experiment.grid import Grid
 from mvrl.experiment.protocol import Protocol, read_splits, split_id
 from mvrl.experiment.provenance import source_id
@@ -143,7 +143,7 @@ class _Planner:
     def _identity(self, trial: Trial) -> Config:
         if (key := digest(trial.dataset)) not in self.loaded:
             self.loaded.clear()
-            self.loaded[key] = load_for_trials(trial.dataset)
+            self.loaded[key] = load_data(trial.dataset)
         data = self.loaded[key]
         if trial.task not in ("auto", data.task):
             raise ValueError(f"Its labels are for {data.task}, not for task={trial.task}.")

@@ -15,7 +15,7 @@ from mvrl.core.checks import NotApplicable
 from mvrl.core.devices import keep_to
 from mvrl.core.epochs import EpochReport, on_epoch
 from mvrl.data.multiview import MultiViewData
-from mvrl.experiment.config import Config, load_for_trials
+from mvrl.experiment.config import Config, load_data
 from mvrl.experiment.protocol import problem_of
 from mvrl.experiment.provenance import source_id
 from mvrl.experiment.scoring import Outcome, failure, run_trial
@@ -111,7 +111,7 @@ def warm_up(method: type, accelerator: str = "auto") -> None:
 
 
 def _planned_data(trial: Trial) -> MultiViewData:
-    if (data := load_for_trials(trial.dataset)).content_id() != trial.data_id:
+    if (data := load_data(trial.dataset)).content_id() != trial.data_id:
         raise ValueError("The data has changed since the sweep began. Run the sweep again.")
     return data
 

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from sklearn import metrics
 
 import mvrl
-from mvrl.experiment.config import load_for_trials
+from mvrl.experiment.config import load_data
 from mvrl.experiment.protocol import split_of
 from mvrl.reporting.sweep.summary import console_table
 
@@ -71,7 +71,7 @@ def test_a_copy_of_the_visible_labels_is_named_and_a_trial_that_dropped_it_runs_
     labels = pd.read_csv(study()[1].partition("=")[2] + "/labels.csv")["label"].eq("high").to_numpy()
     grid = (*study(copy=7 * labels), "method=cca", "label_ratio=0.4")
     (trial,) = sweep.plan(*grid)
-    labels = labels ^ np.isin(np.arange(120), split_of(trial, load_for_trials(trial.dataset)).test)
+    labels = labels ^ np.isin(np.arange(120), split_of(trial, load_data(trial.dataset)).test)
     study(copy=7 * labels)  # no copy in the test rows: that must not matter
     assert "'copy' of view 'left' copies the label" in sweep.run(*grid)["warnings"][0]
     (record,) = sweep.store.records()
