@@ -7,6 +7,11 @@ from omegaconf import DictConfig, OmegaConf
 
 from mvrl.experiment.cli import run_command, typed_keys
 
+TUNED_BEFORE = (
+    "The method's hyperparameters come from a settings file. If they were tuned on some of these labels, "
+    "its scores here are a little optimistic."
+)
+
 
 def fit(config: DictConfig) -> None:
     """Cross-validate a method and the baselines on the labelled rows, then fit it on all of them.
@@ -29,7 +34,9 @@ def fit(config: DictConfig) -> None:
     build_method(method_config(config)).check_settings()  # mistakes show before the data is read
     read_settings(config.settings)
     data = load_data(settings["dataset"])
-    method = build_method(method_config(with_settings_file(config, data, typed_keys()) if config.settings else config))
+    if config.settings:
+        config, data = with_settings_file(config, data, typed_keys()), data.with_notes(TUNED_BEFORE)
+    method = build_method(method_config(config))
 
     title = Path(config.dataset.path).resolve().name if "path" in config.dataset else config.dataset.name
     options = {"folds": config.folds, "seed": config.seed, "name": config.method.name, "title": title}

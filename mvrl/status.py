@@ -44,7 +44,7 @@ def _time_left(plan: "pd.DataFrame") -> str:
     """Each trial is expected to take as long as its method did on that data, or else elsewhere, or else as any did."""
     left, n_running = plan["status"].isin(["running", "waiting"]), int((plan["status"] == "running").sum())
     if not left.any():
-        return "No time left: nothing is still to come."
+        return "Nothing is left to run."
     seconds = plan["wall_seconds"].where(plan["status"] == "ok")
     expected = seconds.groupby([plan["dataset"], plan["method"]]).transform("mean")
     expected = expected.fillna(seconds.groupby(plan["method"]).transform("mean")).fillna(seconds.mean())

@@ -39,6 +39,7 @@ class OwnConfigs(FileConfigSource, SearchPathPlugin):
 
     def __init__(self, provider: str = "", path: str = "") -> None:
         super().__init__(provider, path)
+        self.no_groups = self.settings  # launchers pickle the instance, and their jobs compose again
 
     @classmethod
     def use(cls, folder: Path | None, command: str) -> None:
@@ -58,7 +59,7 @@ class OwnConfigs(FileConfigSource, SearchPathPlugin):
     def is_group(self, config_path: str) -> bool:
         folder = Path(self.path, config_path)
         has_configs = not config_path or any(folder.glob("*.yaml")) or any(folder.glob("*/*.yaml"))
-        return has_configs and config_path not in self.settings
+        return has_configs and config_path not in self.no_groups
 
     def list(self, config_path: str, results_filter: Any) -> list[str]:
         return [name for name in super().list(config_path, results_filter) if not name.startswith(".")]
@@ -73,7 +74,8 @@ def as_override(argument: str, is_sweep: bool = False) -> str:
     key, _, value = argument.partition("=")
     if key.lstrip("+").startswith(_ARGUMENT_GROUPS):
         return f"++{argument.lstrip('+')}"
-    if key.lstrip("+") not in _PATH_KEYS or value in ("", "null") or value[0] in "'\"":
+    is_inline_schema = key == "dataset.schema" and value.startswith("{")
+    if key.lstrip("+") not in _PATH_KEYS or value in ("", "null") or value[0] in "'\"" or is_inline_schema:
         return argument
     if is_sweep and key.lstrip("+") in _PATH_AXES and not exists(value):
         paths = map(str.strip, value.split(","))

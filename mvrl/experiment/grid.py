@@ -30,10 +30,14 @@ class Grid:
     values: dict[str, list[Any]]
     added: set[str]
 
+    def values_for(self, config: DictConfig) -> dict[str, list[Any]]:
+        """The values that `config` has a use for."""
+        return {key: values for key, values in self.values.items() if key in self.added or accepts(config, key)}
+
     def points(self, config: DictConfig) -> Iterator[Config]:
-        """Every combination of the values that `config` has a use for, but for the split's."""
-        keys = [key for key in self.values if key not in SPLIT_AXES and (key in self.added or accepts(config, key))]
-        return (dict(zip(keys, values)) for values in product(*(self.values[key] for key in keys)))
+        """Every combination of those, but for the split's."""
+        axes = {key: values for key, values in self.values_for(config).items() if key not in SPLIT_AXES}
+        return (dict(zip(axes, values)) for values in product(*axes.values()))
 
     def axis(self, key: str, config: DictConfig) -> list[Any]:
         return self.values.get(key, [config[key]])

@@ -116,14 +116,15 @@ class _Planner:
         point = point | {"seed": SEED, "label_ratio": label_ratio}
         trial = _trial(config, point, {})
         entries = self.read_settings(point.get("settings", config.settings))
-        entries = [e for e in entries if (e["dataset"], e["method"]) == (trial.dataset["name"], trial.method["name"])]
+        entries = [entry for entry in entries if entry["method"] == trial.method["name"]]
         entries = [entry for entry in entries if entry.get("label_ratio", label_ratio) == label_ratio]
-        if not entries:
-            return trial
         identified = self.identified(trial) if any("data_id" in entry for entry in entries) else None
+        is_named = any(entry["dataset"] == trial.dataset["name"] for entry in entries)
         if not (entries := entries_for(entries, identified or trial)):
-            data = trial.dataset.get("path", trial.dataset["name"])
-            self.warnings.add(OTHER_DATA.format(method=trial.method["name"], data=data))
+            if is_named:
+                data = trial.dataset.get("path", trial.dataset["name"])
+                self.warnings.add(OTHER_DATA.format(method=trial.method["name"], data=data))
+            return trial
         fixed, tuned = merged(entries, config)
         point = fixed | point
         is_tuning = point.get("tune", config.tune)

@@ -9,13 +9,14 @@ import shutil
 import site
 import sysconfig
 from collections.abc import Iterator
+from copy import deepcopy
 from functools import cache
 from importlib.metadata import distributions
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
 import yaml
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 
 from mvrl.core.atomic import atomic_folder
 from mvrl.experiment.cli import OwnConfigs
@@ -36,9 +37,7 @@ def source_id(method: Config) -> str:
 
 def keep_command(folder: Path, arguments: list[str], grids: list[Grid], trials: list[Trial]) -> None:
     """Write what it takes to run a command again, and its plan. docs/sweeps.md lists the files."""
-    composed = [
-        {"axes": grid.values, "config": OmegaConf.to_container(config)} for grid in grids for config in grid.configs
-    ]
+    composed = [_composed(grid, config) for grid in grids for config in grid.configs]
     packages = sorted({f"{each.name}=={each.version}" for each in distributions()}, key=str.casefold)
     rows = [[t.key, t.dataset["name"], t.method["name"], t.variant, t.label_ratio, t.seed] for t in trials]
     texts = {
@@ -55,6 +54,17 @@ def keep_command(folder: Path, arguments: list[str], grids: list[Grid], trials: 
         for place, file in _own_files(grids, trials).items():
             (copy := draft / "code" / place).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, copy)
+
+
+def _composed(grid: Grid, config: DictConfig) -> Config:
+    """One choice of groups: the axes that it has a use for, and its config with every other override applied."""
+    config, axes = deepcopy(config), {}
+    for key, values in grid.values_for(config).items():
+        if len(values) == 1:
+            OmegaConf.update(config, key, values[0], merge=False, force_add=True)
+        else:
+            axes[key] = deepcopy(values)  # or YAML would write an alias for it
+    return {"axes": axes, "config": OmegaConf.to_container(config)}
 
 
 def _own_files(grids: list[Grid], trials: list[Trial]) -> dict[Path, Path]:

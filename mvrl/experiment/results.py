@@ -19,7 +19,7 @@ from mvrl.tasks import task_named
 
 _FIRST = ("accuracy", "fused_accuracy", "validation_accuracy", "validation_fused_accuracy", "purity", "nmi", "seconds")
 SCORES = tuple(dict.fromkeys([*_FIRST, *MEASURES]))
-COSTS = ("epochs", "n_parameters", "peak_memory_mb", "peak_gpu_memory_mb", "wall_seconds")
+COSTS = ("epochs", "n_parameters", "peak_memory_mb", "added_memory_mb", "wall_seconds")
 PLANNED = ("key", "dataset", "method", "variant", "label_ratio", "seed")
 LEADING = (*PLANNED[1:], "status", *_FIRST, "error", *SCORES[len(_FIRST) :], *COSTS)
 _UNLISTED = ("traceback", "first_release", "files")

@@ -229,9 +229,11 @@ def _network(estimator: Any) -> Record:
 def _peak_memory() -> Iterator[Record]:
     """Fill in the most memory that the process held during the block. The system knows only that of its whole life."""
     process, over, peaks = psutil.Process(), threading.Event(), dict[str, float]()
+    before = process.memory_info().rss
 
     def sample() -> None:
-        peaks["peak_memory_mb"] = max(peaks.get("peak_memory_mb", 0), round(process.memory_info().rss / 1e6, 1))
+        if (held := process.memory_info().rss) / 1e6 > peaks.get("peak_memory_mb", 0):
+            peaks.update(peak_memory_mb=round(held / 1e6, 1), added_memory_mb=round(max(0, held - before) / 1e6, 1))
 
     def watch() -> None:
         while not over.wait(MEMORY_SAMPLE_SECONDS):

@@ -42,7 +42,7 @@ def read_settings(name: str | None) -> list[Config]:
 
 
 def entries_for(entries: list[Config], trial: Trial) -> list[Config]:
-    """Of the entries for a trial's data set and method, those whose data and conditions are the trial's.
+    """Of the entries for a trial's method, those whose data and conditions are the trial's.
 
     An entry's `data_id` decides, since a path may come to hold other data. One without that may give a `path`.
     """
@@ -66,11 +66,11 @@ def with_settings_file(config: DictConfig, data: "MultiViewData", typed: set[str
 
     A study fits on all labels, so it takes what was chosen at the highest label ratio.
     """
-    entries, (name, method) = read_settings(config.settings), (config.dataset.name, config.method.name)
+    entries, method = read_settings(config.settings), config.method.name
     trial = Trial(
         resolved(config.dataset), method_config(config), {}, None, config.seed, data.content_id(), task=data.task
     )
-    own = entries_for([entry for entry in entries if (entry["dataset"], entry["method"]) == (name, method)], trial)
+    own = entries_for([entry for entry in entries if entry["method"] == method], trial)
     if not own:
         found = dict.fromkeys(f"method={entry['method']} on {entry.get('path', entry['dataset'])}" for entry in entries)
         raise ValueError(
@@ -103,7 +103,8 @@ def write_tuned(store: Store) -> Path:
 def _is_for_data(entry: Config, trial: Trial) -> bool:
     if "data_id" in entry:
         return bool(entry["data_id"] == trial.data_id)
-    return "path" not in entry or Path(entry["path"]).resolve() == Path(trial.dataset.get("path", "")).resolve()
+    same_path = "path" not in entry or Path(entry["path"]).resolve() == Path(trial.dataset.get("path", "")).resolve()
+    return same_path and entry["dataset"] == trial.dataset["name"]
 
 
 def _cell(record: Record) -> tuple[str, str, str, float]:

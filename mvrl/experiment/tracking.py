@@ -187,7 +187,7 @@ class Tracker:
         for values in history[len(self.run.epochs) :]:
             self._add_epoch(values)
         self.run.config, self.run.tags = _config(record), [*self.run.tags, record["status"]]
-        details = {name: value for name, value in record.items() if name in SUMMARY_FIELDS or name.startswith("peak_")}
+        details = {name: value for name, value in record.items() if name in SUMMARY_FIELDS or name.endswith("_mb")}
         self._finish(record["scores"] | details)
 
     def _finish_sweep(self, table: Any, figures: dict[str, Any]) -> None:

@@ -3,7 +3,6 @@
 import json
 import pkgutil
 from importlib import import_module
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
+import mvrl
 import mvrl.methods
 from mvrl.core.atomic import atomic_folder, strangers
 from mvrl.core.cache import fingerprint
@@ -36,7 +36,7 @@ def save(model: Any, folder: str | Path) -> None:
         state = flatten(model, arrays)
         description = {
             "format_version": FORMAT_VERSION,
-            "mvrl_version": version("mvrl"),
+            "mvrl_version": mvrl.__version__,
             "checksum": fingerprint([json.dumps(state, sort_keys=True), arrays]),
             "model": state,
         }

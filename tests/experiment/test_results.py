@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -77,11 +78,32 @@ def test_a_trials_model_is_kept_or_fitted_again_and_its_epochs_and_cost_are_stor
     pd.testing.assert_frame_equal(history.set_index("epoch"), pd.DataFrame(refitted.history_, history["epoch"]))
     assert trial["epochs"] == 3
     assert trial["n_parameters"] == sum(weight.numel() for weight in refitted.to_module().parameters())
-    assert 50 < trial["peak_memory_mb"] < 50_000
     sweep.run(*grid, "keep_models=true")
     shutil.rmtree("classification")
     for model in (refitted, mvrl.load_model("results", trial["key"])):
         np.testing.assert_array_equal(model.predict(data.views)[rows["row"]], rows["prediction"])
+
+
+def test_the_peak_memory_is_each_trials_own(sweep, study, monkeypatch):
+    def learn(model, views, labels, learn=mvrl.CCA._learn):
+        held = np.ones(int(model.ridge * 1e6 / 8))
+        time.sleep(0.3)
+        return learn(model, views, labels) if held.any() else None
+
+    monkeypatch.setattr(mvrl.CCA, "_learn", learn)
+    trials = sweep.run(*study(), "method=cca", "method.ridge=200,1").set_index("method.ridge")
+    assert trials["peak_memory_mb"][200] - trials["peak_memory_mb"][1] > 150
+    assert trials["added_memory_mb"].to_dict() == pytest.approx({200: 200, 1: 1}, abs=50)
+
+
+def test_the_readers_options_reach_it(sweep, study):
+    grid = (*study(age=np.arange(120) % 7, batch=np.arange(120) % 3), "method=cca")
+    Path("my schema.yaml").write_text("exclude: [age, batch]")
+    options = ["dataset.exclude=[age,batch]", "dataset.covariates=[age,batch]"]
+    options += ["dataset.schema=my schema.yaml", "dataset.schema={exclude:[age,batch]}"]
+    assert (
+        len({sweep.plan(*grid, option, "dataset.id=id")[0].key for option in options} - {sweep.plan(*grid)[0].key}) == 1
+    )
 
 
 def test_each_file_and_condition_keeps_its_own_tuning(sweep, study):

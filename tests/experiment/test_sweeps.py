@@ -135,7 +135,7 @@ def test_named_sweeps_run_together_from_a_working_folder_that_the_results_then_s
     assert "3 to run" in listing
     assert "digits concatenation label_ratio=0.1 seed=2" in listing
     assert [path.name for path in sweeps.results.iterdir()] == ["tuned.yaml"]
-    sweeps.run(*command)
+    sweeps.run(*command, *JOBLIB)
     trials = mvrl.load_results(sweeps.results)[["method", "seed"]]
     assert trials.to_numpy().tolist() == [["concatenation", 2], ["moody", 0], ["moody", 1]]
 
