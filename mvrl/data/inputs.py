@@ -11,7 +11,7 @@ from mvrl.data.annotated import Indexed, annotated_views, from_obs, is_annotated
 from mvrl.data.graph import GraphView
 from mvrl.data.joining import align
 from mvrl.data.multiview import MultiViewData, own_names, unnamed_views
-from mvrl.data.raw import RawView, is_frame
+from mvrl.data.raw import RawView, is_frame, view_title
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,10 @@ def gather_new(
     """The same for new rows, under the names of a model's views. A view may be None or, by name, left out.
 
     `given` are the model's raw views, and `derived` those that it makes of them, which may be passed ready-made.
-    With `only_fitted`, views of other names are ignored.
+    With `only_fitted`, or in a data set that has all that are given, views of other names are ignored.
     """
     if isinstance(views, MultiViewData):
+        only_fitted = only_fitted or views.raw.keys() >= set(given)
         named = _as_fitted(list(views.raw), list(views.raw.values()), given, derived, only_fitted, may_be_renamed=True)
         return _beside(replace(views, raw=named), others)
     names, parts = _separate(views, given)
@@ -108,7 +109,7 @@ def _made_of(part: Any) -> str | None:
 
 
 def _joined(parts: dict[str, Any], given: Any, others: dict[str, Any]) -> Inputs:
-    titles = {name: name.capitalize() if name.startswith("view ") else f"The view {name!r}" for name in parts}
+    titles = {name: view_title(name, first=True) for name in parts}
     indexed = {name: _indexed(part, titles[name]) for name, part in parts.items()}
     raw = {name: view for name, (view, _) in indexed.items()}
     others = {role: from_obs(given, role, part) for role, part in others.items()}

@@ -256,6 +256,8 @@ def own_names(views: Sequence[Any]) -> list[str] | None:
 
 
 def _raw_views(views: Any, names: Sequence[str] | None, earlier: Mapping[str, RawView]) -> dict[str, RawView]:
+    if names and isinstance(views, Mapping):
+        views = list(views.values())
     if not isinstance(views, Mapping):
         inherited = list(earlier) if len(earlier) == len(views) else unnamed_views(len(views))
         names = names or own_names(views) or inherited

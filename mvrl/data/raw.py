@@ -173,6 +173,12 @@ def _numbered(width: int) -> tuple[str, ...]:
     return tuple(f"column {position + 1}" for position in range(width))
 
 
+def view_title(name: str, first: bool = False) -> str:
+    """How a message calls a view, perhaps as its `first` words."""
+    title = name if name.startswith("view ") else f"the view {name!r}"
+    return title[0].upper() + title[1:] if first else title
+
+
 def are_names(columns: Sequence[str]) -> bool:
     return columns[0] != "column 1"
 

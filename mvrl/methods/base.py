@@ -194,8 +194,9 @@ class MultiViewMethod(BaseEstimator):
         data, reference = self.gather(views).data, self.reference()
         if reference and reference.fitted:
             return reference.fitted.contains(self.preprocessor_.encode(data))
-        ids = getattr(self, "ids_", None)  # a model of format 2 kept them instead
-        return np.isin(data.ids, [] if ids is None else ids.astype(str))
+        ids = [] if (kept := getattr(self, "ids_", None)) is None else kept.astype(str).tolist()  # as in format 2
+        are_row_numbers = set(ids) <= set(map(str, range(len(ids) + 1)))
+        return np.isin(data.ids, [] if are_row_numbers else ids)
 
     def privacy_note(self) -> str:
         """What the saved model holds of single rows, if anything."""

@@ -13,7 +13,7 @@ from mvrl.core.checks import InputWarning
 from mvrl.core.matrices import Matrix
 from mvrl.data.graph import GraphView, edges_of
 from mvrl.data.labels import group_numbers
-from mvrl.data.raw import RawView, is_frame
+from mvrl.data.raw import RawView, is_frame, view_title
 from mvrl.data.views import Views, absent_view, as_matrix, check_matrix, present_rows
 from mvrl.preprocessing.embedding import fit_embeddings
 from mvrl.preprocessing.encoded import Source
@@ -75,7 +75,7 @@ class Preprocessor:
             is_far = matrix.dtype.itemsize >= 4 and column_origins(matrix, rule) is not None
             matrix = check_matrix(without_redacted(encoder, matrix), _title(encoder), np.float64 if is_far else dtype)
             if present_rows(matrix).sum() < 2:
-                raise ValueError(f"Fewer than two rows have the view {encoder.name!r}. Add rows, or leave it out.")
+                raise ValueError(f"Fewer than two rows have {view_title(encoder.name)}. Add rows, or leave the view out.")
             encoders.append(encoder)
             matrices.append(matrix)
             scalers.append(fit_scaler(matrix, rule))
@@ -130,6 +130,8 @@ def encode_views(data: "MultiViewData") -> tuple[list[Encoded], list[str]]:
         known, key = _ENCODED.setdefault(view, {}), fingerprint([name, dict(data.pretrained)])
         if key not in known:
             known[key] = _fit_view(name, view, data.pretrained)
+        if not known[key][0] and data.schema is None:  # among files, one that gives nothing is only noted
+            raise ValueError(f"The view {name!r} has no column to learn from. {' '.join(known[key][1])}")
         encoded, notes = encoded + known[key][0], notes + known[key][1]
     if not encoded:
         raise ValueError(f"There is no column to learn from. {' '.join(notes)}")
@@ -186,7 +188,7 @@ def _as_features(view: RawView, encoder: ViewEncoder) -> Matrix:
 
 
 def _title(encoder: ViewEncoder) -> str:
-    return encoder.name.capitalize() if encoder.name.startswith("view ") else f"The view {encoder.name!r}"
+    return view_title(encoder.name, first=True)
 
 
 def _warn(notes: list[str]) -> None:

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import mvrl
+from mvrl.core.checks import InputWarning
 from mvrl.core.matrices import dense
 from mvrl.data.joining import join_ids
 from mvrl.data.kinds import category_spellings
@@ -52,6 +53,14 @@ def test_all_that_belongs_to_a_row_follows_it_and_kinds_stay(rows):
 def test_dropping_every_column_drops_the_view():
     assert DATA.drop("clinic", ["site"]).feature_names[0] == ["age"]
     assert DATA.drop("notes", ["text"]).view_names == DATA.select(["clinic", "genes"]).view_names == ["clinic", "genes"]
+
+
+def test_a_view_that_gives_no_feature_is_refused_unless_it_came_from_files():
+    data = replace(DATA, views={**DATA.raw, "names": pd.DataFrame({"code": DATA.ids})})
+    with pytest.warns(InputWarning, match="Left out 'code'"):
+        assert mvrl.Concatenation().fit(data).score(data) == 1
+    with pytest.raises(ValueError, match="'names' has no column"):
+        mvrl.Concatenation().fit(replace(data, schema=None))
 
 
 def test_a_model_takes_its_ids_classes_and_schema_from_the_data():
