@@ -20,7 +20,7 @@ from mvrl.data.views import Views
 from mvrl.methods.persistence import save
 from mvrl.methods.reference import FittedRows, Reference
 from mvrl.methods.survival import Uncalibrated
-from mvrl.preprocessing.graphs import GraphEncoder
+from mvrl.preprocessing.graphs import EdgeEncoder
 from mvrl.preprocessing.outliers import WinsorisingScaler, warn_of_outliers
 from mvrl.preprocessing.preprocessor import Preprocessor
 from mvrl.preprocessing.scalers import SCALES, Scaler
@@ -201,7 +201,7 @@ class MultiViewMethod(BaseEstimator):
     def privacy_note(self) -> str:
         """What the saved model holds of single rows, if anything."""
         kept = "holds fitted rows, or their coordinates and targets, since its method compares new rows with them"
-        if any(isinstance(encoder, GraphEncoder) for encoder in self.preprocessor_.encoders):
+        if any(isinstance(encoder, EdgeEncoder) for encoder in self.preprocessor_.encoders):
             held = "keeps the ids of its graph's nodes, so that new rows can bring edges to them"
             held += f". Beside those ids it {kept}" * self.keeps_rows
         else:

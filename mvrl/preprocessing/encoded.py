@@ -14,7 +14,7 @@ from mvrl.preprocessing.encoders import ViewEncoder
 
 
 @dataclass(frozen=True)
-class Source:
+class Provenance:
     """How a matrix was made, so that a model which is fitted on it scales it rightly and can read new files.
 
     `raw` is the view that it was made of, if that was text or a graph, and `rows` are the matrix's rows in it.
@@ -57,7 +57,7 @@ class Source:
 class _KeepsSource:
     """A slice of rows, a copy and a cast keep the source. Whatever else is computed is a plain matrix."""
 
-    source: Source | None = None
+    source: Provenance | None = None
 
     def __getitem__(self: Any, key: Any) -> Any:
         part, (rows, *columns) = _plain(self)[key], key if isinstance(key, tuple) and key else (key,)

@@ -242,13 +242,15 @@ def redacted(encoder: ViewEncoder, matrix: Matrix, groups: np.ndarray) -> ViewEn
     """The encoder less its rare words, the rare categories of columns that may identify, and the ids of subjects.
 
     Rare is what fewer than five rows have, or only a few `groups`, as a patient's surname in each of their visits.
+    A phrase that one or two of many rows have is a remark typed among categories, and goes too.
     """
     if not encoder.categories and not encoder.words:
         return encoder
     has = sp.csr_array(matrix > 0, dtype=np.int64)
     members = sp.csr_array((np.ones(len(groups), np.int64), (groups, np.arange(len(groups)))))
     few_groups = ((members @ has) > 0).sum(axis=0) < min(MIN_ROWS, members.shape[0] / 4)
-    rare = (has.sum(axis=0) < MIN_ROWS) | few_groups
+    counts = has.sum(axis=0)
+    rare = (counts < MIN_ROWS) | few_groups
     categories, words, idf = {}, {}, {}
     for name, columns in _blocks(encoder).items():
         hidden = rare[columns]
@@ -257,7 +259,8 @@ def redacted(encoder: ViewEncoder, matrix: Matrix, groups: np.ndarray) -> ViewEn
             continue
         values = encoder.categories[name]
         identifies = name in encoder.personal or (len(values) > MANY_CATEGORIES and hidden.mean() > 0.5)
-        categories[name] = _blanked(values, (hidden & identifies) | are_subject_ids(name, values))
+        remarks = np.array([" " in value for value in values]) & (counts[columns] <= min(2, len(groups) / 20))
+        categories[name] = _blanked(values, (hidden & identifies) | remarks | are_subject_ids(name, values))
     return replace(encoder, categories=categories, words=words, idf=idf)
 
 

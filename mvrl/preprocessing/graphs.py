@@ -14,9 +14,9 @@ from mvrl.data.views import blank_rows
 from mvrl.preprocessing.encoders import ViewEncoder
 
 
-@storable("GraphEncoder")
+@storable("EdgeEncoder")
 @dataclass(frozen=True, kw_only=True)
-class GraphEncoder(ViewEncoder):
+class EdgeEncoder(ViewEncoder):
     """Features are the weights of a row's edges to each fitted row.
 
     Parameters
@@ -36,13 +36,13 @@ class GraphEncoder(ViewEncoder):
     n_edges: int = 0
 
     @classmethod
-    def of_nodes(cls, name: str, graph: GraphView) -> "GraphEncoder":
+    def of_nodes(cls, name: str, graph: GraphView) -> "EdgeEncoder":
         """One that keeps the edges to every node, be it a row or not."""
         ids = graph.ids or list(map(str, range(len(graph.columns))))
         return cls(name, graph.columns, graph.columns, ids=ids, nodes=np.arange(len(ids)), n_nodes=len(ids))
 
     @classmethod
-    def of_rows(cls, name: str, graph: GraphView, ids: Sequence[str]) -> tuple["GraphEncoder", Matrix]:
+    def of_rows(cls, name: str, graph: GraphView, ids: Sequence[str]) -> tuple["EdgeEncoder", Matrix]:
         """One that is fitted on the graph's rows, which have these `ids` unless it has its own, and their matrix."""
         if (graph.own[graph.present] < 0).any():
             raise ValueError(

@@ -16,9 +16,9 @@ from mvrl.data.labels import group_numbers
 from mvrl.data.raw import RawView, is_frame, view_title
 from mvrl.data.views import Views, absent_view, as_matrix, check_matrix, present_rows
 from mvrl.preprocessing.embedding import fit_embeddings
-from mvrl.preprocessing.encoded import Source
+from mvrl.preprocessing.encoded import Provenance
 from mvrl.preprocessing.encoders import ViewEncoder, encoding_notes, fit_encoder, redacted, without_redacted
-from mvrl.preprocessing.graphs import GraphEncoder
+from mvrl.preprocessing.graphs import EdgeEncoder
 from mvrl.preprocessing.outliers import WinsorisingScaler
 from mvrl.preprocessing.scalers import Scaler, column_origins, scale_views
 
@@ -67,7 +67,7 @@ class Preprocessor:
         encoders, scalers, matrices, groups = [], [], [], group_numbers(data.groups, len(data))
         for encoder, matrix in encoded:
             if isinstance(graph := data.raw.get(encoder.name), GraphView):
-                encoder, matrix = GraphEncoder.of_rows(encoder.name, graph, data.ids)
+                encoder, matrix = EdgeEncoder.of_rows(encoder.name, graph, data.ids)
             encoder = redacted(encoder, matrix, groups)
             unused = [name for name, values in (encoder.categories | encoder.words).items() if not any(values)]
             _warn([_ALL_REDACTED.format(name, encoder.name) for name in unused])
@@ -75,7 +75,9 @@ class Preprocessor:
             is_far = matrix.dtype.itemsize >= 4 and column_origins(matrix, rule) is not None
             matrix = check_matrix(without_redacted(encoder, matrix), _title(encoder), np.float64 if is_far else dtype)
             if present_rows(matrix).sum() < 2:
-                raise ValueError(f"Fewer than two rows have {view_title(encoder.name)}. Add rows, or leave the view out.")
+                raise ValueError(
+                    f"Fewer than two rows have {view_title(encoder.name)}. Add rows, or leave the view out."
+                )
             encoders.append(encoder)
             matrices.append(matrix)
             scalers.append(fit_scaler(matrix, rule))
@@ -116,7 +118,7 @@ class Preprocessor:
         views = scale_views(matrices, self.scalers)
         pairs = zip(views.matrices, self.scalers)
         scaled = [each if scaler.origin is None else each.astype(self.dtype) for each, scaler in pairs]
-        graphs = {v: edges_of(matrices[v]) for v, each in enumerate(self.encoders) if isinstance(each, GraphEncoder)}
+        graphs = {v: edges_of(matrices[v]) for v, each in enumerate(self.encoders) if isinstance(each, EdgeEncoder)}
         return Views(scaled, views.present, graphs)
 
     def transform(self, data: "MultiViewData") -> Views:
@@ -144,7 +146,7 @@ def marked_views(data: "MultiViewData") -> list[Matrix]:
     for encoder, matrix in encode_views(data)[0]:
         view = data.raw[encoder.name if encoder.name in data.raw else encoder.beside]
         is_more = bool(encoder.texts) or isinstance(view, GraphView)  # than its matrix shows
-        source = getattr(view.values, "source", Source(encoder, raw=view if is_more else None))
+        source = getattr(view.values, "source", Provenance(encoder, raw=view if is_more else None))
         is_plain = data.schema is None and not (is_more or encoder.knows_columns or encoder.raw_counts)
         matrices.append(matrix if is_plain else replace(source, encoder=encoder, schema=data.schema).mark(matrix))
     return matrices
@@ -152,7 +154,7 @@ def marked_views(data: "MultiViewData") -> list[Matrix]:
 
 def _fit_view(name: str, view: RawView, models: Mapping[str, str | None]) -> tuple[list[Encoded], list[str]]:
     if isinstance(view, GraphView):
-        return [Encoded(GraphEncoder.of_nodes(name, view), view.values)], []
+        return [Encoded(EdgeEncoder.of_nodes(name, view), view.values)], []
     if (source := getattr(view.values, "source", None)) and not view.kinds:
         return [Encoded(replace(source.encoder, name=name), as_matrix(view.values, name))], []
     plain = fit_encoder(name, view)
@@ -164,12 +166,12 @@ def _fit_view(name: str, view: RawView, models: Mapping[str, str | None]) -> tup
 
 def _encode_new(view: RawView, encoder: ViewEncoder) -> Matrix:
     """Columns are matched by name where both sides have names. Otherwise a matrix holds the features already."""
-    source: Source | None = getattr(view.values, "source", None)
+    source: Provenance | None = getattr(view.values, "source", None)
     if source and source.encoder.texts:
         is_same = fingerprint(source.encoder) == fingerprint(encoder)
         original = None if is_same or not encoder.knows_columns else source.original(view.values)
         return _as_features(view, encoder) if original is None else _encode_new(original, encoder)
-    if not (view.has_names and encoder.knows_columns) and not isinstance(encoder, GraphEncoder):
+    if not (view.has_names and encoder.knows_columns) and not isinstance(encoder, EdgeEncoder):
         is_features = not is_frame(view.values) and (encoder.texts or encoder.inputs == encoder.numbers)
         if is_features or len(view.columns) != len(encoder.inputs):
             return _as_features(view, encoder)

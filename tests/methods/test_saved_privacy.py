@@ -23,7 +23,7 @@ NOTES = pd.DataFrame(
     {
         "text": [f"feels {y} says {name} on tel{1000 + row}" for row, (y, name) in enumerate(zip(Y, SURNAMES))],
         "next of kin": pd.Categorical([f"Ann {SURNAMES[row // 2].title()}" for row in range(N)]),
-        "site": RNG.choice(["north", "south"], N),
+        "site": [*RNG.choice(["north", "south"], N - 1), "ask Lindberg"],
     },
     IDS,
 )
