@@ -7,7 +7,9 @@ import pandas as pd
 
 from mvrl.core.atomic import atomic_file
 
-_FORMULA = re.compile(r"\s*[=+\-@]")
+# Text that looks escaped already is escaped again, so that reading gives it back.
+_FORMULA = re.compile(r"[\s']*[=+\-@]")
+_ESCAPE = re.compile(rf"^\s*'(?={_FORMULA.pattern})")
 _SIGNED_NUMBER = re.compile(r"\s*[+-](\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?\s*")
 
 
@@ -24,16 +26,12 @@ def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
 def as_typed(cell: str) -> str:
     """A cell as it was before `write_csv`, or another program that guards against formulas, such as Moodle.
 
-    >>> as_typed("'+ve"), as_typed("'-5"), as_typed("'tis")
+    >>> as_typed("'+ve"), as_typed(" '-5"), as_typed("'tis")
     ('+ve', '-5', "'tis")
     """
-    return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell.lstrip("'")) else cell
+    return _ESCAPE.sub("", cell)
 
 
 def _as_text(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and _needs_apostrophe(cell) else cell
-
-
-def _needs_apostrophe(cell: str) -> bool:
-    """Text that looks escaped already is escaped again, so that reading gives it back."""
-    return bool(_FORMULA.match(cell.lstrip("'"))) and not _SIGNED_NUMBER.fullmatch(cell)
+    is_formula = isinstance(cell, str) and _FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell)
+    return f"'{cell}" if is_formula else cell

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from mvrl.grading.question import Oddity, screen
 from mvrl.grading.text import MAX_WORDS, parse, tidy
+from mvrl.io.spreadsheet import _as_text, as_typed
 
 QUESTION = "What is the role of a prototype program in problem solving?"
 REFERENCE = "It will simulate the behaviour of portions of the desired software product."
@@ -62,3 +63,8 @@ def test_screening(answer, oddity):
 )
 def test_a_right_answer_in_the_words_of_the_question_is_not_odd(question, reference, answer):
     assert screen(parse(question), parse(reference), parse(answer)) is None
+
+
+@given(st.text("' -=5a", max_size=6))
+def test_a_cell_that_was_guarded_against_formulas_reads_back_as_typed(cell):
+    assert as_typed(_as_text(cell)) == cell
