@@ -29,7 +29,7 @@ def exact_search(
     if not unit and isinstance(points, np.ndarray):  # far from the origin, lengths would swamp distances
         centre = points.mean(axis=0)
         points, queries = points - centre, queries - centre
-    block_cells = None if device == "cpu" else _gpu_block_cells(points)
+    block_cells = None if device == "cpu" else _gpu_block_cells(points, device)
     point_lengths, query_lengths = (
         torch.as_tensor(np.ones(matrix.shape[0]) if unit else squared_lengths(matrix), device=device)
         for matrix in (points, queries)
@@ -50,10 +50,10 @@ def exact_search(
     return torch.cat(found).cpu().numpy(), torch.cat(squared).cpu().numpy()
 
 
-def _gpu_block_cells(points: Matrix) -> int:
+def _gpu_block_cells(points: Matrix, device: str) -> int:
     """A block takes what the points leave free on the card."""
     torch.cuda.empty_cache()
-    free, held = torch.cuda.mem_get_info()[0], points.size * (8 if isinstance(points, np.ndarray) else 16)
+    free, held = torch.cuda.mem_get_info(device)[0], points.size * (8 if isinstance(points, np.ndarray) else 16)
     if (needed := held + BYTES_PER_CELL * max(points.shape)) > free:
         raise ValueError(
             f"Exact neighbour search needs about {needed / 1e9:,.1f} GB on the GPU, and {free / 1e9:.1f} GB are free. "

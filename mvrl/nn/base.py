@@ -100,7 +100,9 @@ class MultiViewModule(LightningModule):
         return self._trainer is not None and not any(isinstance(logger, History) for logger in self.loggers)
 
     def loss_of(self, batch: Batch) -> Tensor:
-        """The loss of a training step, in whichever of Lightning's forms a subclass wrote that."""
+        """The sum of the loss terms. Only a module that has none is asked for a `training_step`, which may do more."""
+        if self.pretraining or type(self).loss_terms is not MultiViewModule.loss_terms:
+            return MultiViewModule.training_step(self, batch)["loss"]
         takes_index = len(inspect.signature(self.training_step).parameters) > 1
         output: Any = self.training_step(batch, 0) if takes_index else self.training_step(batch)
         return output if isinstance(output, Tensor) else output["loss"]

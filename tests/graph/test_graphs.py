@@ -58,11 +58,11 @@ def test_every_way_to_multiply_finds_the_same_neighbours(device, monkeypatch):
 def test_a_block_on_a_gpu_takes_what_is_free_and_too_little_is_refused(monkeypatch):
     points = np.broadcast_to(0.0, (700_000, 64))
     for free, queries in [(80e9, 383), (8e9, 170)]:
-        monkeypatch.setattr(torch.cuda, "mem_get_info", lambda free=free: (int(free), 0))
-        assert exact._gpu_block_cells(points) // len(points) == queries
-    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (10**8, 0))
+        monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device, free=free: (int(free), 0))
+        assert exact._gpu_block_cells(points, "cuda") // len(points) == queries
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (10**8, 0))
     with pytest.raises(ValueError, match=r"0\.4 GB on the GPU.*graph\.search=approximate"):
-        exact._gpu_block_cells(points)
+        exact._gpu_block_cells(points, "cuda")
 
 
 @pytest.mark.parametrize(

@@ -46,6 +46,21 @@ def test_what_a_module_logs_reaches_the_history_and_listeners_as_each_epochs_mea
     assert [epoch.values for epoch in heard] == model.history_
 
 
+def test_a_label_free_module_may_optimise_by_hand():
+    steps = []
+
+    def training_step(self, batch, batch_idx):
+        steps.append(batch_idx)
+        self.optimizers().zero_grad()
+        self.manual_backward(self.loss_terms(batch)["correlation"])
+        self.optimizers().step()
+
+    method = variant(mvrl.DCCA, training_step=training_step, automatic_optimization=False)
+    scores = column(fitted(method, batch_size=64), "validation/score")
+    assert steps == [0, 1] * 4
+    assert scores[-1] > scores[0]
+
+
 def test_a_value_logged_by_both_loops_is_kept_apart():
     def loss_terms(self, batch):
         self.log("rows", float(len(batch.present)))
