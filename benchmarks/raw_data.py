@@ -13,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import mvrl
 from mvrl.data.labels import hidden
@@ -26,22 +27,34 @@ def read(folder, **options):
         return mvrl.read_data(folder, **options)
 
 
-def report(title, data, metric, views=None, **settings):
+def report(title, data, metric, seeds=SEEDS, **settings):
     scores, task = [], task_named(data.task)
-    for seed in SEEDS:
+    for seed in seeds:
         unseen = np.random.default_rng(seed).permutation(np.flatnonzero(data.labelled))[N_LABELS:]
-        model = mvrl.AdaptiveFusion(task=data.task, **settings).fit(views or data.views, hidden(data.y, unseen))
+        model = mvrl.AdaptiveFusion(task=data.task, **settings).fit(data, hidden(data.y, unseen))
         scores.append(
             task.metrics[metric].compute(*task.paired(data.y[unseen], model.outputs_[unseen], model.classes_))
         )
     print(f"{title}: {metric} {np.mean(scores):.3f}, by seed {np.round(scores, 3)}", flush=True)
 
 
+def not_as_counts(data):
+    return replace(data, views={name: replace(view, counts=False) for name, view in data.raw.items()})
+
+
+def quick():
+    rng, y = np.random.default_rng(0), np.arange(150) % 2
+    cells = pd.DataFrame(rng.poisson(0.5 + 9 * np.outer(y, np.arange(100) < 5))).add_prefix("gene")
+    data = mvrl.MultiViewData({"rna": cells}, y=y, classes=["B", "T"])
+    report("simulated, log only", not_as_counts(data), "accuracy", seeds=[0])
+    report("simulated, depth and log", data, "accuracy", seeds=[0])
+
+
 def counts(studies):
     for name in ("cite_pbmc", "multiome_cortex"):
         data = read(studies / name)
         report(f"{name}, standardised", data, "accuracy", scale="standard")
-        report(f"{name}, log only", data, "accuracy", views=list(data.views))  # bare matrices are not known as counts
+        report(f"{name}, log only", not_as_counts(data), "accuracy")
         report(f"{name}, depth and log", data, "accuracy")
 
 
@@ -60,9 +73,15 @@ def pictures(studies):
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (counts, text, pictures)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("studies", type=Path)
+    parser.add_argument("studies", type=Path, nargs="?")
     parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--quick", action="store_true", help="run on a small simulated study")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    for name in arguments.parts:
-        parts[name](arguments.studies)
+    if arguments.quick:
+        quick()
+    elif arguments.studies is None:
+        parser.error("give STUDIES, or --quick")
+    else:
+        for name in arguments.parts:
+            parts[name](arguments.studies)
