@@ -18,6 +18,7 @@ def schema(config: DictConfig) -> None:
     from mvrl.core.output import Output
     from mvrl.io.read import infer_schema
     from mvrl.io.schema.apply import apply
+    from mvrl.io.schema.fitted import FittedModel
 
     dataset: Any = OmegaConf.to_container(config.dataset, resolve=True)
     check_choice("overwrite", config.overwrite, (True, False))
@@ -25,7 +26,7 @@ def schema(config: DictConfig) -> None:
         raise ValueError(f"The data set {dataset['name']} has no schema. Give the path of your own files.")
     inferred, parts, notes = infer_schema(**{key: dataset[key] for key in dataset.keys() - {"name", "_target_"}})
     try:
-        notes = list(apply(parts, inferred, notes).notes)
+        notes = list(apply(parts, inferred, notes, FittedModel()).notes)
     except ValueError as error:  # the schema is what mends that
         notes.append(f"The files cannot be read by this schema yet. {error}")
     if config.output is None:

@@ -15,7 +15,7 @@ from mvrl.data.multiview import MultiViewData, unnamed_views
 from mvrl.data.raw import are_names
 from mvrl.data.views import present_rows
 from mvrl.io.schema.apply import apply
-from mvrl.io.schema.fitted import FittedModel, NoFittedView
+from mvrl.io.schema.fitted import Absent, FittedModel, NoFittedView
 from mvrl.io.schema.infer import infer
 from mvrl.io.schema.parts import Part
 from mvrl.io.schema.sources import SCHEMA_FILE
@@ -23,7 +23,6 @@ from mvrl.io.schema.spec import TARGET_ROLES, Schema
 from mvrl.tasks import task_named
 
 Names = Sequence[str] | str | None
-Absent = dict[str, dict[str, str | None]]
 
 
 def read_data(
@@ -105,7 +104,7 @@ def read_data(
     """
     options = dict(locals())
     complete, parts, notes = infer_schema(**options)
-    data = apply(parts, complete, notes)
+    data = apply(parts, complete, notes, FittedModel())
     if data.labelled.any() and not task_named(data.task).has_classes:
         task_named(data.task).require_learnable(data.y[data.labelled])
     data = data.with_notes(*data.encoding_notes, *_role_notes(data, parts))
@@ -116,7 +115,7 @@ def read_data(
 def infer_schema(path: str | Path, schema: Any = None, **options: Any) -> tuple[Schema, list[Part], list[str]]:
     """The complete schema of the files, their tables, and notes. The arguments are those of `read_data`."""
     complete, notes = _given_schema(Path(path), schema, options), list[str]()
-    return complete, infer(Path(path), complete, notes), notes
+    return complete, infer(Path(path), complete, notes, FittedModel()), notes
 
 
 def read_for_model(path: str | Path, model: Any, schema: Any = None, **options: Any) -> tuple[MultiViewData, Absent]:
@@ -145,8 +144,8 @@ def _read_new(path: Path, fitted: FittedModel, given: Any, options: dict[str, An
                 schema, name, getattr(fitted.schema, name) if getattr(schema, name) is None else getattr(schema, name)
             )
         parts = infer(path, schema, notes, fitted)
-        data = apply(parts, schema, notes, fitted.conform)
-        known = {name for part in parts if part.having("feature") for name in part.table.ids or data.empty_ids}
+        data = apply(parts, schema, notes, fitted)
+        known = {name for part in parts if part.views() for name in part.table.ids or data.empty_ids}
         empty = [name for name in data.empty_ids if name in known]  # a file of labels may cover a whole study
         return replace(
             data, empty_ids=empty, notes=[note for note in data.notes if empty or "with no view" not in note]
@@ -197,8 +196,8 @@ def _heading(path: object, parts: list[Part]) -> str:
         for part in [part for part in parts if part.having(*roles)][:1]:
             columns = part.having(*roles)
             said.append(
-                f"with {what} from {part.table.source}"
-                + f", column{'s' * (len(columns) > 1)} {listed(columns)}" * (columns != [part.table.name])
+                f"with {what} from {part.source}"
+                + f", column{'s' * (len(columns) > 1)} {listed(columns)}" * (columns != [part.name])
             )
     return ", ".join(said)
 
@@ -213,11 +212,11 @@ def _role_notes(data: MultiViewData, parts: list[Part]) -> list[str]:
             and len({part.key for part in parts if part.having("feature")}) > 1
         ):
             notes.append(
-                f"The other columns of {part.table.source} became features: {listed(features, 20)}. If one is not "
+                f"The other columns of {part.source} became features: {listed(features, 20)}. If one is not "
                 "known before the label is, scores will be too high. dataset.exclude leaves columns out."
             )
         if covariates := part.having("covariate"):
-            notes.append(f"The covariates in {part.table.source} are no features: {listed(covariates)}.")
+            notes.append(f"The covariates in {part.source} are no features: {listed(covariates)}.")
     if not data.labelled.any():
         likely = [
             name for view in data.raw.values() for name, kind in view.kinds.items() if kind in ("category", "code")

@@ -8,8 +8,7 @@ import numpy as np
 from mvrl.core.matrices import dense
 from mvrl.core.names import listed
 from mvrl.data.multiview import MultiViewData
-from mvrl.io.read import Absent
-from mvrl.io.schema.fitted import likely_matches
+from mvrl.io.schema.fitted import Absent, likely_matches
 from mvrl.methods.base import MultiViewMethod
 
 MAX_SHARE = 0.25  # of the variance of the outputs

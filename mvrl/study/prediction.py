@@ -14,8 +14,7 @@ from mvrl.core.checks import InputWarning
 from mvrl.core.matrices import Matrix
 from mvrl.core.names import counted, listed, match_names, plural
 from mvrl.core.output import Output
-from mvrl.data.groups import group_numbers
-from mvrl.data.labels import is_known
+from mvrl.data.labels import group_numbers, is_known
 from mvrl.data.multiview import MultiViewData, unnamed_views
 from mvrl.evaluation.scored import Scored
 from mvrl.evaluation.shift import find_shifts, recentred

@@ -11,10 +11,10 @@ from sklearn.base import clone
 from mvrl.core.cache import SharedWork
 from mvrl.core.checks import check_choice, check_count
 from mvrl.core.names import as_text
-from mvrl.data.groups import group_numbers
 from mvrl.data.inputs import gather
+from mvrl.data.labels import group_numbers
 from mvrl.data.multiview import MultiViewData
-from mvrl.data.presence import present_rows
+from mvrl.data.views import present_rows
 from mvrl.evaluation.assessment import assess
 from mvrl.evaluation.clusters import Clustering
 from mvrl.evaluation.cross_validation import CrossFit, cross_validate, make_folds

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from mvrl.core.names import listed, plural
-from mvrl.data.groups import group_numbers
+from mvrl.data.labels import group_numbers
 from mvrl.data.multiview import MultiViewData
 from mvrl.evaluation.assessment import Assessment
 from mvrl.evaluation.clusters import Clustering

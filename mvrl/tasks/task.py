@@ -5,8 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from mvrl.data.groups import group_numbers, require_whole_groups
-from mvrl.data.labels import Labels, is_known
+from mvrl.data.labels import Labels, group_numbers, is_known, require_whole_groups
 from mvrl.tasks.conformal import Conformal
 from mvrl.tasks.hazard import SurvivalCurves
 from mvrl.tasks.heads import LinearHead

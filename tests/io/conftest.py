@@ -1,7 +1,10 @@
+import textwrap
 from types import SimpleNamespace
 
 import pytest
+import yaml
 
+from mvrl import read_data
 from mvrl.io.read import read_for_model
 from mvrl.preprocessing.preprocessor import Preprocessor
 
@@ -29,3 +32,31 @@ def new_rows():
         return data, model.preprocessor_.encode(data)
 
     return read
+
+
+@pytest.fixture
+def read(tmp_path):
+    """`read_data`, which also checks that the schema, written and obeyed, gives the same data and stays as it is."""
+
+    def read_twice(path, **options):
+        data = read_data(path, **options)
+        (tmp_path / "written.yaml").write_text(text := str(data.full_schema), "utf-8")
+        again = read_data(path, schema=tmp_path / "written.yaml")
+        assert (again.content_id(), again.ids, again.feature_names) == (data.content_id(), data.ids, data.feature_names)
+        assert yaml.safe_load(str(again.full_schema)) == yaml.safe_load(text)
+        return data
+
+    return read_twice
+
+
+@pytest.fixture
+def settled(read):
+    """Expect a refusal, and read the files by the lines of the schema that it shows."""
+
+    def read_as_advised(path, message, **options):
+        with pytest.raises(ValueError, match=message) as refusal:
+            read_data(path, **options)
+        (path / "schema.yaml").write_text(textwrap.dedent(str(refusal.value).partition(":\n")[2]), "utf-8")
+        return read(path, **options)
+
+    return read_as_advised

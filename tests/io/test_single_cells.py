@@ -87,3 +87,22 @@ def test_a_large_h5ad_is_refused_by_its_shape(tmp_path):
         file.create_dataset("X", shape=(200_001, 1000), dtype="f4", chunks=True)
     with pytest.raises(ValueError, match="too large"):
         read_data(tmp_path / "a.h5ad")
+
+
+def test_layers_without_x(tmp_path, read):
+    cells = anndata.AnnData(
+        obs=pd.DataFrame(index=CELLS), layers={"a_scaled": COUNTS / 3, "counts": COUNTS}, shape=(6, 5)
+    )
+    cells.write_h5ad(tmp_path / "cells.h5ad")
+    np.testing.assert_array_equal(read(tmp_path / "cells.h5ad").views[0], COUNTS)
+    np.testing.assert_array_equal(read(tmp_path / "cells.h5ad", views="a_scaled").views[0], COUNTS / 3)
+
+
+@pytest.mark.parametrize(("own", "shared"), [(True, True), (True, False), (False, True)])
+def test_labels_of_one_modality_under_mudatas_name_for_them(tmp_path, read, own, shared):
+    kinds = pd.DataFrame({"celltype": [*"TBTBTB"]}, CELLS)
+    with h5py.File(tmp_path / "cells.h5mu", "w") as file:
+        anndata.io.write_elem(file, "mod/rna", anndata.AnnData(COUNTS / 2, kinds if own else kinds[[]]))
+        anndata.io.write_elem(file, "obs", kinds.add_prefix("rna:") if shared else kinds[[]])
+    for labels in ("rna:celltype", None):
+        assert read(tmp_path / "cells.h5mu", labels=labels).y.tolist() == [1, 0] * 3

@@ -20,6 +20,7 @@ from mvrl.io.formats.files import MAX_COLUMNS, MAX_ROWS, require_at_most
 from mvrl.io.formats.numerals import parse_numbers
 from mvrl.io.spreadsheet import as_typed
 
+TOP_ROWS = 200
 _STORED = -(2**60)  # the offset of a column that the file stores as numbers, and that so has no text
 
 
@@ -119,6 +120,15 @@ class FileTable:
     def worded(self) -> set[str]:
         """The columns in which some cell is a word."""
         return set() if self.words is None else {self.columns[at] for at in np.flatnonzero(self.words.any(axis=0))}
+
+    @cached_property
+    def n_distinct(self) -> np.ndarray:
+        """How many different numbers each column has in its top rows, or -1 if one of them is a fraction."""
+        top = self.values[:TOP_ROWS]
+        is_whole = ~(top != np.round(top)).any(axis=0, where=~np.isnan(top))
+        ordered, counts = np.sort(top[:, is_whole], axis=0), np.full(len(self.columns), -1)
+        counts[is_whole] = (ordered[1:] > ordered[:-1]).sum(axis=0) + np.isfinite(ordered[:1]).sum(axis=0)
+        return counts
 
     def numbers(self, column: str) -> np.ndarray:
         return dense(self.values[:, [self.position[column]]]).ravel()

@@ -1,7 +1,6 @@
 """Applying a complete schema: the parts' rows are joined, and their columns become views, labels and groups."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import combinations
 
@@ -12,10 +11,11 @@ from mvrl.core.names import counted, listed
 from mvrl.data.joining import join_ids
 from mvrl.data.multiview import MultiViewData
 from mvrl.data.raw import RawView
-from mvrl.io.schema import values
+from mvrl.io.schema import graphs, values
+from mvrl.io.schema.fitted import FittedModel
 from mvrl.io.schema.keys import digits, loose
-from mvrl.io.schema.parts import Part, cut_ids, matching
-from mvrl.io.schema.spec import ROLES, Schema, settle
+from mvrl.io.schema.parts import Part, cut_ids
+from mvrl.io.schema.spec import GRAPH_ROLES, ROLES, Schema, settle
 
 _STRAY_SHARE = 0.1  # of a file's ids: up to here, near misses may be different examples
 _NUMBER_IN_ID = r"\D*0*(\d+).*"
@@ -27,29 +27,29 @@ _REASONS = {
     "empty": "empty",
 }
 
-Conform = Callable[[str, RawView], RawView]
 
-
-def apply(
-    parts: list[Part], schema: Schema, notes: list[str], conform: Conform = lambda _, view: view
-) -> MultiViewData:
-    """The data set. `conform` may change each view before its rows are put in their places."""
+def apply(parts: list[Part], schema: Schema, notes: list[str], model: FittedModel) -> MultiViewData:
+    """The data set, whose views have the columns of `model`, if that was fitted."""
     used = [part for part in parts if part.having(*_USED)]
-    cuts = {name: (part, columns) for part in used for name, columns in views_of(part).items()}
+    cuts = {name: (part, columns) for part in used for name, columns in part.views().items()}
     cuts = {name: cuts[name] for name in schema.named("views") or cuts if name in cuts}
     notes = notes + [note for part in parts for note in _left_out(part)]
     if not cuts:
-        sources = ", ".join(dict.fromkeys(part.table.source for part in parts))
+        sources = ", ".join(dict.fromkeys(part.source for part in parts))
         raise ValueError(" ".join([f"{sources} holds no view, only ids or labels.", *notes]))
-    for part in used:
-        if part.entry.join:
-            _repeat_rows(part, parts)
-    first = [part for part, _ in cuts.values()]
-    ids, places = _join(list(dict.fromkeys(first + used)), notes)
-    views = {
-        name: conform(name, values.raw_view(part, columns, schema)).spread(places[part], len(ids))
-        for name, (part, columns) in cuts.items()
-    }
+    for part in (part for part in used if part.entry.join):
+        _repeat_rows(part, parts)
+    edge_lists = [part for part in used if part.having("source")]
+    joined = [part for part in dict.fromkeys([*(part for part, _ in cuts.values()), *used]) if part not in edge_lists]
+    if len(edge_lists) == len(cuts):  # with no other view, their nodes are the examples
+        joined += [graphs.node_part(part) for part in edge_lists if part.table.typed]
+    ids, places = _join(joined, notes)
+    views = dict[str, RawView]()
+    for name, (part, columns) in cuts.items():
+        if part.having(*GRAPH_ROLES):
+            views[name] = graphs.graph_view(part, ids, places, schema, None if model.views else notes)
+        else:
+            views[name] = model.conform(name, values.raw_view(part, columns, schema)).spread(places[part], len(ids))
     y, classes = values.target(places, ids, schema)
     groups = values.groups(places, ids)
     if groups is not None and (n_alone := int((groups == "").sum())):
@@ -65,34 +65,19 @@ def apply(
         covariates=_covariates(places, len(ids), schema),
         row_order=np.argsort(in_files) if len(in_files) == len(ids) else None,
         notes=dict.fromkeys(notes),
-        schema=schema.portable(),
+        schema=schema.portable(set(ids)),
         full_schema=schema,
         pretrained={"text": schema.text_encoder, "image": schema.image_encoder},
     )
     return data.without_empty_rows().without_unused_classes()
 
 
-def views_of(part: Part) -> dict[str, list[str]]:
-    """The columns of each view that a part gives: all its features, unless its entry cuts them by patterns."""
-    features = part.having("feature")
-    if part.entry.views is None or not features:
-        return {part.table.name: features} if features else {}
-    cuts = {}
-    for name, patterns in part.entry.views.items():
-        exact = set(part.find(patterns))
-        chosen = exact.union(matching([each for each in patterns if "*" in each or "?" in each], features))
-        cuts[name] = [column for column in features if column in chosen]
-    return {name: columns for name, columns in cuts.items() if columns}
-
-
 def _left_out(part: Part) -> list[str]:
-    ignored = part.having("ignore") if part.table.use == "view" else []
-    found = {
-        reason: [name for name in ignored if part.kinds.get(name) == kind and name] for kind, reason in _REASONS.items()
-    }
-    return [
-        f"Left out {listed(names)} of view {part.table.name!r}: {reason}." for reason, names in found.items() if names
-    ]
+    ignored, notes = part.having("ignore") if part.table.use == "view" else [], []
+    for kind, reason in _REASONS.items():
+        if names := [name for name in ignored if name and part.kinds.get(name) == kind]:
+            notes.append(f"Left out {listed(names)} of view {part.name!r}: {reason}.")
+    return notes
 
 
 def _covariates(places: values.Places, n_rows: int, schema: Schema) -> pd.DataFrame | None:
@@ -109,9 +94,7 @@ def _repeat_rows(part: Part, parts: list[Part]) -> None:
     _require_distinct(part)
     host = next((other for other in parts if not other.entry.join and other.find([part.entry.join or ""])), None)
     if host is None or part.table.ids is None:
-        raise ValueError(
-            f"To `join` {part.table.source}, it needs an id, and another table the column {part.entry.join!r}."
-        )
+        raise ValueError(f"To `join` {part.source}, it needs an id, and another table the column {part.entry.join!r}.")
     host.table = replace(host.table, ids=host.table.ids or [str(row + 1) for row in range(len(host.table))])
     row_of = {name: row for row, name in enumerate(part.table.ids)}
     subjects = cut_ids(host.table.text(host.find([part.entry.join or ""])[0]), None)
@@ -160,12 +143,12 @@ def _near_misses(left: Part, right: Part) -> list[str]:
             break
     else:
         return []
-    example = f"{pairs[0][0]!r} in {left.table.source} and {pairs[0][1]!r} in {right.table.source}"
+    example = f"{pairs[0][0]!r} in {left.source} and {pairs[0][1]!r} in {right.source}"
     problem = f"{counted(len(pairs), 'id')} in two spellings, such as {example}"
     if len(pairs) <= max(2, _STRAY_SHARE * min(len(ours), len(theirs))) and len(pairs) <= len(ours & theirs):
         return [f"There are {problem}. They count as different examples."]
     start = (
-        f"{right.table.source} shares no id with {left.table.source}, but they have"
+        f"{right.source} shares no id with {left.source}, but they have"
         if ours.isdisjoint(theirs)
         else "The files have"
     )
@@ -187,14 +170,14 @@ def _require_shared(part: Part, others: list[Part]) -> None:
         else f"If another column holds the ids: {settle(part.key, id='COLUMN')}"
     )
     raise ValueError(
-        f"{part.table.source} shares no id with the other files: it has {listed(part.table.ids or [], 3)}, and "
+        f"{part.source} shares no id with the other files: it has {listed(part.table.ids or [], 3)}, and "
         f"{other.source} has {listed(other.ids or [], 3)}. Ids must be typed alike. {line}"
     )
 
 
 def _borrow_ids(part: Part, named: list[Part]) -> list[str]:
     """A file without ids follows the order of those that have them, if they leave only one way to."""
-    source, line = part.table.source, f"Give it a column of ids, and name it. {settle(part.key, id='COLUMN')}"
+    source, line = part.source, f"Give it a column of ids, and name it. {settle(part.key, id='COLUMN')}"
     fitting = [(other.table, rows) for other in named if (rows := _places(part, len(other.table))) is not None]
     if not fitting:
         longest = max((other.table for other in named), key=len)
@@ -221,9 +204,9 @@ def _by_position(parts: list[Part]) -> tuple[int, values.Places]:
             if len(gaps) > 1 and len(set(spans)) == 1 and n_rows < spans[0]:
                 raise ValueError(f"The files' empty rows may be stray, or examples that lack a view. {line}")
             return n_rows, places
-    counts = ", ".join(f"{part.table.source} has {len(part.table):,}" for part in parts[:8])
+    counts = ", ".join(f"{part.source} has {len(part.table):,}" for part in parts[:8])
     if bare := next((part for part in parts if part.entry.header == 0), None):
-        line = f"The first row of {bare.table.source} was read as data. If it is not: {settle(bare.key, header=1)}"
+        line = f"The first row of {bare.source} was read as data. If it is not: {settle(bare.key, header=1)}"
     raise ValueError(f"Without ids, rows join by position, but their numbers differ: {counts}. {line}")
 
 

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +13,16 @@ import scipy.sparse as sp
 
 from mvrl.core.names import counted, folded, listed, match_names
 from mvrl.data.raw import RawView, are_names, is_frame
-from mvrl.io.formats import files as formats
-from mvrl.io.formats.files import is_named, stem_of, suffix_of
+from mvrl.io.formats.files import SINGLE_CELL_SUFFIXES, WORKBOOK_SUFFIXES, is_named, stem_of, suffix_of
 from mvrl.io.schema.kinds import refuse_codes
 from mvrl.io.schema.layout import Hint
 from mvrl.io.schema.parts import Part, called
 from mvrl.io.schema.roles import LABEL_NAMES
 from mvrl.io.schema.sources import Folder
-from mvrl.io.schema.spec import TARGET_ROLES, Schema
+from mvrl.io.schema.spec import ROLES, TARGET_ROLES, FileSchema, Schema
 from mvrl.io.schema.values import plain_label
+
+Absent = dict[str, dict[str, str | None]]  # for each view, the fitted columns that it lacks, with their likely matches
 
 
 class NoFittedView(ValueError):
@@ -30,250 +32,219 @@ class NoFittedView(ValueError):
 class FittedModel:
     """New files may be laid out in another way than the old, so the schema's fields count wherever they fit.
 
+    With no arguments it knows nothing, and changes nothing.
+
     Parameters
     ----------
     schema : dict, optional
         The model's `schema_`.
-    views : dict
+    views : dict, optional
         For each view, the kind of each column that the model uses.
-    inputs : dict
+    inputs : dict, optional
         For each view, all the columns that it had.
-
-    Attributes
-    ----------
-    absent : dict
-        For each view that lacks columns in the new files, these columns, each with its likely match or None.
     """
 
     def __init__(
-        self, schema: Any, views: Mapping[str, Mapping[str, str]], inputs: Mapping[str, Sequence[str]]
+        self, schema: Any = None, views: Any = None, inputs: Mapping[str, Sequence[str]] | None = None
     ) -> None:
-        self.schema, self.inputs = Schema.load(schema), inputs
-        self.views = {
-            view: {name: kinds[name] for name in inputs[view] if name in kinds} for view, kinds in views.items()
-        }
-        self.widths = {view: len(inputs[view]) for view in views}
+        self.schema, self.inputs = Schema.load(schema), inputs or {}
+        self.views: dict[str, dict[str, str]] = views or {}
+        self.widths = {view: len(self.inputs[view]) for view in self.views}
         self.entries = {folded(stem_of(Path(key))): entry for key, entry in self.schema.files.items()}
-        self.roles = {name: column.role for entry in self.entries.values() for name, column in entry.columns.items()}
-        self.features = {name for kinds in views.values() for name in kinds}
-        self.id_columns = {
-            name
-            for entry in self.entries.values()
-            if isinstance(entry.id, list) and len(entry.id) == 1
-            for name in entry.id
-            if name
-        }
-        self.no_ids = self.features | {name for name, role in self.roles.items() if role != "group"} - self.id_columns
-        self.file_names = [*views, *self.entries]
+        self.file_names = [*self.views, *self.entries]
+        self.features = {name for kinds in self.views.values() for name in kinds}
+        ids = [entry.id for entry in self.entries.values() if isinstance(entry.id, list) and len(entry.id) == 1]
+        self.id_columns = {name for (name,) in ids if name}
+        self.no_ids = (self.features | {*self._columns(*ROLES)} - {*self._columns("group")}) - self.id_columns
         long = [name for entry in self.entries.values() if isinstance(entry.long, dict) for name in entry.long.values()]
-        self._known = {folded(name) for name in [*self.features, *self.roles, *self.id_columns, *long] if name}
-        self.absent: dict[str, dict[str, str | None]] = {}
+        others = [*self._columns(*ROLES), *self.schema.named("labels", "groups"), *self.id_columns, *long]
+        self.known = {folded(name) for names in [*self.inputs.values(), others] for name in names if name}
+        self.absent: Absent = {}
         self._found: dict[str, dict[str, str]] = {}
 
     def hint(self, name: str) -> Hint | None:
         """The entry of the same name, or else that of the only table of features."""
         tables = [entry for own, entry in self.entries.items() if entry.header is not None and own not in LABEL_NAMES]
-        entry = self.entries.get(folded(name)) or (
-            tables[0] if len(tables) == 1 and folded(name) not in LABEL_NAMES else None
-        )
-        return None if entry is None else Hint(entry, self._known)
+        only = tables[0] if len(tables) == 1 and folded(name) not in LABEL_NAMES else None
+        return Hint(entry, self.known) if (entry := self.entries.get(folded(name), only)) else None
 
-    def decimal(self, hint: Hint | None) -> str | None:
-        marks = {entry.decimal for entry in self.entries.values()} - {None}
+    def decimal(self, part: Part) -> str | None:
+        """The mark of the table of the same name, or else the one that all had."""
+        marks, hint = {entry.decimal for entry in self.entries.values()} - {None}, self.hint(part.name)
         return (hint and hint.entry.decimal) or self.schema.decimal or (marks.pop() if len(marks) == 1 else None)
 
-    def choose_files(self, folder: Folder, aside: list[Path], schema: Schema, notes: list[str]) -> None:
+    def choose_files(self, folder: Folder, schema: Schema, notes: list[str]) -> None:
         """Beside files that are named as views, only those that may hold other views, labels or groups are read."""
-        tables = [
-            name
-            for name, entry in self.entries.items()
-            if any(column.role in (*TARGET_ROLES, "group") for column in entry.columns.values())
-        ]
-        labels = [
-            file
-            for file in folder.files
-            if is_named(file, [*tables, *LABEL_NAMES]) and not is_named(file, self.views) and len(folder.files) > 1
-        ]
         named = [file for file in folder.files if is_named(file, self.views)]
-        holders = (*formats.WORKBOOK_SUFFIXES, *formats.SINGLE_CELL_SUFFIXES) if len(named) < len(self.views) else ()
-        wanted = [
-            file
-            for file in folder.files
-            if not named
-            or file in [*named, *aside, *labels]
-            or suffix_of(file) in holders
-            or is_named(file, self.entries)
+        holders = (*WORKBOOK_SUFFIXES, *SINGLE_CELL_SUFFIXES) if len(named) < len(self.views) else ()
+        expected = [*self.file_names, *LABEL_NAMES, *schema.named("labels", "groups")]
+        unused = [
+            file for file in folder.files if named and not is_named(file, expected) and suffix_of(file) not in holders
         ]
-        if unused := [file.name for file in folder.files if file not in wanted]:
-            notes.append(f"Left out {listed(unused)}, which the model does not use.")
-        folder.files = [file for file in wanted if schema.labels is not False or file not in labels]
+        if unused:
+            notes.append(f"Left out {listed([file.name for file in unused])}, which the model does not use.")
+        if self.views and schema.labels is False and len(folder.files) > 1:
+            unused += [file for file in folder.files if is_named(file, LABEL_NAMES) and file not in named]
+        folder.files = [file for file in folder.files if file not in unused]
 
-    def shape(self, part: Part, hint: Hint | None) -> None:
+    def shape(self, part: Part, schema: Schema) -> None:
         """Fill in how a table is turned into examples, as far as the model's features and its schema tell."""
-        table, entry = part.table, part.entry
-        if table.typed is None or table.ids is not None or not len(table):
+        table, entry, hint = part.table, part.entry, self.hint(part.name)
+        if any(kind == "graph" for view in self.views if called([part], [view]) for kind in self.views[view].values()):
+            schema.graphs, entry.directed = [*schema.named("graphs"), part.name], hint.entry.directed if hint else None
             return
-        heading = next(iter(part.find([hint.entry.feature_names or ""]) if hint else []), table.columns[0])
-        n_across, n_down = (len(self.features.intersection(names)) for names in (table.columns, table.text(heading)))
-        if entry.transposed is None and 2 * max(n_across, n_down) > min(
-            len(self.features), len(table), len(table.columns)
-        ):
-            entry.transposed = n_down > n_across and len(set(table.text(heading))) > len(table) / 2
-        if not hint:
+        if not self.views or table.typed is None or table.ids is not None or not len(table):
             return
-        old, ids = hint.entry, part.find(hint.entry.id) if isinstance(hint.entry.id, list) else []
+        old = hint.entry if hint else FileSchema()
+        firsts = table.text([*part.find([old.feature_names or ""]), *table.columns][0])
+        n_across, n_down = len(self.features.intersection(table.columns)), len(self.features.intersection(firsts))
         if isinstance(old.long, dict) and len(part.find(list(old.long.values()))) == len(old.long):
-            entry.long, entry.transposed = entry.long or old.long, None
-        if entry.transposed is None and old.transposed and not old.feature_names and not entry.header:
-            entry.transposed = True
+            entry.long = entry.long or old.long
+        elif entry.transposed is None and 2 * max(n_across, n_down) > min(len(self.features), *table.values.shape):
+            entry.transposed = n_down > n_across and 2 * len(set(firsts)) > len(table)
+        elif entry.transposed is None and not entry.header:
+            entry.transposed = old.transposed
+        ids = part.find(old.id if isinstance(old.id, list) else [])
         entry.id = entry.id or (ids if len(ids) > 1 else None)
         names = table.columns if entry.transposed else table.text(ids[0]) if ids else []
         if old.id_pattern and any(map(re.compile(old.id_pattern).fullmatch, names)):
             entry.id_pattern = entry.id_pattern or old.id_pattern
-        entry.skip = [*(entry.skip or []), *(old.skip or [])]
         # A line that was skipped by its number may now hold an example.
-        blank = [table.number_of(row) for row, values in enumerate(table.values[:50]) if np.isnan(values).all()]
-        no_data = [number for number in old.skip_lines or [] if number in blank and n_across + n_down]
-        entry.skip_lines = [*(entry.skip_lines or []), *no_data] or None
+        blank = {table.number_of(row) for row, values in enumerate(table.values[:50]) if np.isnan(values).all()}
+        entry.skip_lines = [*(entry.skip_lines or []), *blank.intersection(old.skip_lines or [])] or None
+        entry.skip = [*(entry.skip or []), *(old.skip or [])]
 
     def assign_roles(self, parts: list[Part], schema: Schema, notes: list[str]) -> None:
-        """The model's columns are the features. Labels and groups are looked for under their fitted names."""
-        matched = self._match_views(parts)
-        if not matched:
+        """The model's columns are the features, and no others."""
+        if not self.views:
+            return
+        if not (matched := self._match_views([part for part in parts if part.table.use != "annotations"])):
             raise NoFittedView(
                 f"The new files have none of the model's views, {listed(list(self.views), 20)}: they have "
-                f"{listed([part.table.name for part in parts])}. Name the files and their columns as they were in "
-                "fitting."
+                f"{listed([part.name for part in parts])}. Name the files and their columns as they were in fitting."
             )
-        for part in parts:
-            part.entry.views = {}
+        cuts: dict[Part, dict[str, list[str]]] = {part: {} for part in parts}
         for view, part in matched.items():
+            if "graph" in self.views[view].values():
+                cuts[part][view] = ["*"]
+                continue
             found = self._found[view] = self._match_columns(view, part, notes)
-            part.assign(found.values(), "feature")
             part.kinds |= {own: self.views[view][name] for name, own in found.items()}
-            part.entry.views = {**(part.entry.views or {}), view: list(found.values())}
-            if schema.missing != []:
-                refuse_codes(part, [own for own in found.values() if part.kinds[own] == "number"], schema)
-        notes += [
-            f"The view {view!r} is missing. Predictions come from the other views."
-            for view in self.views
-            if view not in matched
-        ]
+            part.assign(found.values(), "feature")
+            cuts[part][view] = list(found.values())
+            refuse_codes(part, [own for own in found.values() if part.kinds[own] == "number"], schema)
+        for part, cut in cuts.items():
+            part.entry.views = cut
         schema.views = [view for view in self.views if view in matched]
-        for option, roles in {"labels": TARGET_ROLES, "groups": ("group",)}.items():
-            names = self.schema.named(option) or [
-                name for role in roles for name, own in self.roles.items() if own == role
-            ]
-            tables = [
-                name
-                for name, entry in self.entries.items()
-                if any(column.role in roles for column in entry.columns.values())
-            ]
-            if (
-                getattr(schema, option) is None
-                and 0 < len(names) <= 2
-                and any(len(part.find(names)) == len(names) for part in parts)
-            ):
-                setattr(schema, option, names)
-            elif (
-                getattr(schema, option) is None
-                and (table := called([part for part in parts if part not in matched.values()], tables))
-                and option == "labels"
-            ):
-                schema.labels = [table.table.name]
-        known = set(map(folded, [*self.schema.named("event", "censored"), *schema.named("unlabelled"), "", "na"]))
-        events = [part.table.text(name) for part in parts for name in part.find(schema.named("labels")[1:])]
-        if schema.event is None and events and {plain_label(folded(cell)) for cell in events[0]} <= known:
-            schema.event, schema.censored = self.schema.event, self.schema.censored
+        for view in (view for view in self.views if view not in matched):
+            notes.append(f"The view {view!r} is missing. Predictions come from the other views.")
+        self._name_targets(parts, schema)
 
     def conform(self, name: str, view: RawView) -> RawView:
         """The view under the fitted names, with an empty column for each that it lacks."""
+        if not self.views:
+            return view
         fitted, names = self.views[name], {own: column for column, own in self._found[name].items()}
-        columns = [names[own] for own in view.columns]
-        kinds = {column: kind for column, kind in fitted.items() if kind != "number"}
-        if is_frame(view.values) or kinds:
-            frame = view.values if is_frame(view.values) else pd.DataFrame(view.values)
-            return RawView.of(frame.set_axis(columns, axis=1).reindex(columns=list(fitted)), kinds=kinds, counts=False)
-        place, values = {column: at for at, column in enumerate(columns)}, view.values
-        if len(columns) < len(fitted):
-            gap = sp.csr_array((len(view), 1)) if sp.issparse(values) else np.full((len(view), 1), np.nan)
-            values = sp.hstack([values, gap], format="csr") if sp.issparse(values) else np.hstack([values, gap])
-        order = [place.get(column, len(columns)) for column in fitted]
-        return RawView.of(values if columns == list(fitted) else values[:, order], list(fitted), counts=False)
+        columns, values = [names[own] for own in view.columns], view.values
+        if (kinds := {column: kind for column, kind in fitted.items() if kind != "number"}) or is_frame(values):
+            frame = pd.DataFrame(values).set_axis(columns, axis=1).reindex(columns=list(fitted))
+            return RawView.of(frame, kinds=kinds, counts=False)
+        if columns != list(fitted):
+            place, gap = {column: at for at, column in enumerate(columns)}, np.full((len(view), 1), np.nan)
+            values = sp.hstack([values, np.nan_to_num(gap)], "csr") if sp.issparse(values) else np.hstack([values, gap])
+            values = values[:, [place.get(column, len(columns)) for column in fitted]]
+        return RawView.of(values, list(fitted), counts=False)
+
+    def _columns(self, *roles: str) -> list[str]:
+        return list(dict.fromkeys(name for entry in self.entries.values() for name in entry.having(*roles)))
+
+    def _name_targets(self, parts: list[Part], schema: Schema) -> None:
+        """Labels and groups go by their fitted names where the files have them, and so does the event."""
+        for option, roles in {"labels": TARGET_ROLES, "groups": ("group",)}.items():
+            names = self.schema.named(option) or self._columns(*roles)
+            if (
+                getattr(schema, option) is None
+                and names
+                and any(len(part.find(names)) == len(names) < 3 for part in parts)
+            ):
+                setattr(schema, option, names)
+        tables = [name for name, entry in self.entries.items() if entry.having(*TARGET_ROLES)]
+        if schema.labels is None and (table := called([part for part in parts if not part.entry.views], tables)):
+            schema.labels = [table.name]
+        known = set(map(folded, [*self.schema.named("event", "censored"), *schema.named("unlabelled"), "", "na"]))
+        events = [
+            cell for part in parts for name in part.find(schema.named("labels")[1:]) for cell in part.table.text(name)
+        ]
+        if schema.event is None and events and {plain_label(folded(cell)) for cell in events} <= known:
+            schema.event, schema.censored = self.schema.event, self.schema.censored
 
     def _match_views(self, parts: list[Part]) -> dict[str, Part]:
-        """For each view, the part of its name, or else the one that best has its columns."""
-        parts = [part for part in parts if part.table.use != "annotations"]
-        matched = {view: part for view in self.views if (part := called(parts, [view]))}
-        by_name = dict(matched)
-        for view, columns in self.views.items():
+        """For each view, the part of its name, or else the one that best has its columns, perhaps renamed."""
+        by_name = {view: part for view in self.views if (part := called(parts, [view]))}
+        matched = dict(by_name)
+        for view in (view for view in self.views if view not in by_name):
+            columns, inputs = self.views[view], self.inputs[view]
             # Views may have columns of one name, such as pc1 or 0, and then the names do not say whose a table is.
             rivals = [
                 other for other in self.views if other != view and (other not in by_name or by_name[other].table.typed)
             ]
             shared = {name for other in rivals for name in self.views[other]}
-            own = (
-                [name for name in columns if name not in shared] if are_names(self.inputs[view]) or not by_name else []
-            )
+            own = [name for name in columns if name not in shared] if are_names(inputs) or not by_name else []
             free = [
-                part
-                for part in parts
-                if not any(part is by_name[other] and self.views[other] == columns for other in by_name)
+                part for part in parts if part not in [by_name[each] for each in by_name if self.views[each] == columns]
             ]
             holders = [part for part in free if 2 * len(match_names(own, part.table.columns)) > len(columns)]
-            if len(holders) > 1 and not any(
-                part.table.typed for part in holders
-            ):  # a matrix, and its part of one feature type
+            if holders and not any(part.table.typed for part in holders):  # a matrix, and its part of one feature type
+                holders = [min(holders, key=lambda part: len(set(part.table.columns).symmetric_difference(inputs)))]
+            if not holders and len(columns) <= 10 and len(parts) == 1:
                 holders = [
-                    min(holders, key=lambda part: len(set(part.table.columns).symmetric_difference(self.inputs[view])))
+                    part for part in free if part not in by_name.values() and any(self._matches(own, part).values())
                 ]
-            if view not in matched and len(holders) == 1:
+            if len(holders) == 1:
                 matched[view] = holders[0]
         return matched
 
     def _match_columns(self, view: str, part: Part, notes: list[str]) -> dict[str, str]:
-        fitted, table, columns = self.views[view], part.table, part.having(None, "feature")
-        if not (are_names(table.columns) and are_names(self.inputs[view])):
-            for own in (columns, [name for name in columns if name not in self.roles]):
-                for names in (self.inputs[view], list(fitted)):
-                    if len(own) == len(names):
-                        return {name: found for name, found in zip(names, own) if name in fitted}
+        fitted, columns = self.views[view], part.having(None, "feature")
+        if not (are_names(part.table.columns) and are_names(self.inputs[view])):
+            others, used = set(self._columns(*ROLES)), [name for name in self.inputs[view] if name in fitted]
+            for own, names in product(
+                [columns, [name for name in columns if name not in others]], [self.inputs[view], used]
+            ):
+                if len(own) == len(names):
+                    return {name: found for name, found in zip(names, own) if name in fitted}
             raise ValueError(
-                f"{table.source} has {counted(len(columns), 'column')}, and the view {view!r} had "
+                f"{part.source} has {counted(len(columns), 'column')}, and the view {view!r} had "
                 f"{self.widths[view]:,} in fitting. Without names, columns must be the same and in the same order."
             )
         found = match_names(fitted, columns)
-        expected = set(
-            map(
-                folded,
-                [
-                    *LABEL_NAMES,
-                    *self.roles,
-                    *self.schema.named("labels", "groups"),
-                    *(name for names in self.inputs.values() for name in names),
-                ],
-            )
-        )
-        if (extra := [name for name in columns if folded(name) not in expected and name]) and self.roles.get(
-            "*"
-        ) != "ignore":
-            notes.append(f"Left out the columns {listed(extra)} of {table.source}, which the model does not know.")
+        if (extra := self._unknown(part)) and "*" not in self._columns("ignore"):
+            notes.append(f"Left out the columns {listed(extra)} of {part.source}, which the model does not know.")
         if missing := [name for name in fitted if name not in found]:
-            is_swap = len(missing) == len(extra) == 1
-            self.absent[view] = {
-                name: next(iter(difflib.get_close_matches(name, extra[:2000], 1, 0.0 if is_swap else 0.4)), None)
-                if at < 50
-                else None
-                for at, name in enumerate(missing)
-            }
-            problem = f"{table.source} lacks {counted(len(missing), 'column')} of the view {view!r}: {listed(missing)}."
+            self.absent[view] = dict.fromkeys(missing) | self._matches(
+                missing[:50], part, len(missing) == len(extra) == 1
+            )
+            problem = f"{part.source} lacks {counted(len(missing), 'column')} of the view {view!r}: {listed(missing)}."
             if 2 * len(missing) > len(fitted):
-                raise ValueError(
-                    f"{problem}{likely_matches(self.absent[view])} Name the columns as they were in fitting, or leave "
-                    "the whole view out."
-                )
+                advice = "Name the columns as they were in fitting, or leave the whole view out."
+                raise ValueError(f"{problem}{likely_matches(self.absent[view])} {advice}")
             notes.append(f"{problem} Missing columns are imputed, which costs accuracy.")
         return found
+
+    def _unknown(self, part: Part) -> list[str]:
+        columns = part.having(None, "feature")
+        return [name for name in columns if name and (own := folded(name)) not in self.known and own not in LABEL_NAMES]
+
+    def _matches(self, missing: list[str], part: Part, is_swap: bool = False) -> dict[str, str | None]:
+        """For each missing column, an unknown one whose name is like it or holds it. In a swap, any will do."""
+        unknown = {folded(name): name for name in self._unknown(part)[:2000]}
+
+        def likely(name: str) -> str | None:
+            holders = [own for own in unknown if name in re.split(r"[\W_]", own)]
+            found = difflib.get_close_matches(name, unknown, 1, 0 if is_swap else 0.6) or holders
+            return unknown[found[0]] if found else None
+
+        return {name: likely(folded(name)) for name in missing}
 
 
 def likely_matches(absent: Mapping[str, str | None]) -> str:

@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -12,16 +12,17 @@ import numpy as np
 
 from mvrl.core.names import folded, listed
 from mvrl.io.formats.numerals import is_number
+from mvrl.io.formats.table import TOP_ROWS, FileTable
 from mvrl.io.schema.parts import Part, cut_ids
 from mvrl.io.schema.spec import settle
 
-UNNAMED = re.compile(r"|unnamed: \d+(\.\d+)?|\.\.\.1")  # as pandas and R save row numbers, and then read them again
+UNNAMED = re.compile(r"|unnamed: [\d.]+|\.\.\.1", re.IGNORECASE)  # as pandas and R head saved row numbers
 ID_LIKE = re.compile(
     r"(?i:(.*[ _.-])?id|.*(patient|subject|participant|case|sample|barcode)[ _.-]?(id|no|nr|number)?|sku)"
     r"|.*[a-z](Id|ID)"
 )
-_ROWS_SEEN, _MOST_COLUMNS, _MOST_FORMS = 200, 12, 20_000
-_TOKEN, _BREAK = re.compile(r"[^\W_]+"), r"[\W_]"
+_MOST_COLUMNS, _MOST_FORMS = 12, 20_000
+_TOKEN, _BREAK = r"[^\W_]+", r"[\W_]"
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,21 +68,19 @@ class IdKey:
     @property
     def is_declared(self) -> bool:
         """Whether it is meant as the ids whatever the other files hold."""
-        return self.is_given or self.title.lower() == "id" or bool(UNNAMED.fullmatch(self.title.lower()))
+        return self.is_given or self.title.lower() == "id" or bool(UNNAMED.fullmatch(self.title))
 
     @cached_property
     def rank(self) -> float:
         """From 3 up it names examples, from 2 it numbers them, and below that it only numbers a file's rows."""
         if self.is_given or self.columns is None:
             return 5 if self.is_given else 2.9
-        if not self.is_numeric or not (
-            self.counts_rows or UNNAMED.fullmatch(self.title.lower()) or self._is_permutation()
-        ):
+        numbers = (set(map(str, range(start, start + len(self.cells)))) for start in (0, 1))
+        if not (self.is_numeric and (UNNAMED.fullmatch(self.title) or self.names in numbers)):
             return 4 if self.title.lower() == "id" else 3
-        return 2 + 0.5 * (not self.counts_rows) if self.is_named else float(not (self.counts_rows or self.is_declared))
-
-    def _is_permutation(self) -> bool:
-        return any(self.names == set(map(str, range(start, start + len(self.cells)))) for start in (0, 1))
+        if self.is_named:
+            return 2 if self.counts_rows else 2.5
+        return 0 if self.counts_rows or self.is_declared else 1
 
 
 def keys_of(part: Part, barred: Collection[str] = (), likely: Collection[str] = ()) -> list[IdKey]:
@@ -102,7 +101,7 @@ def keys_of(part: Part, barred: Collection[str] = (), likely: Collection[str] = 
     header = [key(None, table.columns, bool(entry.transposed))] if has_header else []
     if entry.transposed:
         return header
-    candidates = [name for name in _distinct_columns(part, likely) if name not in barred]
+    candidates = [name for name in _distinct_columns(table, likely) if name not in barred]
     return [key([name], table.text(name), name in likely) for name in candidates] + header
 
 
@@ -124,11 +123,8 @@ def resemble(known: IdKey, key: IdKey) -> IdKey | None:
         if (known.is_numeric or key.is_numeric) and list(ours) == list(theirs):
             return None  # they count the rows alike, so position joins them
     n_shared = len(ours.keys() & theirs.keys() - {""})
-    return (
-        key
-        if 2 * n_shared > min(len(known.names), len(key.names), _MOST_FORMS) and _overlap(known, key, n_shared)
-        else None
-    )
+    is_most = 2 * n_shared > min(len(known.names), len(key.names), _MOST_FORMS)
+    return key if is_most and _overlap(known, key, n_shared) else None
 
 
 def loose(name: str) -> str:
@@ -142,27 +138,18 @@ def digits(name: str) -> str:
     return ".".join(number.lstrip("0") or "0" for number in re.findall(r"\d+", name))
 
 
-def _distinct_columns(part: Part, likely: Collection[str]) -> list[str]:
+def _distinct_columns(table: FileTable, likely: Collection[str]) -> list[str]:
     """Those called id, and those with a different word or whole number in nearly every row. Named ones come first."""
-    table = part.table
-    top = table.values[:_ROWS_SEEN]
-    is_whole = ~(top != np.round(top)).any(axis=0, where=~np.isnan(top))
-    n_numbers = np.zeros(len(table.columns))
-    n_numbers[is_whole] = 1 + (np.diff(np.sort(top[:, is_whole], axis=0), axis=0) > 0).sum(axis=0)
-    n_numbers[np.isnan(top).all(axis=0)] = 0
-    numbers = [table.columns[at] for at in np.flatnonzero(n_numbers >= 0.9 * len(top))]
-    words = []
-    for name in [name for name, whole in zip(table.columns, is_whole) if whole and name in table.worded][:200]:
-        cells = table.text(name, slice(_ROWS_SEEN))
-        if len(set(cells)) >= 0.9 * len(cells) and max(map(len, cells)) < 300:
-            words.append(name)
+    enough = 0.9 * min(len(table), TOP_ROWS)
+    found = [table.columns[at] for at in np.flatnonzero(table.n_distinct >= enough)]
+    for name in [name for name in table.columns if name in table.worded][:200]:
+        cells = table.text(name, slice(TOP_ROWS))
+        if table.n_distinct[table.position[name]] >= 0 and len(set(cells)) >= enough and max(map(len, cells)) < 300:
+            found.append(name)
+    found.sort(key=lambda name: (not ID_LIKE.fullmatch(name), name not in table.worded, name.upper() != name))
     declared = [name for name in table.columns if name in likely or name.lower() == "id"]
-    declared += table.columns[:1] if table.columns[0] == "" and is_whole[0] else []
-    others = sorted(
-        dict.fromkeys(words + numbers),
-        key=lambda name: (not ID_LIKE.fullmatch(name), name not in words, name.upper() != name),
-    )
-    return list(dict.fromkeys(declared + others[:_MOST_COLUMNS]))
+    unnamed = [""] if table.columns[0] == "" and table.n_distinct[0] >= 0 else []
+    return list(dict.fromkeys([*declared, *unnamed, *found[:_MOST_COLUMNS]]))
 
 
 def _overlap(known: IdKey, key: IdKey, n_shared: int) -> bool:
@@ -176,58 +163,48 @@ def _overlap(known: IdKey, key: IdKey, n_shared: int) -> bool:
         return 2 * n_shared > fewer or n_shared >= (1 if known.is_named and key.is_named else max(5, fewer / 10))
     if all(each.is_named or each.is_declared for each in (known, key)):
         return n_shared > 0 if is_same or (known.is_declared and key.is_declared) else 2 * n_shared > fewer
-    if any(each.rank == 0 and each.is_declared for each in (known, key)) or not (
-        is_same or (known.is_unique and key.is_unique)
-    ):
-        return False
-    return (n_shared >= 5 and n_shared >= 0.9 * fewer) or (n_shared >= 15 and 2 * n_shared > fewer)
+    # Measurements without ties are spread so widely that two columns of them seldom meet.
+    may_be_ids = all((is_same or each.is_unique) and (each.rank or not each.is_declared) for each in (known, key))
+    return may_be_ids and (n_shared >= max(5, 0.9 * fewer) or n_shared >= max(15, fewer / 2))
 
 
 def _inside(known: IdKey, key: IdKey) -> IdKey | None:
     """`key` with a pattern, if the known ids stand whole inside its longer ones."""
-    if (known.is_numeric and key.columns is None) or not any(
-        _spans(cell, known.names) for cell in key.cells[:: 1 + len(key.cells) // 200]
-    ):
+    sample = key.cells[:: 1 + len(key.cells) // TOP_ROWS]
+    if (known.is_numeric and key.columns is None) or not any(_split(cell, known.names) for cell in sample):
         return None
-    spans = {cell: span for cell in key.cells if (span := _spans(cell, known.names))}
-    found = {cell: cell[start:end] for cell, (start, end) in spans.items()}
-    holders = defaultdict(list)
-    for cell, name in found.items():
-        holders[name].append(cell)
-    if 2 * len(holders) <= min(len(known.names), len(key.names)) or holders.keys() <= key.names:
+    splits = {cell: split for cell in key.cells if (split := _split(cell, known.names))}
+    counts = Counter(name for _, name, _ in splits.values())
+    if 2 * len(counts) <= min(len(known.names), len(key.names)) or counts.keys() <= key.names:
         return None
-    heads, tails = (
-        Counter(cell[part(span)] for cell, span in spans.items())
-        for part in (lambda s: slice(s[0]), lambda s: slice(s[1], None))
-    )
-    name, cells = max(holders.items(), key=lambda pair: len(pair[1]))
-    if len(cells) == 1:
-        length = f".{{{len(name)}}}"
-        n_breaks = len(re.findall(_BREAK, name))
-        starts = [*map(_escaped, heads if len(heads) == 1 else []), f".*{_BREAK}", f".*?{_BREAK}", f"(?:.*{_BREAK})?"]
-        ends = ["", f"(?:{_BREAK}.*)?", *map(_escaped, list(tails)[:1])]
-        for start, end, body in product(
-            starts, ends, [".+", ".+?", length, f"(?:[^\\W_]+{_BREAK}){{{n_breaks}}}[^\\W_]+"]
-        ):
-            pattern = f"{start}({body}){end}"
-            if all(cut_ids([cell], pattern) == [found[cell]] for cell in found):
-                cut = replace(key, cells=cut_ids(key.cells, pattern), pattern=pattern)
-                if len(cut.names) == len(key.names) or (
-                    key.columns is None and len(cut.names) == sum(map(bool, cut.cells))
-                ):
-                    return cut
-    pattern = "(.+)".join(map(_escaped, cells[-1].partition(name)[::2]))
-    problem = f"{key.part.table.source} has {listed(cells, 4)} for the id {name!r} of {known.part.table.source}"
-    advice = "Say which part of a name is the id. Names that do not fit are left out."
-    return replace(key, problem=f"{problem}. {advice} {settle(key.part.key, id_pattern=pattern)}")
+    name, count = counts.most_common(1)[0]
+    for pattern in _patterns(list(splits.values())) if count == 1 else []:
+        if all(cut_ids([cell], pattern) == [own] for cell, (_, own, _) in splits.items()):
+            cut = replace(key, cells=cut_ids(key.cells, pattern), pattern=pattern)
+            if len(cut.names) == (sum(map(bool, cut.cells)) if key.columns is None else len(key.names)):
+                return cut
+    holders = [cell for cell, split in splits.items() if split[1] == name]
+    line = settle(key.part.key, id_pattern="(.+)".join(map(_escaped, splits[holders[-1]][::2])))
+    problem = f"{key.part.source} has {listed(holders, 4)} for the id {name!r} of {known.part.source}."
+    return replace(key, problem=f"{problem} Say which part is the id; names that do not fit are left out. {line}")
+
+
+def _patterns(splits: list[tuple[str, str, str]]) -> Iterator[str]:
+    """Regular expressions that may take the ids out of these names, from the plainest on."""
+    before, name, after = splits[0]
+    starts = [_escaped(before), f".*{_BREAK}", f".*?{_BREAK}", f"(?:.*{_BREAK})?"]
+    ends = ["", f"(?:{_BREAK}.*)?", _escaped(after)]
+    bodies = [".+", ".+?", f".{{{len(name)}}}", f"(?:{_TOKEN}{_BREAK}){{{len(re.findall(_BREAK, name))}}}{_TOKEN}"]
+    return (f"{start}({body}){end}" for start, end, body in product(starts, ends, bodies))
 
 
 def _escaped(text: str) -> str:
     return re.sub(r"\\([ #-])", r"\1", re.escape(text))
 
 
-def _spans(cell: str, names: set[str]) -> tuple[int, int] | None:
-    """Where the longest of the names stands in a cell, with no letter or digit on either side."""
-    tokens = [token.span() for token in _TOKEN.finditer(cell[:300])][:20]
+def _split(cell: str, names: set[str]) -> tuple[str, str, str] | None:
+    """A cell around the longest of the names that stands in it with no letter or digit on either side."""
+    tokens = [token.span() for token in re.finditer(_TOKEN, cell[:300])][:20]
     spans = [(start, end) for at, (start, _) in enumerate(tokens) for _, end in tokens[at:] if cell[start:end] in names]
-    return max(spans, key=lambda span: span[1] - span[0], default=None)
+    start, end = max(spans, key=lambda span: span[1] - span[0], default=(0, 0))
+    return (cell[:start], cell[start:end], cell[end:]) if spans else None

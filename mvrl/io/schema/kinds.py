@@ -9,6 +9,7 @@ import pandas as pd
 from mvrl.core.names import as_text, folded, listed
 from mvrl.data.kinds import FEATURE_KINDS, are_dates, category_spellings, infer_kind
 from mvrl.io.formats.numerals import MISSING, decimal_mark, is_missing, is_number
+from mvrl.io.formats.table import TOP_ROWS, FileTable
 from mvrl.io.schema.keys import ID_LIKE, UNNAMED
 from mvrl.io.schema.layout import NO_MEASUREMENT
 from mvrl.io.schema.parts import Part
@@ -25,6 +26,8 @@ _CODES = [
     sign * (10**n - less) for sign in (1, -1) for n in range(2, 11) for less in (1, 2, 0.1, 0.01) if n > 2 or less == 1
 ]
 _CODES += [-9, -77, -88, -99.9, -777, -888, 777, 888, -7777, -8888, 7777, 8888, -1000, -10000, -32768]
+_USEFUL = ("number", *FEATURE_KINDS)
+_YEAR_2000, _YEAR_2034 = 36_526, 49_000  # as spreadsheets count days
 _NO_LABEL = {*MISSING, "?", "-", ".", "--", "<na>"} - {""}
 _DOUBTFUL = re.compile(
     r"[\[(]?(unk(nown)?|none|pending|unlabell?ed|unassigned|missing|tb[dc]|n\.d\.|\?\?+"
@@ -39,31 +42,33 @@ _MARKS_CENSORED = re.compile(r"(?<!un)(?<!not.)(censored|censorship|cnsr|alive|l
 
 
 def infer_kinds(part: Part, schema: Schema) -> None:
-    """A feature that is a date, a name or a number of the record becomes a column to ignore, whose kind says why."""
-    table = without_missing(part.table, schema.missing or [])
+    """A feature that is a date, a name or a number of the record becomes a column to ignore, whose kind says why.
+
+    A column that the schema itself calls a feature stays one.
+    """
+    table, stated = without_missing(part.table, schema.missing or []), set(part.find(part.entry.having("feature")))
+    part.kinds = {name: kind for name, kind in part.kinds.items() if name not in stated or kind in _USEFUL}
     columns = [name for name in part.having("feature", "covariate") if name not in part.kinds]
     kinds = dict.fromkeys(columns, "number")
     if table.typed is not None and columns:
-        is_empty = np.asarray(np.isnan(table.values).all(axis=0))
+        is_empty = np.isnan(np.fmax.reduce(table.values))
         kinds |= {name: "empty" for name in columns if is_empty[table.position[name]]}
         kinds |= {name: _kind_of_words(part, name, schema) for name in columns if name in table.worded}
-        kinds |= _numbers_that_name(
-            part, [name for name in columns if kinds[name] == "number" and part.roles[name] == "feature"]
-        )
-    for name, kind in kinds.items():
-        is_useless = kind not in ("number", *FEATURE_KINDS) and (part.roles[name] == "feature" or kind != "date")
-        if is_useless or (part.roles[name] == "covariate" and UNNAMED.fullmatch(name.lower())):
+    numeric = [name for name in columns if kinds[name] == "number" and part.roles[name] == "feature"]
+    if table.typed is not None and numeric:
+        kinds |= _numbers_that_name(part.table, [name for name in numeric if name not in stated])
+    for name in [name for name, kind in kinds.items() if kind not in _USEFUL or UNNAMED.fullmatch(name)]:
+        if name in stated:
+            kinds[name] = "category" if name in table.worded else "number"
+        elif (kinds[name] not in _USEFUL) if part.roles[name] == "feature" else kinds[name] != "date":
             part.assign([name], "ignore")
     part.kinds |= kinds
-    if schema.missing != []:
-        refuse_codes(
-            part, [name for name in columns if kinds[name] == "number" and part.roles[name] == "feature"], schema
-        )
+    refuse_codes(part, [name for name in numeric if kinds[name] == "number"], schema)
 
 
 def refuse_codes(part: Part, columns: list[str], schema: Schema) -> None:
     """Refuse a code such as -999 that recurs far outside the other values of its columns."""
-    if not columns or not isinstance(values := part.table.values, np.ndarray):
+    if not columns or schema.missing == [] or not isinstance(values := part.table.values, np.ndarray):
         return
     declared = [float(word) for word in schema.missing or [] if re.fullmatch(r"-?[\d.]+", word)]
     codes = np.setdiff1d(_CODES, declared).astype(values.dtype)
@@ -83,14 +88,14 @@ def refuse_codes(part: Part, columns: list[str], schema: Schema) -> None:
     ]:
         shown = [int(code) if code.is_integer() else round(code, 2) for code in recurring]
         raise ValueError(
-            f"{part.table.source} has {shown[0]} in {found[recurring[0]]:,} cells, far from the other values of the "
+            f"{part.source} has {shown[0]} in {found[recurring[0]]:,} cells, far from the other values of the "
             f"column {places[recurring[0]]!r}. If it is a real value, give dataset.missing=[]. If it means a missing "
             "one: "
             f"{settle(missing=[*(schema.missing or []), *shown])}"
         )
 
 
-def infer_target(parts: list[Part], schema: Schema) -> None:
+def infer_target(parts: list[Part], schema: Schema, notes: list[str]) -> None:
     """Fill in the task, the words that mean no label, and for survival which value is the event."""
     columns = [(part, name) for part in parts for name in part.having("label", "time")]
     events = [(part, name) for part in parts for name in part.having("event")]
@@ -104,7 +109,7 @@ def infer_target(parts: list[Part], schema: Schema) -> None:
         blanks = sorted(cell for cell in typed if folded(cell) in _NO_LABEL or plain_label(cell) in codes)
         schema.unlabelled = list(dict.fromkeys([*(schema.unlabelled or []), *blanks])) or None
     cells = [cell for part, name in columns for cell in label_cells(part, name, schema)]
-    for part, name in columns if schema.missing != [] else []:
+    for part, name in columns:
         if name not in part.kinds and not set(map(plain_label, set(cells))).isdisjoint(
             map(as_text, map(float, _CODES))
         ):
@@ -118,6 +123,8 @@ def infer_target(parts: list[Part], schema: Schema) -> None:
         part.kinds.setdefault(name, _kind_of_labels(cells) if task_named(schema.task).has_classes else "number")
         if part.kinds[name] == "number" and name in part.table.worded:
             _note_mark(part, name, part.table.text(name))
+    if is_open and task_named(schema.task).has_classes and {"-1", "0"} <= set(map(plain_label, set(cells))):
+        notes.append('-1 counts as a class. If it means no label, give "dataset.unlabelled=[-1]".')
     if events and (schema.event is None or schema.censored is None):
         _infer_event(
             *events[0],
@@ -161,35 +168,25 @@ def _are_meant_as_numbers(cells: list[str]) -> bool:
     return 2 * sum(count for cell, count in words.items() if not _NUMBER_WITH_UNIT.fullmatch(cell)) <= len(cells)
 
 
-def _numbers_that_name(part: Part, columns: list[str]) -> dict[str, str]:
+def _numbers_that_name(table: FileTable, columns: list[str]) -> dict[str, str]:
     """The columns of numbers that are dates, or that number the records. Many such would be ranks or counts."""
-    table, named, by_value = part.table, {}, {}
-    top = table.values[:200]
-    is_whole = ~(top != np.round(top)).any(axis=0, where=~np.isnan(top))
-    n_distinct = 1 + (np.diff(np.sort(top[:, is_whole], axis=0), axis=0) > 0).sum(axis=0)
-    suspects = np.zeros(len(table.columns), bool)
-    suspects[is_whole] = n_distinct >= 0.9 * (~np.isnan(top[:, is_whole])).sum(axis=0)
-    suspects |= np.fmin.reduce(top) >= 10_000
-    for name in (name for name in columns if suspects[table.position[name]] or UNNAMED.fullmatch(name.lower())):
-        numbers = table.numbers(name)
-        if not len(numbers := numbers[np.isfinite(numbers)]) or name.lower() == "age":
+    top, by_name, by_value = table.values[:TOP_ROWS], {}, {}
+    suspects = (table.n_distinct >= np.isfinite(top).sum(axis=0)) | (np.fmin.reduce(top) >= 10_000)
+    for name in (name for name in columns if suspects[table.position[name]] and name.lower() != "age"):
+        if not len(numbers := (column := table.numbers(name))[np.isfinite(column)]):
             continue
-        low, high, whole = numbers.min(), numbers.max(), is_whole[table.position[name]]
-        is_distinct = whole and len(np.unique(numbers)) == len(numbers)
-        if (low >= 10_000 and _DATE_NAME.fullmatch(name)) or (whole and _are_days(numbers)):
-            named[name] = "date"
-        elif is_distinct and (
-            UNNAMED.fullmatch(name.lower())
-            or ((ID_LIKE.fullmatch(name) or _RECORD_NAME.fullmatch(name)) and len(numbers) >= 8)
-        ):
-            named[name] = "identifier"
-        elif (
-            whole and len(numbers) >= 10 and 36_526 <= low < high <= min(49_000, low + 3_700)
-        ):  # days since 1900, in this century
+        low, high, is_whole = numbers.min(), numbers.max(), table.n_distinct[table.position[name]] > 0
+        is_distinct = is_whole and len(np.unique(numbers)) == len(numbers)
+        is_named = len(numbers) >= 8 and (ID_LIKE.fullmatch(name) or _RECORD_NAME.fullmatch(name))
+        if (low >= 10_000 and _DATE_NAME.fullmatch(name)) or (is_whole and _are_days(numbers)):
+            by_name[name] = "date"
+        elif is_distinct and (is_named or UNNAMED.fullmatch(name)):
+            by_name[name] = "identifier"
+        elif is_whole and len(numbers) >= 10 and _YEAR_2000 <= low < high <= min(_YEAR_2034, low + 3_700):
             by_value[name] = "date"
         elif is_distinct and _numbers_records(numbers, len(columns)):
             by_value[name] = "identifier"
-    return named | (by_value if len(by_value) <= 4 else {})
+    return by_name | (by_value if len(by_value) <= 4 else {})
 
 
 def _are_days(numbers: np.ndarray) -> bool:
@@ -216,7 +213,7 @@ def _refuse_placeholders(counts: Counter[str], part: Part, schema: Schema) -> No
         name for name in counts if _DOUBTFUL.fullmatch(folded(name)) or (name in is_minus_one and not is_signed)
     ]:
         raise ValueError(
-            f"In {part.table.source}, {sum(map(counts.__getitem__, words)):,} of {counts.total():,} labels are "
+            f"In {part.source}, {sum(map(counts.__getitem__, words)):,} of {counts.total():,} labels are "
             f"{listed(words)}. If that is a class, give dataset.unlabelled=[]. If it means no label: "
             f"{settle(unlabelled=[*(schema.unlabelled or []), *words])}"
         )
@@ -251,7 +248,7 @@ def _infer_event(part: Part, name: str, schema: Schema, values: set[str]) -> Non
     meanings = {value: is_event(value) for value in sorted(values)}
     if None in meanings.values():
         raise ValueError(
-            f"The column {name!r} of {part.table.source} has the values {listed(list(meanings))}, and nothing says "
+            f"The column {name!r} of {part.source} has the values {listed(list(meanings))}, and nothing says "
             "which is the event. The others will count as censored. This in schema.yaml settles it:\n    event: "
             f"[{max(meanings)}]"
         )

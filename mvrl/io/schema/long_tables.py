@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from functools import cache
 from itertools import permutations
 
 import numpy as np
@@ -13,120 +14,107 @@ from mvrl.io.schema.roles import LABEL_NAMES, SUBJECT
 from mvrl.io.schema.spec import settle
 
 _MOST_COLUMNS, _MOST_VALUES, _MOST_VIEWS = 40, 8, 10
-_OCCASION = re.compile(
-    r".*(visit|time|day|week|month|year|date|session|wave|trial|rep(licate|eat)?\b|condition).*", re.I
-)
+_OCCASION = re.compile(r"(?i)visit|time|day|week|month|year|date|session|wave|trial|rep(licate|eat)?\b|condition")
 
 
-def infer_long(part: Part, others: list[Part], targets: Collection[str]) -> None:
+def infer_long(part: Part, others: list[Part], labels: Collection[str]) -> None:
     """Fill in `long` where one reading fits. Repeated measures look alike, and stay as they are."""
-    table = part.table
-    if (
-        part.entry.long is not None
-        or part.entry.columns
-        or (table.rows is None and table.ids is not None)
-        or table.typed is None
-    ):
-        return
-    if not 3 <= len(table.columns) <= _MOST_COLUMNS or folded(table.name) in LABEL_NAMES:
+    table, entry = part.table, part.entry
+    is_open = entry.long is None and not entry.columns and table.typed is not None and table.ids is None
+    if not is_open or not 3 <= len(table.columns) <= _MOST_COLUMNS or folded(table.name) in LABEL_NAMES:
         return
     usual = match_names(("feature", "value", "view"), table.columns)
     if usual.keys() >= {"feature", "value"} and (sample := part.find(["sample", "sample_id", "id"])):
-        part.entry.long = {"id": sample[0]} | usual
-    elif len(table) >= 6 and (readings := _readings(part, others, part.find([*targets, *LABEL_NAMES]))):
-        if len(readings) > 1:
-            role = next(role for role in ("id", "value", "feature") if len({each[role] for each in readings}) > 1)
+        entry.long = {"id": sample[0]} | usual
+        return
+    own = [key for key in keys_of(part) if key.columns and key.is_unique and key.rank >= 2]
+    if len(table) < 6 or (table.n_distinct < 0).sum() > _MOST_VALUES or any(key.rank >= 4 for key in own):
+        return
+    known = [key for other in others for key in keys_of(other) if key.rank >= 2]
+    if any(link(theirs, key) for key in own for theirs in known):
+        return  # its rows are examples already
+    must_widen = bool(others) and all(len(other.table) != len(table) for other in others)
+    readings = _Columns(part, part.find([*labels, *LABEL_NAMES])).readings(known, must_widen)
+    for role in ("id", "value", "feature"):
+        if len(names := list(dict.fromkeys(reading[role] for reading in readings))) > 1:
             raise ValueError(
-                f"{table.source} has a row for each measurement, and any of "
-                f"{listed([*dict.fromkeys(each[role] for each in readings)])} could hold the {role}. Name the columns, "
-                f"or give `long: false`. {settle(part.key, long=readings[-1])}"
+                f"{table.source} has a row for each measurement, and any of {listed(names)} could hold the {role}. "
+                f"Name the columns, or give `long: false`. {settle(part.key, long=readings[-1])}"
             )
-        part.entry.long = readings[0]
+    entry.long = readings[0] if readings else None
 
 
-def _readings(part: Part, others: list[Part], targets: list[str]) -> list[dict[str, str]]:
-    table, n_rows = part.table, len(part.table)
-    top = table.values[:2000]
-    has_fractions = dict(zip(table.columns, (top != np.round(top)).any(axis=0, where=~np.isnan(top))))
-    own_keys = [key for key in keys_of(part) if key.columns and key.rank >= 2 and key.is_unique]
-    if sum(has_fractions.values()) > _MOST_VALUES or any(key.rank >= 4 for key in own_keys):
-        return []
-    columns = {name: coded(table, name) for name in table.columns if not UNNAMED.fullmatch(name.lower())}
-    levels = {name: len(names) for name, (_, names) in columns.items()}
-    numeric = {name for name in columns if 2 * np.isnan(table.numbers(name)).sum() < n_rows}
-    repeating = [
-        name
-        for name in columns
-        if 2 <= levels[name] <= n_rows / 1.5 and "" not in columns[name][1] and name not in targets
-    ]
+class _Columns:
+    """A narrow table's columns as codes, and how they depend on each other."""
 
-    def n_pairs(*names: str) -> int:
-        return len(
-            np.unique(np.ravel_multi_index([columns[name][0] for name in names], [levels[name] for name in names]))
+    def __init__(self, part: Part, labels: list[str]) -> None:
+        self.part, self.labels, table = part, labels, part.table
+        self.coded = {name: coded(table, name) for name in table.columns if not UNNAMED.fullmatch(name)}
+        self.numeric = {name for name in self.coded if np.isnan(table.numbers(name)).mean() < 0.5}
+        self.count = cache(self._count)
+        filled = [name for name, (_, cells) in self.coded.items() if "" not in cells and name not in labels]
+        self.repeating = [name for name in filled if 2 <= self.count(name) <= len(table) / 1.5]
+
+    def _count(self, *names: str) -> int:
+        """How many different combinations of cells these columns have."""
+        codes, cells = zip(*map(self.coded.__getitem__, names))
+        return len(np.unique(np.ravel_multi_index(codes, list(map(len, cells)))))
+
+    def follows(self, name: str, key: str) -> bool:
+        """Whether a column has one value for each of `key`'s, apart from gaps in a column of words or labels."""
+        has_gaps = "" in self.coded[name][1] and (name not in self.numeric or name in self.labels)
+        return self.count(name, key) <= self.count(key) * (1 + has_gaps)
+
+    def readings(self, known: list[IdKey], must_widen: bool) -> list[dict[str, str]]:
+        """Those with the most evidence. Of columns that say the same, the first in words is taken, and no code."""
+        scored = []
+        for example, feature in permutations(self.repeating, 2):
+            if (views := self._views(example, feature)) is None or _OCCASION.search(feature):
+                continue
+            others = [name for name in self.coded if name not in (example, feature, *views)]
+            varying = [name for name in others if not (self.follows(name, example) or self.follows(name, feature))]
+            values = [name for name in varying if name in self.numeric and not self._key(name).counts_rows] or varying
+            evidence = self._evidence(example, known)
+            is_plain = len(values) == 1 and feature not in self.numeric and (evidence or len(self.coded) == 3)
+            if (is_plain or (must_widen and evidence >= 2)) and set(self.labels).isdisjoint(varying):
+                score = (
+                    evidence,
+                    example not in self.numeric,
+                    feature not in self.numeric,
+                    not ID_LIKE.fullmatch(feature),
+                )
+                view = {"view": views[0]} if len(views) == 1 else {}
+                scored += [(score, {"id": example, "feature": feature, "value": value} | view) for value in values]
+        best, readings = max((score for score, _ in scored), default=None), list[dict[str, str]]()
+        for reading in (reading for score, reading in scored if score == best):
+            if not any(self._are_same(reading, other) for other in readings):
+                readings.append(reading)
+        return readings
+
+    def _views(self, example: str, feature: str) -> list[str] | None:
+        """The columns that could name views, or None if an example has several rows for most features."""
+        n_rows, n_features = len(self.part.table), self.count(feature)
+        is_measured = self.part.table.n_distinct[self.part.table.position[example]] < 0
+        if is_measured or (feature in self.numeric and 2 * n_rows < self.count(example) * n_features):
+            return None
+        few = [name for name in self.repeating if self.count(name) <= min(_MOST_VIEWS, n_features)]
+        few = [name for name in few if name not in (example, feature, *self.numeric)]
+        if self.count(example, feature) >= 0.9 * n_rows:
+            return [name for name in few if self.follows(name, feature) and self.count(name) < n_features]
+        return [name for name in few if self.count(example, feature, name) == n_rows][:1] or None
+
+    def _evidence(self, example: str, known: list[IdKey]) -> int:
+        """That a column names the examples: other files have its ids, the labels follow it, or it is so named."""
+        own = self._key(example)
+        is_known = any(link(theirs, own) or link(own, theirs) for theirs in known)
+        is_labelled = any(self.follows(name, example) for name in self.labels)
+        return 2 * is_known + 2 * is_labelled + bool(ID_LIKE.fullmatch(example) or SUBJECT.fullmatch(example))
+
+    def _key(self, name: str) -> IdKey:
+        return IdKey(self.part, [name], self.coded[name][1])
+
+    def _are_same(self, one: dict[str, str], other: dict[str, str]) -> bool:
+        pairs = [(one[role], other[role]) for role in ("id", "feature")]
+        return one["value"] == other["value"] and all(
+            self.follows(*pair) and self.follows(*pair[::-1]) for pair in pairs
         )
-
-    def follows(name: str, key: str) -> bool:
-        return n_pairs(name, key) <= levels[key] + ("" in columns[name][1]) * levels[key] * (
-            name not in numeric or name in targets
-        )
-
-    theirs = [key for other in others for key in keys_of(other) if key.rank >= 2]
-    if any(link(known, key) for key in own_keys for known in theirs):
-        return []  # its rows are examples already
-    is_free = all(len(other.table) != n_rows for other in others) and bool(others)  # it cannot be joined by position
-    scored = []
-    for example, feature in permutations(repeating, 2):
-        if has_fractions[example] or (feature in numeric and 2 * n_rows < levels[example] * levels[feature]):
-            continue
-        rest = [
-            name
-            for name in repeating
-            if name not in (example, feature) and name not in numeric and levels[name] <= _MOST_VIEWS
-        ]
-        if n_pairs(example, feature) >= 0.9 * n_rows:
-            views = [name for name in rest if follows(name, feature) and levels[name] < levels[feature]]
-        elif not (
-            views := [
-                name for name in rest if levels[name] <= levels[feature] and n_pairs(example, feature, name) == n_rows
-            ][:1]
-        ):
-            continue
-        varying = [
-            name
-            for name in columns
-            if name not in (example, feature, *views) and not follows(name, example) and not follows(name, feature)
-        ]
-        values = [
-            name
-            for name in varying
-            if name in numeric and not IdKey(part, [name], table.text(name, slice(100))).counts_rows
-        ] or varying
-        own = IdKey(part, [example], columns[example][1])
-        evidence = 2 * any(link(known, own) or link(own, known) for known in theirs)
-        evidence += bool(ID_LIKE.fullmatch(example) or SUBJECT.fullmatch(example)) + 2 * any(
-            follows(name, example) for name in targets
-        )
-        is_plain = len(values) == 1 and feature not in numeric and not _OCCASION.fullmatch(feature)
-        if (
-            values
-            and not set(targets) & set(varying)
-            and (is_plain or (is_free and evidence >= 2 and not _OCCASION.fullmatch(feature)))
-            and (evidence or len(columns) == 3)
-        ):
-            # Of columns that say the same, the example's name and the feature's own name are preferred to codes.
-            score = (
-                evidence,
-                example not in numeric,
-                feature not in numeric,
-                not ID_LIKE.fullmatch(feature),
-                len(varying) * -1,
-            )
-            view = {"view": views[0]} if len(views) == 1 else {}
-            scored += [(score, {"id": example, "feature": feature, "value": value} | view) for value in values]
-    best = max((score for score, _ in scored), default=None)
-    distinct = {
-        (levels[each["id"]], levels[each["feature"]], each["value"], each["id"] if not best[0] else ""): each
-        for score, each in reversed(scored)
-        if best and score == best
-    }
-    return list(reversed(distinct.values()))

@@ -3,7 +3,7 @@
 import fnmatch
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mvrl.core.names import counted, folded, listed, match_names, natural_order
+from mvrl.core.names import folded, listed, match_names, natural_order
 from mvrl.data.raw import numbered_columns
 from mvrl.io.formats.files import MAX_CELLS, require_at_most, stem_of
 from mvrl.io.formats.table import FileTable, as_cells, name_columns
-from mvrl.io.schema.spec import Column, FileSchema, settle
+from mvrl.io.schema.spec import GRAPH_ROLES, Column, FileSchema, Schema, settle
 from mvrl.io.spreadsheet import as_typed
 
 _LISTED_IN_FULL = 30  # a table with more columns gets patterns
@@ -35,6 +35,18 @@ class Part:
     alias: str = ""  # its name if the optional sheets beside it are left out
     is_upright: bool = False  # it was read with a row for each example
 
+    @property
+    def name(self) -> str:
+        return self.table.name
+
+    @property
+    def source(self) -> str:
+        return self.table.source
+
+    @property
+    def id_columns(self) -> list[str]:
+        return self.entry.id if isinstance(self.entry.id, list) else []
+
     def having(self, *roles: str | None) -> list[str]:
         """The columns with one of these roles. None finds those that have none yet."""
         return [column for column in self.table.columns if self.roles.get(column) in roles]
@@ -44,18 +56,15 @@ class Part:
 
     def find(self, names: Sequence[str]) -> list[str]:
         """The columns of these names, in any letter case, and perhaps after the table's name: rna:celltype."""
-        own = f"{folded(self.table.name).removesuffix('/obs')}:"
-        bare = [
-            name[len(own) :] if folded(name).startswith(own) and name not in self.table.position else name
-            for name in names
-        ]
-        return list(match_names(bare, self.table.columns).values())
+        prefix = re.compile(f"^{re.escape(self.name.removesuffix('/obs'))}:", re.IGNORECASE)
+        bare = [name if name in self.table.position else prefix.sub("", name) for name in names]
+        return list(match_names(bare, self.table.position).values())
 
-    def read_entry(self, strict: bool = True) -> None:
+    def read_entry(self) -> None:
         """A column's own line outranks the patterns, and an earlier pattern a later one. * alone comes last."""
         lines = self.entry.columns
         exact = match_names(lines, self.table.columns)
-        if strict and (unknown := [name for name in lines if name not in exact and not re.search(r"[*?]", name)]):
+        if unknown := [name for name in lines if name not in exact and not re.search(r"[*?]", name)]:
             raise ValueError(
                 f"The schema has the column {listed(unknown)} for {self.table.source}, whose columns are "
                 f"{listed(self.table.columns, 12)}. Correct or delete that line."
@@ -65,25 +74,38 @@ class Part:
             columns = [exact[name]] if name in exact else matching([name], self.table.columns)
             for settled, value in zip((self.roles, self.kinds, self.marks), lines[name]):
                 settled |= dict.fromkeys(columns, value) if value else {}
-        self.assign(self.find(self.entry.id) if isinstance(self.entry.id, list) else [], "id")
+        self.assign(set(self.find(self.id_columns)) - set(self.having("group")), "id")
 
     def write_entry(self) -> None:
-        """A line for each column, or in a wide table * for the commonest and a pattern for each common prefix."""
-        alike = defaultdict(list)
-        for name in self.table.columns:
-            if self.roles.get(name) != "id" or not self.entry.id:
-                alike[self.roles.get(name), self.kinds.get(name), self.marks.get(name)].append(name)
-        lines = {name: Column(*said) for said, names in alike.items() for name in names}
-        has_own_names = self.table.typed is not None and self.table.rows is not None
-        if lines and (len(lines) > _LISTED_IN_FULL or (len(alike) == 1 and not has_own_names)):
-            commonest = Column(*max(alike, key=lambda said: len(alike[said])))
-            rest = {name: column for name, column in lines.items() if column != commonest}
-            for prefix in dict.fromkeys(re.split(r"(?<=.)\d|(?<=[_.: -])", name)[0] for name in list(rest)[:200]):
-                covered = matching([f"{prefix}*"], lines) if prefix else []
-                if len(covered) > 5 and len({lines[name] for name in covered}) == 1:
-                    rest = {name: rest[name] for name in rest.keys() - set(covered)} | {f"{prefix}*": lines[covered[0]]}
-            lines = {name: rest[name] for name in sorted(rest, key=natural_order)} | {"*": commonest}
+        """A line for each column, or in a wide table * for the commonest line and a pattern for each common prefix."""
+        columns = [name for name in self.table.columns if self.roles[name] != "id" or not self.entry.id]
+        lines = {name: Column(self.roles[name], self.kinds.get(name), self.marks.get(name)) for name in columns}
+        counts = Counter(lines.values())
+        is_listed = len(lines) <= _LISTED_IN_FULL and self.table.rows is not None and not self.having("graph")
+        if lines and not is_listed and (len(counts) == 1 or len(lines) > _LISTED_IN_FULL):
+            commonest = counts.most_common(1)[0][0]
+            rest = {name: line for name, line in lines.items() if line != commonest}
+            prefixes = Counter(re.split(r"(?<=.)\d|(?<=[_.: -])", name)[0] for name in rest)
+            for prefix in (prefix for prefix, count in prefixes.most_common(20) if count > 5):
+                covered = set(matching([f"{prefix}*"], lines))
+                if len(said := {lines[name] for name in covered}) == 1:
+                    rest = {name: line for name, line in rest.items() if name not in covered} | {
+                        f"{prefix}*": said.pop()
+                    }
+            lines = rest | {"*": commonest}
         self.entry.columns = lines
+
+    def views(self) -> dict[str, list[str]]:
+        """The columns of each view that it gives: all its features, unless its entry cuts them by patterns."""
+        features = self.having("feature", *GRAPH_ROLES)
+        cuts = {self.name: features} if self.entry.views is None else {}
+        for name, patterns in (self.entry.views or {}).items():
+            chosen = {
+                *self.find(patterns),
+                *matching([each for each in patterns if "*" in each or "?" in each], features),
+            }
+            cuts[name] = [column for column in features if column in chosen]
+        return {name: columns for name, columns in cuts.items() if columns}
 
 
 def matching(patterns: Collection[str], names: Iterable[str]) -> list[str]:
@@ -96,7 +118,7 @@ def matching(patterns: Collection[str], names: Iterable[str]) -> list[str]:
 
 def called(parts: Iterable[Part], names: Sequence[str]) -> Part | None:
     """The part with the first of these names that any has. A file's ending may be given or not."""
-    by_name = {name: part for part in reversed(list(parts)) for name in (part.key, part.table.name)}
+    by_name = {name: part for part in reversed(list(parts)) for name in (part.key, part.name)}
     found = match_names([each for name in names for each in (name, stem_of(Path(name)))], by_name)
     return next((by_name[name] for name in found.values()), None)
 
@@ -162,7 +184,7 @@ def cut_ids(names: list[str], pattern: str | None) -> list[str]:
     )
 
 
-def widen(part: Part, entries: dict[str, FileSchema], notes: list[str]) -> list[Part]:
+def widen(part: Part, schema: Schema, notes: list[str]) -> list[Part]:
     """A part for each view of a long table. The part itself keeps the columns that have one value for each example."""
     table, long = part.table, part.entry.long
     assert isinstance(long, dict)
@@ -187,7 +209,7 @@ def widen(part: Part, entries: dict[str, FileSchema], notes: list[str]) -> list[
         cells = table.cells(rows, table.position[columns["value"]]).take(np.ma.masked_less(places.ravel(), 0))
         wide = FileTable.of_cells(view, source, [names[code] for code in own_names], cells.fill_null(""), table.decimal)
         wide = replace(wide, ids=[ids[code] for code in own_ids], folder=table.folder)
-        parts.append(Part(key := f"{part.key}/{view}", wide, entries.setdefault(key, FileSchema())))
+        parts.append(Part(key := f"{part.key}/{view}", wide, schema.entry(key)))
     constant, others = {}, [name for name in table.columns if name not in columns.values()]
     for name in others:
         cells = pd.Series(table.text(name))
@@ -219,7 +241,7 @@ def coded(table: FileTable, column: str) -> tuple[np.ndarray, list[str]]:
 def _column(part: Part, name: str | None, field: str) -> str | None:
     if name is not None and not (found := part.find([name])):
         columns = listed(part.table.columns, 12)
-        raise ValueError(f"The schema's `{field}` for {part.table.source} is {name!r}, and its columns are {columns}.")
+        raise ValueError(f"The schema's `{field}` for {part.source} is {name!r}, and its columns are {columns}.")
     return None if name is None else found[0]
 
 
@@ -229,6 +251,5 @@ def _leave_out(part: Part, names: list[str], is_skipped: Callable[[int], bool], 
         raise ValueError(f"`skip` and `id_pattern` leave no row of {table.source}, which has {listed(names, 3)}.")
     if skipped.any():
         shown = listed([names[row] or f"row {table.number_of(row)}" for row in np.flatnonzero(skipped).tolist()])
-        what = counted(int(skipped.sum()), "column" if part.entry.transposed and table.rows is None else "row")
-        notes.append(f"Left out {what} of {table.source} that hold no example: {shown}.")
+        notes.append(f"Left out {shown} of {table.source}, as no examples.")
         part.table = table.take(np.flatnonzero(~skipped))

@@ -17,7 +17,7 @@ MAX_CLASSES = 1_000
 SUBJECT = re.compile(
     r"(.*[ _.-])?(patient|pat|pt|u?subj(ect)?|participant|donor|person|individual|case|volunteer|animal|mouse|rat"
     r"|household|family|customer|client|user|student|employee)"
-    r"[ _.#-]*(id|no|nr|num|number|code|name|barcode)?\.?|pid|mrn|seqn",
+    r"[ _.#-]*(?P<number>id|no|nr|num|number|code|name|barcode)?\.?|pid|mrn|seqn",
     re.IGNORECASE,
 )
 _DESIGN = re.compile(
@@ -32,14 +32,14 @@ def infer_roles(parts: list[Part], schema: Schema, notes: list[str], guess: bool
     for option, roles in {"labels": TARGET_ROLES, "groups": ("group",), "covariates": ("covariate",)}.items():
         for part in parts if getattr(schema, option) is not None else []:  # an option replaces what the schema says
             part.roles = {name: role for name, role in part.roles.items() if role not in roles}
-    for name in schema.exclude or []:
+    for name in schema.named("exclude"):
         found = {part: matching([name], part.table.columns) or part.find([name]) for part in parts}
-        if not any(found.values()) and not called(parts, [name]) and name not in schema.files and guess:
+        if not any(found.values()) and (table := called(parts, [name])):
+            found = {table: table.table.columns}
+        if guess and not any(found.values()):
             raise ValueError(_not_found("exclude", [name], parts))
         for part, columns in found.items():
-            part.assign(
-                set(columns or part.table.columns * (called([part], [name]) is part)) - set(part.having("id")), "ignore"
-            )
+            part.assign(set(columns) - set(part.having("id")), "ignore")
     aside = _name_groups(tables, schema.groups[0], notes) if isinstance(schema.groups, list) else []
     for name in schema.named("covariates"):
         found = {part: part.find([name]) or matching([name], part.having(None, "feature")) for part in tables}
@@ -91,7 +91,8 @@ def _infer_groups(tables: list[Part], notes: list[str]) -> None:
     """A subject's id that repeats. Of several, the one whose groups hold those of the others."""
     found: dict[tuple[Part, str], int] = {}
     for part in tables:
-        columns = [name for name in part.having(None) if name in part.table.worded or SUBJECT.fullmatch(name)]
+        columns = part.having(None, "id" if len(part.id_columns) > 1 else None)
+        columns = [name for name in columns if name in part.table.worded or SUBJECT.fullmatch(name)]
         found |= {(part, name): size for name in columns[:200] if (size := _n_subjects(name, part.table.text(name)))}
     if found:
         part, name = min(found, key=lambda pair: (not SUBJECT.fullmatch(pair[1]), found[pair]))
@@ -102,7 +103,7 @@ def _infer_groups(tables: list[Part], notes: list[str]) -> None:
                 own.assign([other], "ignore")
             elif bool(SUBJECT.fullmatch(other)) == bool(SUBJECT.fullmatch(name)):
                 raise ValueError(
-                    f"Both {name!r} and {other!r} of {part.table.source} repeat as a subject's id does. Name the one "
+                    f"Both {name!r} and {other!r} of {part.source} repeat as a subject's id does. Name the one "
                     f"whose rows belong together, or false. {settle(groups=name)}"
                 )
         _assign(tables, [name], ["group"])
@@ -123,7 +124,7 @@ def _n_subjects(name: str, cells: list[str]) -> int:
         has_fractions = any(re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", value) for value in values)
         return len(values) * (
             not has_fractions
-            and (bool(match[3]) or len(values) >= (3 if are_codes and not any(map(is_number, values)) else 8))
+            and (bool(match["number"]) or len(values) >= (3 if are_codes and not any(map(is_number, values)) else 8))
         )
     prefixes = {re.sub(r"\d+$", "", value) for value in values}  # as in P001, P002
     is_serial = len(prefixes) == 1 and re.search(r"[^\W\d_]", min(prefixes)) and len(cells) <= 20 * len(values)
@@ -141,6 +142,7 @@ def _infer_labels(tables: list[Part], schema: Schema, notes: list[str], guess: b
     )
     if any(part.having(*TARGET_ROLES) for part in tables):
         return usual
+    usual = usual if usual and (usual.having(None) or not usual.having("ignore")) else None
     if schema.labels is False:
         for names in _usual_names(views, None):
             _assign(views, names, ["ignore"] * len(names))
@@ -184,7 +186,7 @@ def _labels_of_table(part: Part, task: str | None) -> None:
         part.assign(columns, "label")
     else:
         raise ValueError(
-            f"{part.table.source} needs one column of labels, and has {listed(columns)}. Name one with `labels`, or "
+            f"{part.source} needs one column of labels, and has {listed(columns)}. Name one with `labels`, or "
             "for survival the time and the event, as in [months,dead]. "
             f"{settle(labels=columns[0] if columns else False)}"
         )
@@ -247,7 +249,7 @@ def _unnamed_labels(tables: list[Part], views: list[Part], schema: Schema, notes
             and len(schema.files) > 1
             and not called([part], schema.named("views"))
         ):
-            found |= {folded(part.table.name): part.table.name} if _holds_names(part, ends[part]) else {}
+            found |= {folded(part.name): part.name} if _holds_names(part, ends[part]) else {}
     if len(found) == 1 and _OUTCOME.fullmatch(min(found)):
         _name_labels(tables, list(found.values()), schema.task)
     elif any(not _DESIGN.search(name) for name in found):
@@ -280,7 +282,7 @@ def _assign(tables: list[Part], names: list[str], roles: list[str]) -> bool:
     """In every table that has the columns, so that no copy stays among the features. Says whether any has."""
     found = {part: columns for part in tables if len(columns := part.find(names)) == len(names)}
     for part, columns in found.items():
-        part.roles |= {column: role for column, role in zip(columns, roles) if part.roles.get(column) != "id"}
+        part.roles |= {column: role for column, role in zip(columns, roles) if [column] != part.id_columns}
     return bool(found)
 
 
@@ -288,5 +290,5 @@ def _not_found(option: str, names: list[str], parts: list[Part]) -> str:
     columns = [column for part in parts for column in part.table.columns if part.roles.get(column) != "id"]
     return (
         f"`{option}` is {listed(names)}, which is no file, sheet or column. The tables are "
-        f"{listed([part.table.name for part in parts], 12)}, with the columns {listed(columns, 12)}."
+        f"{listed([part.name for part in parts], 12)}, with the columns {listed(columns, 12)}."
     )

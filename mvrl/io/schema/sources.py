@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from mvrl.core.names import folded, listed, natural_order
+from mvrl.core.names import folded, listed, match_names, natural_order
 from mvrl.data.kinds import PICTURE_SUFFIXES, are_pictures
 from mvrl.io.formats import files as formats
 from mvrl.io.formats.binary import read_arrays, read_parquet, read_sheets
@@ -13,14 +13,18 @@ from mvrl.io.formats.files import SUFFIXES, is_named, stem_of, suffix_of
 from mvrl.io.formats.single_cells import companions, is_tenx_hdf5, read_single_cells
 from mvrl.io.formats.table import FileTable
 from mvrl.io.formats.text import chunks
+from mvrl.io.schema.graphs import EDGE_ARRAYS, edge_index_table
 from mvrl.io.schema.layout import Hint, read_sheet, read_text
 from mvrl.io.schema.parts import Part
 from mvrl.io.schema.roles import LABEL_NAMES
-from mvrl.io.schema.spec import FileSchema, Schema
+from mvrl.io.schema.spec import TARGET_ROLES, Schema
 from mvrl.io.schema.values import located
 from mvrl.io.schema.variables import label_names, read_variables, vector_table
 
 SCHEMA_FILE = "schema.yaml"
+_NAMING_FILES = ("labels", "groups", "covariates", "graphs")
+
+Hints = Callable[[str], Hint | None]
 
 
 @dataclass
@@ -41,29 +45,54 @@ class Folder:
         """The file that an option or a key names, wherever it lies."""
         if len(self.files) > 1 and (named := [file for file in self.files if is_named(file, [name])]):
             return named[0]
-        file = next(
-            (file for file in (self.path / name, Path(name)) if suffix_of(file) in SUFFIXES and file.is_file()),
-            None,
-        )
-        known = next((other for other in self.files if file and file.samefile(other)), None)
-        self.files += [file] if file and not known else []
-        return known or file
+        for file in (self.path / name, Path(name)):
+            if suffix_of(file) in SUFFIXES and file.is_file():
+                self.files += [] if any(map(file.samefile, self.files)) else [file]
+                return next(filter(file.samefile, self.files))
+        return None
 
 
-def find_files(path: Path, named: Collection[str]) -> Folder:
-    """The files at a path. A .txt file that is `named` counts, whatever it holds."""
+def find_files(path: Path, schema: Schema, expected: list[str]) -> Folder:
+    """The files at a path and those that the schema names. An option that names a file comes to name its table."""
+    described = [key for key in schema.files if not schema.ignores(key)]
+    folder = _list_files(path, [*schema.named("views", *_NAMING_FILES), *described, *expected])
+    for key in described:
+        files = [Path(key), *Path(key).parents[:-1]]  # a sheet or a variable follows its file's name
+        file = next((file for file in files if (folder.path / file).is_file()), None)
+        if not (file or expected or key in ("pictures", *folder.albums)):
+            raise ValueError(f"The schema describes {key}, which is not in {folder.path}. Correct or delete its lines.")
+        if file and (file.is_absolute() or ".." in key or schema.files[key].having(*TARGET_ROLES, "group")):
+            folder.add(str(file))
+    found = {name: folder.add(name) for name in schema.named(*_NAMING_FILES)}
+    for option in filter(schema.named, _NAMING_FILES):
+        setattr(schema, option, [stem_of(file) if (file := found[name]) else name for name in schema.named(option)])
+    # Files that are not wanted need not even be readable.
+    views, files = schema.named("views"), folder.files + folder.texts
+    are_files = all(any(is_named(file, [name]) for file in files) for name in views)
+    is_complete = are_files and schema.labels and all(found.values())
+    for file in files:
+        is_wanted = not (views and is_complete) or is_named(file, views) or file in found.values()
+        if not is_wanted or is_named(file, schema.named("exclude")):
+            schema.ignore(folder.key(file))
+    schema.exclude = [name for name in schema.named("exclude") if not any(is_named(file, [name]) for file in files)]
+    return folder
+
+
+def _list_files(path: Path, named: Collection[str]) -> Folder:
+    """A .txt file that is `named` counts, whatever it holds."""
     if not path.exists():
         raise ValueError(f"There is no file or folder {path}.")
     if not path.is_dir():
         if suffix_of(path) not in SUFFIXES:
             raise ValueError(f"{path} is of no kind that mvrl reads: {', '.join(SUFFIXES)}.")
         return Folder(path.parent, [path])
-    visible = [
-        entry for entry in path.iterdir() if not entry.name.startswith((".", "~$")) and entry.name != SCHEMA_FILE
-    ]
+    visible = [entry for entry in path.iterdir() if not entry.name.startswith((".", "~$", SCHEMA_FILE))]
     visible.sort(key=lambda entry: natural_order(f"{stem_of(entry)} {suffix_of(entry)}"))
     folders = [entry for entry in visible if entry.is_dir() and os.access(entry, os.R_OK | os.X_OK)]
-    found = Folder(path, [], albums={folder.name: folder for folder in folders if _pictures_in(folder)})
+    albums = {
+        "pictures" if folder is path else folder.name: folder for folder in [*folders, path] if _pictures_in(folder)
+    }
+    found = Folder(path, [], albums=albums)
     matrices = [file for folder in [path, *folders] for file in sorted(folder.glob("*matrix.mtx*")) if companions(file)]
     taken = {*_pictures_in(path), *(part for matrix in matrices for part in [matrix, *companions(matrix)])}
     for file in (entry for entry in visible if entry.is_file() and entry not in taken):
@@ -76,87 +105,44 @@ def find_files(path: Path, named: Collection[str]) -> Folder:
     # Cell Ranger writes each matrix both as a folder and as an .h5 file, and both with and without empty droplets.
     stems = {stem_of(file) for file in found.files if suffix_of(file) == ".h5"}
     found.files += [matrix for matrix in matrices if stem_of(matrix) not in stems]
-    raw = {
-        stem_of(file).replace("filtered_feature_bc", "raw_feature_bc")
-        for file in found.files
-        if "filtered_feature_bc" in stem_of(file)
-    }
-    for file in [file for file in found.files if stem_of(file) in raw and not is_named(file, named)]:
-        found.files.remove(file)
-        found.unused.append(file if suffix_of(file) == ".h5" else file.parent)
-    found.albums |= {"pictures": path} if _pictures_in(path) else {}
+    stems = set(map(stem_of, found.files))
+    for file in [file for file in found.files if "raw_feature_bc" in stem_of(file) and not is_named(file, named)]:
+        if stem_of(file).replace("raw_feature_bc", "filtered_feature_bc") in stems:
+            found.files.remove(file)
+            found.unused.append(file if suffix_of(file) == ".h5" else file.parent)
     if not (found.files or found.texts or found.albums):
         raise ValueError(f"{path} holds no data file ({', '.join(SUFFIXES)}). Name .txt files in `views`.")
     return found
 
 
-def read_parts(
-    folder: Folder, schema: Schema, hint_for: Callable[[str], Hint | None], widths: dict[str, int], notes: list[str]
-) -> list[Part]:
-    """Every part of every file that the schema does not ignore. A part is `optional` if it may be no data at all."""
-    files = [
-        file for file in folder.files + folder.texts if not schema.files.get(folder.key(file), FileSchema()).is_ignored
-    ]
-    aside = [
-        file
-        for file in files
-        if is_named(file, [*LABEL_NAMES, *schema.named("labels", "groups", "covariates")]) and len(files) > 1
-    ]
-    parts, is_alone = [], len([file for file in files if file not in aside and file not in folder.texts]) <= 1
+def read_parts(folder: Folder, schema: Schema, hint_for: Hints, widths: dict[str, int], notes: list[str]) -> list[Part]:
+    """Every part of every file that the schema does not ignore. `widths` are those of a fitted model's views."""
+    files = [file for file in folder.files + folder.texts if not schema.ignores(folder.key(file))]
+    parts = list[Part]()
     for file in files:
-        key, suffix, name = folder.key(file), suffix_of(file), stem_of(file)
-        found: dict[str, FileTable] = {}
-        if suffix in formats.SINGLE_CELL_SUFFIXES:
-            wanted = [
-                *schema.named("views", "graphs"),
-                *widths,
-                *(
-                    own[len(key) + 1 :]
-                    for own, entry in schema.files.items()
-                    if own.startswith(f"{key}/") and not entry.is_ignored
-                ),
-            ]
-            found = {
-                key if table.name == name else f"{key}/{table.name}": table
-                for table in read_single_cells(file, wanted, notes)
-            }
-        elif suffix in formats.WORKBOOK_SUFFIXES:
+        key, suffix = folder.key(file), suffix_of(file)
+        if suffix in formats.WORKBOOK_SUFFIXES:
             parts += _sheets(file, key, schema, hint_for)
-        elif suffix == ".parquet":
-            found = {key: read_parquet(file)}
-        elif suffix in formats.TEXT_SUFFIXES:
+        elif suffix in formats.ARRAY_SUFFIXES:
+            parts += _arrays(
+                file, key, [other for other in files if other not in (file, *folder.texts)], schema, widths, notes
+            )
+        elif suffix in formats.SINGLE_CELL_SUFFIXES:
+            described = [own.removeprefix(f"{key}/") for own in schema.files if not schema.ignores(own)]
+            tables = read_single_cells(file, [*schema.named("views", "graphs"), *widths, *described], notes)
+            parts += [Part(own := f"{key}/{table.name}", table, schema.entry(own)) for table in tables]
+        else:
             try:
-                found = {key: read_text(file, key, schema.files.setdefault(key, FileSchema()), notes, hint_for(name))}
+                parts.append(_table(file, key, schema, hint_for, notes))
+                parts[-1].optional = file in folder.texts
             except ValueError as error:
                 if file not in folder.texts:
                     raise
                 notes.append(f"Left out {file.name}, which is no table: {error}")
-        elif len(arrays := read_arrays(file)) == 1 and not (
-            file not in aside and arrays.keys() <= widths.keys() - {name}
-        ):
-            found = {key: _array_table(file, arrays.popitem()[1], file in aside, schema)}
-        elif is_alone and file not in aside:
-            has_labels = any(is_named(other, [*LABEL_NAMES, *schema.named("labels")]) for other in aside)
-            parts += read_variables(file, key, arrays, schema, not has_labels, widths, notes)
-        else:
-            raise ValueError(
-                f"{file} holds {len(arrays)} arrays, and a file in a folder is one view. If it is a whole data set, "
-                "give the file itself as the path."
-            )
-        for own, table in found.items():
-            if not len(table) and file not in folder.texts:
-                raise ValueError(f"{file} has no rows of data.")
-            parts.append(
-                Part(
-                    own,
-                    replace(table, folder=file.parent),
-                    schema.files.setdefault(own, FileSchema()),
-                    optional=file in folder.texts,
-                )
-            )
+                schema.ignore(key)
     for name, album in folder.albums.items():
         pictures = _pictures_in(album.resolve())
-        if not _are_listed(set(map(str, pictures)), parts) and not schema.files.get(name, FileSchema()).is_ignored:
+        if not _are_listed(set(map(str, pictures)), parts) and not schema.ignores(name):
             parts.append(_album(name, str(album), list(map(str, pictures)), [file.stem for file in pictures], schema))
     if folder.unused:
         notes.insert(0, f"Left out the files {listed([file.name for file in folder.unused])}.")
@@ -175,42 +161,65 @@ def pictures_of_ids(parts: list[Part], schema: Schema) -> list[Part]:
     return []
 
 
-def _sheets(file: Path, key: str, schema: Schema, hint_for: Callable[[str], Hint | None]) -> list[Part]:
+def _table(file: Path, key: str, schema: Schema, hint_for: Hints, notes: list[str]) -> Part:
+    entry, is_text = schema.entry(key), suffix_of(file) in formats.TEXT_SUFFIXES
+    table = read_text(file, key, entry, notes, hint_for(stem_of(file))) if is_text else read_parquet(file)
+    if not len(table):
+        raise ValueError(f"{file} has no rows of data.")
+    return Part(key, replace(table, folder=file.parent), entry)
+
+
+def _sheets(file: Path, key: str, schema: Schema, hint_for: Hints) -> list[Part]:
     parts = []
     for name, sheet in read_sheets(file).items():
-        is_listed = f"{key}/{name}" in schema.files
-        if (
-            (sheet.is_visible or is_listed)
-            and sheet.rows
-            and not (entry := schema.files.setdefault(f"{key}/{name}", FileSchema())).is_ignored
-        ):
-            table = read_sheet(name, f"{file}, sheet {name!r}", sheet.rows, entry, hint_for(name))
-            parts.append(Part(f"{key}/{name}", replace(table, folder=file.parent), entry, optional=not is_listed))
+        is_described = (own := f"{key}/{name}") in schema.files
+        if excluded := match_names(schema.named("exclude"), [name]):
+            schema.ignore(own)
+            schema.exclude = [each for each in schema.named("exclude") if each not in excluded]
+        if (sheet.is_visible or is_described) and sheet.rows and not schema.ignores(own):
+            table = read_sheet(name, f"{file}, sheet {name!r}", sheet.rows, schema.entry(own), hint_for(name))
+            parts.append(Part(own, replace(table, folder=file.parent), schema.entry(own), optional=not is_described))
     if not (longest := max((len(part.table) for part in parts), default=0)):
         raise ValueError(f"{file} has no rows of data.")
     for part in parts:  # only a short sheet without ids may be a remark
-        has_ids = not {"", "id"}.isdisjoint(map(folded, part.table.columns)) or folded(part.table.name) in LABEL_NAMES
+        has_ids = bool(part.find(["", "id"])) or folded(part.name) in LABEL_NAMES
         part.optional &= not len(part.table) or (2 * len(part.table) < longest and not has_ids)
-    if (
-        len(sure := [part for part in parts if not part.optional]) == 1
-    ):  # the only sheet of data goes by its file's name
-        sure[0].alias = stem_of(file)
+        part.alias = stem_of(file)
     return parts
 
 
-def _array_table(file: Path, array: object, holds_labels: bool, schema: Schema) -> FileTable:
-    may_be_view = (
-        is_named(file, LABEL_NAMES[2:]) and label_names(array, fractions=bool(schema.task)) is None
-    )  # y.npy may be the second view
-    if holds_labels and not may_be_view:
-        return vector_table(stem_of(file), str(file), array, schema.has_values)
-    return FileTable.of_matrix(stem_of(file), str(file), array)
+def _arrays(
+    file: Path, key: str, others: list[Path], schema: Schema, widths: dict[str, int], notes: list[str]
+) -> list[Part]:
+    """A file of arrays is one view, labels or a graph. Beside no other view, it may be a whole data set."""
+    arrays, name = read_arrays(file), stem_of(file)
+    targets = [*LABEL_NAMES, *schema.named("labels", "groups", "covariates")]
+    holds_labels = bool(others) and (is_named(file, targets) or bool(schema.entry(key).having(*TARGET_ROLES, "group")))
+    if "edge_index" in arrays and arrays.keys() <= set(EDGE_ARRAYS):
+        return [Part(key, edge_index_table(name, str(file), arrays), schema.entry(key))]
+    if len(arrays) == 1 and (holds_labels or min(arrays) == name or min(arrays) not in widths):
+        (array,) = arrays.values()
+        is_view = not holds_labels or (name == "y" and label_names(array, fractions=bool(schema.task)) is None)
+        table = (
+            FileTable.of_matrix(name, str(file), array)
+            if is_view
+            else vector_table(name, str(file), array, schema.has_values)
+        )
+        return [Part(key, table, schema.entry(key))]
+    if holds_labels or not all(is_named(other, targets) for other in others):
+        raise ValueError(
+            f"{file} holds {len(arrays)} arrays, and a file in a folder is one view. "
+            "If it is a whole data set, give the file itself as the path."
+        )
+    schema.files.pop(key, None)
+    has_labels = any(is_named(other, [*LABEL_NAMES, *schema.named("labels")]) for other in others)
+    return read_variables(file, key, arrays, schema, not has_labels, widths, notes)
 
 
 def _album(name: str, source: str, paths: list[str], ids: list[str], schema: Schema) -> Part:
     is_wanted = name in schema.files or name in schema.named("views")
     table = replace(FileTable.of_text(name, source, {"picture": paths}), ids=ids)
-    return Part(name, table, schema.files.setdefault(name, FileSchema()), optional=not is_wanted)
+    return Part(name, table, schema.entry(name), optional=not is_wanted)
 
 
 def _pictures_in(folder: Path) -> list[Path]:

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path, PurePath
@@ -44,6 +44,7 @@ _COMMENTS = {
     "feature_names": "the column that names the features",
     "id": "false joins rows by position",
     "id_pattern": "the id is the part in brackets",
+    "directed": "false makes each edge go both ways",
     "join": "its ids are this column of another table",
 }
 
@@ -84,6 +85,7 @@ class FileSchema:
     id: list[str] | bool | None = None
     id_pattern: str | None = None
     join: str | None = None
+    directed: bool | None = None
     views: dict[str, list[str]] | None = None
     columns: dict[str, Column] = field(default_factory=dict)
 
@@ -91,6 +93,10 @@ class FileSchema:
     def parse(cls, given: Any) -> Self:
         """A bare role, as in `notes.txt: ignore`, is that of all its columns."""
         return cls(**_parsed({"columns": {"*": given}} if isinstance(given, str) and given else given or {}, cls))
+
+    def having(self, *roles: str) -> list[str]:
+        """The names and patterns of columns that have these roles, in the order of the roles."""
+        return [name for role in roles for name, column in self.columns.items() if column.role == role]
 
     @property
     def is_ignored(self) -> bool:
@@ -145,24 +151,33 @@ class Schema:
         values = [getattr(self, option) for option in options]
         return [name for value in values if isinstance(value, list | dict) for name in value]
 
+    def entry(self, key: str) -> FileSchema:
+        return self.files.setdefault(key, FileSchema())
+
+    def ignore(self, key: str) -> None:
+        self.files[key] = FileSchema(columns={"*": Column("ignore")})
+
+    def ignores(self, key: str) -> bool:
+        return key in self.files and self.files[key].is_ignored
+
     def plain(self) -> dict[str, Any]:
         return _plain(self)
 
-    def portable(self) -> dict[str, Any]:
+    def portable(self, ids: Collection[str]) -> dict[str, Any]:
         """What a model keeps to read new files by: no id, no cell of a row and no path. It knows its own features."""
-        plain = {key: value for key, value in self.plain().items() if not key.endswith(("_encoder", "views"))}
-        plain["files"] = {}
+        kept = replace(self, views=None, text_encoder=None, image_encoder=None, files={})
         for key, entry in self.files.items():
-            kept = _plain(replace(entry, views=None, columns={}, skip=None))
-            # A row that is skipped by its full name may be a person. A column that describes genes has no digit.
+            # A row that is skipped by its full name may be a person's. A column that describes genes has no digit.
             skip = [
-                name for name in entry.skip or [] if "*" in name or (entry.transposed and not re.search(r"\d", name))
+                each
+                for each in entry.skip or []
+                if "*" in each or (entry.transposed and not any(map(str.isdigit, each)))
             ]
-            columns = {name: str(column) for name, column in entry.columns.items() if column.role != "feature"}
+            columns = {name: each for name, each in entry.columns.items() if each.role != "feature" and name not in ids}
             name = PurePath(key).name if PurePath(key).is_absolute() or ".." in key else key
             if not entry.is_ignored:
-                plain["files"][name] = kept | {"skip": skip or None, "columns": columns}
-        return plain
+                kept.files[name] = replace(entry, skip=skip or None, views=None, columns=columns)
+        return kept.plain()
 
     def __str__(self) -> str:
         return _PREAMBLE + _as_yaml(self.plain(), comments=True)
@@ -195,7 +210,7 @@ def _parsed(given: Any, cls: type) -> dict[str, Any]:
         if name not in known:
             close = "".join(f" Did you mean {match}?" for match in difflib.get_close_matches(name, known, 1))
             raise ValueError(f"there is no field {name!r}.{close} The fields are {listed(known, 20)}.")
-        is_open = value is None or (isinstance(value, str) and value in ("null", "~", "" if name != "id" else "~"))
+        is_open = value is None or (isinstance(value, str) and value in ("null", "" if name != "id" else None))
         if not is_open and (value := _field(name, value, cls is Schema)) is not None:
             parsed[name] = value
     return parsed
@@ -243,8 +258,8 @@ def _field(name: str, value: Any, is_option: bool) -> Any:
             )
         case "views" if isinstance(value, Mapping) or not is_option:
             return {key: _names(patterns) for key, patterns in _mapping(value).items()} or None
-        case "transposed" if not is_option:
-            check_choice("A file's `transposed`", value if flag is None else flag, (True, False))
+        case "transposed" | "directed" if not is_option:
+            check_choice(name, value if flag is None else flag, (True, False))
             return flag
         case "transposed":
             return (_names(value) or False) if flag is None else flag

@@ -88,7 +88,7 @@ def raw_values(part: Part, columns: list[str], schema: Schema) -> Any:
 
 def raw_view(part: Part, columns: list[str], schema: Schema) -> RawView:
     kinds = {name: part.kinds[name] for name in columns if part.kinds.get(name, "number") != "number"}
-    return RawView.of(raw_values(part, columns, schema), columns, kinds, name=part.table.source)
+    return RawView.of(raw_values(part, columns, schema), columns, kinds, name=part.source)
 
 
 def located(cells: list[str], folder: Path) -> list[str]:
@@ -124,7 +124,7 @@ def target(places: Places, ids: list[str], schema: Schema) -> tuple[np.ndarray, 
         return task.unlabelled(len(ids)), []
     if bool(labels) == bool(times) or bool(times) != bool(events) or task.n_target_columns != 1 + bool(times):
         raise ValueError(
-            f"The labels are {listed(first.having('label', 'time', 'event'))} of {first.table.source}, which does not "
+            f"The labels are {listed(first.having('label', 'time', 'event'))} of {first.source}, which does not "
             f"suit task={task.name}. Survival takes two columns, time and event, and the other tasks one. Name them "
             "with `labels`."
         )
@@ -134,7 +134,7 @@ def target(places: Places, ids: list[str], schema: Schema) -> tuple[np.ndarray, 
         names = _merged({part: _classes_of(part, schema) for part in labels}, places, ids, "labels", same)
         if len(classes := sorted(set(names) - {""}, key=natural_order)) > MAX_CLASSES:
             raise ValueError(
-                f"{first.table.source} has {len(classes):,} different labels ({listed(classes, 3)}), and the limit is "
+                f"{first.source} has {len(classes):,} different labels ({listed(classes, 3)}), and the limit is "
                 f"{MAX_CLASSES:,} classes. Merge some, or name another column with `labels`. If they are values: "
                 f"{settle(task='regression')}"
             )
@@ -151,7 +151,7 @@ def target(places: Places, ids: list[str], schema: Schema) -> tuple[np.ndarray, 
     try:
         return task.encode(np.array(columns).T, np.ones(len(ids), bool))[0], []
     except ValueError as error:
-        raise ValueError(f"{first.table.source}: {error}") from None
+        raise ValueError(f"{first.source}: {error}") from None
 
 
 def groups(places: Places, ids: list[str]) -> np.ndarray | None:
@@ -196,9 +196,7 @@ def _classes_of(part: Part, schema: Schema) -> list[str]:
 
 def _target_numbers(part: Part, role: str, schema: Schema) -> np.ndarray:
     if len(columns := part.having(role)) > 1:
-        raise ValueError(
-            f"The schema gives {listed(columns)} of {part.table.source} the role {role}. One column has it."
-        )
+        raise ValueError(f"The schema gives {listed(columns)} of {part.source} the role {role}. One column has it.")
     cells = label_cells(part, columns[0], schema)
     if role != "event":
         return _numbers(part, columns[0], cells, "unlabelled", schema)
@@ -228,8 +226,7 @@ def _merged(
         for row, cell in zip(places[part].tolist(), map(usual.__getitem__, column)):
             if cell and merged[row] not in ("", cell):
                 raise ValueError(
-                    f"{part.table.source} {verb} id {ids[row]!r} {cell!r}, and another table {merged[row]!r}. Correct "
-                    "one."
+                    f"{part.source} {verb} id {ids[row]!r} {cell!r}, and another table {merged[row]!r}. Correct one."
                 )
             merged[row] = cell or merged[row]
     return merged

@@ -13,9 +13,10 @@ from mvrl.core.matrices import dense
 from mvrl.core.names import as_text, folded, listed, match_names
 from mvrl.data.views import blank_rows, present_rows
 from mvrl.io.formats.table import FileTable
+from mvrl.io.schema.graphs import EDGE_ARRAYS, edge_index_table
 from mvrl.io.schema.parts import Part
 from mvrl.io.schema.roles import MAX_CLASSES, are_classes
-from mvrl.io.schema.spec import Column, FileSchema, Schema, settle
+from mvrl.io.schema.spec import TARGET_ROLES, Column, FileSchema, Schema, settle
 from mvrl.tasks import task_named
 from mvrl.tasks.survival import COLUMNS
 
@@ -27,31 +28,33 @@ def read_variables(
     path: Path, key: str, arrays: Arrays, schema: Schema, find_labels: bool, widths: dict[str, int], notes: list[str]
 ) -> list[Part]:
     """A whole data set from one file. A model's `widths` tell rows from columns in new files."""
+    edges = {name: arrays.pop(name) for name in EDGE_ARRAYS if name in arrays} if "edge_index" in arrays else {}
     arrays = _stack_flag_cells(arrays)
     entries = {name: schema.files[f"{key}/{name}"] for name in arrays if f"{key}/{name}" in schema.files}
     roles = {name: entry.columns.get("*", Column()).role or "feature" for name, entry in entries.items()}
-    if "feature" not in roles.values() or schema.labels or schema.groups or schema.covariates or schema.views:
-        entries = _infer_entries(path, arrays, roles, schema, find_labels, widths, notes)
+    if {"feature", "graph"}.isdisjoint(roles.values()) or schema.named("labels", "groups", "covariates", "exclude"):
+        roles = _named_roles(path, arrays, roles, schema, find_labels)
+        is_open = find_labels and schema.labels is None and set(TARGET_ROLES).isdisjoint(roles.values())
+        roles, turned = _infer_roles(path, arrays, roles, is_open, schema, widths, notes)
+        entries = {name: FileSchema(transposed=turned.get(name), columns={"*": Column(roles[name])}) for name in roles}
         schema.files |= {f"{key}/{name}": entry for name, entry in entries.items()}
-    parts, ids = dict[str, list[Part]](), None
-    for name, entry in entries.items():
-        role, source = entry.columns.get("*", Column()).role or "feature", f"{path}, variable {name!r}"
-        if role == "id":
-            ids = [as_text(value).strip() for value in arrays[name].tolist()]
-        elif role in ("label", "time", "event", "group", "covariate"):
-            table = vector_table(name, source, arrays[name], role != "label" or schema.has_values)
-            parts.setdefault("other", []).append(Part(f"{key}/{name}", table, entry))
-        elif role != "ignore":
-            table = FileTable.of_matrix(name, source, arrays[name].T if entry.transposed else arrays[name])
-            parts.setdefault(role, []).append(Part(f"{key}/{name}", table, entry))
-    for role in parts.keys() & {"present", "absent"}:
-        mask = parts.pop(role)[0].table
-        for part, flags in zip(parts["feature"], dense(mask.values).T):
-            part.table = replace(part.table, values=blank_rows(part.table.values, flags == (role == "absent")))
-        notes.append(f"Read {mask.name!r} as the mask of missing views. If it is a view, list it in `views`.")
-    for part in (found := [part for own in parts.values() for part in own]):
-        part.table, part.is_upright = replace(part.table, ids=ids if len(part.table) == len(ids or []) else None), True
-    return found
+    tables = {}
+    for name, role in roles.items():
+        source, array = f"{path}, variable {name!r}", arrays[name].T if entries[name].transposed else arrays[name]
+        if role in (*TARGET_ROLES, "group", "covariate"):
+            tables[name] = vector_table(name, source, array, role != "label" or schema.has_values)
+        elif role in ("feature", "graph"):
+            tables[name] = FileTable.of_matrix(name, source, array)
+    for name in (name for name, role in roles.items() if role in ("present", "absent")):
+        mask = dense(arrays[name] if entries[name].transposed else arrays[name].T) == (roles[name] == "absent")
+        for view, lacking in zip([view for view in tables if roles[view] == "feature"], mask):
+            tables[view] = replace(tables[view], values=blank_rows(tables[view].values, lacking))
+        notes.append(f"Read {name!r} as the mask of missing views. If it is a view, list it in `views`.")
+    ids = [as_text(value).strip() for name in roles if roles[name] == "id" for value in arrays[name].tolist()]
+    tables = {name: replace(table, ids=ids) if len(table) == len(ids) else table for name, table in tables.items()}
+    if edges and not schema.ignores(f"{key}/edge_index"):
+        tables["edge_index"] = edge_index_table("edge_index", str(path), edges)
+    return [Part(f"{key}/{name}", tables[name], schema.entry(f"{key}/{name}"), is_upright=True) for name in tables]
 
 
 def vector_table(name: str, source: str, array: Any, are_values: bool) -> FileTable:
@@ -82,131 +85,20 @@ def label_names(array: Any, are_values: bool = False, fractions: bool = False) -
     return ["" if value == unlabelled else as_text(value) for value in values.tolist()]
 
 
-def _infer_entries(
-    path: Path,
-    arrays: Arrays,
-    given: dict[str, str],
-    schema: Schema,
-    find_labels: bool,
-    widths: dict[str, int],
-    notes: list[str],
-) -> dict[str, FileSchema]:
-    """The options that name variables are used up here."""
-    if isinstance(schema.views, dict):
-        raise ValueError(f"{path} has no column names for patterns. Give `views` as a list of variables.")
-    roles = _named_roles(
-        path,
-        arrays,
-        {name: role for name, role in given.items() if role != "feature" or not schema.views},
-        schema,
-        find_labels,
-    )
-    chosen = (
-        list(match_names(widths, arrays).values())
-        if widths
-        else [item for name in schema.views or [] for item in _items(path, arrays, name)]
-    )
-    chosen = chosen or [name for name, role in roles.items() if role == "feature"]
-    rest = {name: array for name, array in arrays.items() if name not in roles and name not in chosen}
-    candidates = _label_candidates(rest)
-    pool = chosen or [name for name in rest if _is_matrix(rest[name]) and name not in candidates and not widths]
-    if not pool:
-        raise ValueError(
-            f"{path} holds no view{f' of the model, {listed(list(widths))}' * bool(widths)}. Its variables are "
-            f"{listed(list(arrays))}."
-        )
-    targets = {
-        name: label_names(arrays[name], fractions=True) or []
-        for name, role in roles.items()
-        if role in ("label", "time")
-    }
-    is_open = find_labels and not targets and schema.labels is None
-    for name in (name for name in pool if arrays[name].shape == (widths.get(name),) != (1,)):
-        arrays[name] = arrays[name][None]  # MATLAB's single row, squeezed by the reader
-    n_rows = _count_examples(
-        path, {name: arrays[name] for name in pool}, targets or candidates, widths, is_open or bool(targets)
-    )
-    fitting = _distinct({name: cells for name, cells in candidates.items() if len(cells) == n_rows}, arrays)
-    if is_open and len(fitting) > 1:
-        raise ValueError(
-            f"In {path} any of {listed(list(fitting))} could be the labels. Name one with `labels`. "
-            f"{settle(labels=fitting[0])}"
-        )
-    roles |= dict.fromkeys(fitting if is_open else [], "label")
-    if misfits := [name for name in chosen if n_rows not in arrays[name].shape]:
-        raise ValueError(f"In {path}, {listed(misfits)} of `views` should have {n_rows} examples, as the others do.")
-    views = chosen or _choose_views(path, arrays, pool, n_rows)
-    oblong = [arrays[name].shape for name in views if len(set(arrays[name].shape)) == 2]
-    turn_squares = bool(oblong) and all(shape[0] != n_rows for shape in oblong)  # they are stored as the others are
-
-    def is_turned(name: str) -> bool:
-        return arrays[name].ndim == 2 and (
-            arrays[name].shape[0] != n_rows or (turn_squares and arrays[name].shape[1] == n_rows)
-        )
-
-    others = [
-        name
-        for name in rest
-        if name not in {*views, *candidates}
-        and _is_matrix(arrays[name])
-        and not any(_equal(arrays[name], arrays[view]) for view in views)
-    ]
-    masks = {
-        name: flags
-        for name in rest
-        if name not in {*views, *fitting}
-        and _is_matrix(rest[name])
-        and (flags := _upright(rest[name], n_rows)).shape == (n_rows, len(views))
-        and _is_flags(flags)
-    }
-    roles |= (
-        _mask_role(
-            [
-                FileTable.of_matrix(
-                    "", f"{path}, variable {name!r}", arrays[name].T if is_turned(name) else arrays[name]
-                ).values
-                for name in views
-            ],
-            masks,
-            notes,
-        )
-        if masks
-        else {}
-    )
-    roles |= {name: "id" for name in rest if folded(name) in ("id", "ids") and rest[name].shape == (n_rows,)}
-    if unused := [name for name in others if name not in roles]:
-        notes.append(f"Left out the variables {listed(unused)}. `views` lists the ones to use.")
-    if len(set(oblong)) == 1 < len(views) and not (fitting or targets or widths) and path.suffix.lower() == ".mat":
-        notes.append(f"Took the file to hold {n_rows:,} examples. With no labels, the shapes allow both ways.")
-    schema.views = None if widths else views
-    roles = dict.fromkeys(views, "feature") | {name: role for name, role in roles.items() if role != "feature"}
-    return {
-        name: FileSchema(
-            transposed=is_turned(name) if role in ("feature", "present", "absent") else None,
-            columns={"*": Column(role)},
-        )
-        for name, role in roles.items()
-    }
-
-
 def _named_roles(
     path: Path, arrays: Arrays, roles: dict[str, str], schema: Schema, find_labels: bool
 ) -> dict[str, str]:
-    """Classes are found by their content. Values and times look like features, and need their usual names."""
+    """The options that name variables are used up here. Values and times look like features, and need their names."""
     names = schema.named("labels") if find_labels else []
     if names:
-        roles, schema.labels = {name: role for name, role in roles.items() if role not in ("label", *COLUMNS)}, None
-    elif find_labels and schema.labels is None and {"label", "time"}.isdisjoint(roles.values()):
+        roles, schema.labels = {name: role for name, role in roles.items() if role not in TARGET_ROLES}, None
+    elif find_labels and schema.labels is None and set(TARGET_ROLES).isdisjoint(roles.values()):
         vectors = [
             name for name, array in arrays.items() if not _is_matrix(array) and name not in schema.named("views")
         ]
         usual = match_names(("y", "target", "labels", "label"), vectors).values()
-        names = [
-            name for name in usual if schema.has_values or (not schema.task and label_names(arrays[name]) is None)
-        ][:1]
-        if len(pair := match_names(COLUMNS, vectors)) == 2 and (
-            not schema.task or task_named(schema.task).n_target_columns == 2
-        ):
+        names = [name for name in usual if schema.has_values or (not schema.task and not label_names(arrays[name]))][:1]
+        if len(pair := match_names(COLUMNS, vectors)) == 2 == task_named(schema.task or "survival").n_target_columns:
             names = list(pair.values())
     roles |= zip([_items(path, arrays, name)[0] for name in names], COLUMNS if len(names) == 2 else ["label"])
     for option, role in {"groups": "group", "covariates": "covariate", "exclude": "ignore"}.items():
@@ -214,6 +106,67 @@ def _named_roles(
             roles |= dict.fromkeys(found.values(), role)
             setattr(schema, option, [name for name in schema.named(option) if name not in found] or None)
     return roles
+
+
+def _infer_roles(
+    path: Path,
+    arrays: Arrays,
+    roles: dict[str, str],
+    is_open: bool,
+    schema: Schema,
+    widths: dict[str, int],
+    notes: list[str],
+) -> tuple[dict[str, str], dict[str, bool]]:
+    """Each variable's role, and for each matrix whether it is transposed. Classes are found by their content."""
+    if isinstance(schema.views, dict):
+        raise ValueError(f"{path} has no column names for patterns. Give `views` as a list of variables.")
+    asked = [item for name in schema.named("views") if name != "edge_index" for item in _items(path, arrays, name)]
+    views = [*match_names(widths, arrays).values(), *asked] or [name for name in roles if roles[name] == "feature"]
+    rest = {name: array for name, array in arrays.items() if name not in roles and name not in views}
+    candidates = _label_candidates(rest)
+    if not (pool := views or [name for name in rest if _is_matrix(rest[name]) and name not in candidates]):
+        raise ValueError(f"{path} holds no view. Its variables are {listed(list(arrays))}.")
+    for name in (name for name in pool if arrays[name].shape == (widths.get(name),) != (1,)):
+        arrays[name] = arrays[name][None]  # MATLAB's single row, squeezed by the reader
+    given = {name: label_names(arrays[name], fractions=True) or [] for name in roles if roles[name] in TARGET_ROLES}
+    n_rows = _count_examples(
+        path, {name: arrays[name] for name in pool}, given or candidates, widths, is_open or bool(given)
+    )
+    labels = _distinct({name: cells for name, cells in candidates.items() if len(cells) == n_rows}, arrays)
+    if is_open and len(labels) > 1:
+        raise _which_labels(path, labels)
+    if misfits := [name for name in views if n_rows not in arrays[name].shape]:
+        raise ValueError(f"In {path}, {listed(misfits)} of `views` should have {n_rows} examples, as the others do.")
+    views = views or _choose_views(path, arrays, pool, n_rows)
+    oblong = [arrays[name].shape for name in views if len(set(arrays[name].shape)) == 2]
+    by_column = bool(oblong) and all(shape[0] != n_rows for shape in oblong)  # a square is stored as the others are
+    matrices = {name: array for name, array in arrays.items() if array.ndim == 2 and name not in labels}
+    turned = {name: (array.shape[int(by_column)] == n_rows) == by_column for name, array in matrices.items()}
+    upright = {name: arrays[name].T if turned.get(name) else arrays[name] for name in [*views, *matrices]}
+    others = [
+        name for name in matrices if name in rest and not any(_equal(arrays[name], arrays[view]) for view in views)
+    ]
+    if masks := {
+        name: upright[name]
+        for name in others
+        if upright[name].shape == (n_rows, len(views)) and _is_flags(upright[name])
+    }:
+        roles |= _mask_role([FileTable.of_matrix(name, name, upright[name]).values for name in views], masks, notes)
+    roles |= dict.fromkeys(labels if is_open else [], "label")
+    roles |= {name: "id" for name in rest if folded(name) in ("id", "ids") and rest[name].shape == (n_rows,)}
+    if unused := [name for name in others if name not in roles and name not in candidates and _is_matrix(arrays[name])]:
+        notes.append(f"Left out the variables {listed(unused)}. `views` lists the ones to use.")
+    if len(set(oblong)) == 1 < len(views) and not (labels or given or widths) and path.suffix.lower() == ".mat":
+        notes.append(f"Took the file to hold {n_rows:,} examples. With no labels, the shapes allow both ways.")
+    schema.views = [*views, *{"edge_index"}.intersection(schema.named("views"))] if asked else None
+    roles = dict.fromkeys(views, "feature") | {name: role for name, role in roles.items() if role != "feature"}
+    return roles, {name: turned[name] for name in turned if roles.get(name) in ("feature", "present", "absent")}
+
+
+def _which_labels(path: Path, names: list[str]) -> ValueError:
+    return ValueError(
+        f"In {path} any of {listed(names)} could be the labels. Name one with `labels`. {settle(labels=names[0])}"
+    )
 
 
 def _is_matrix(array: Any) -> bool:
@@ -254,10 +207,7 @@ def _count_examples(
     best = [length for length, count in shared.items() if count == max(shared.values())]
     both = [length for length in best if length in map(len, labels.values())]
     if strict and len(both) > 1:
-        names = [name for name in labels if len(labels[name]) in both]
-        raise ValueError(
-            f"In {path} any of {listed(names)} could be the labels. Name one with `labels`. {settle(labels=names[0])}"
-        )
+        raise _which_labels(path, [name for name in labels if len(labels[name]) in both])
     name = max(labels, key=lambda name: len(labels[name]), default="")
     if strict and labels and shared.keys().isdisjoint(map(len, labels.values())) and 2 * len(labels[name]) > best[0]:
         raise ValueError(

@@ -8,8 +8,7 @@ import numpy as np
 from sklearn.base import clone
 
 from mvrl.core.checks import check_choice, check_count
-from mvrl.data.groups import group_numbers
-from mvrl.data.labels import Labels
+from mvrl.data.labels import Labels, group_numbers
 from mvrl.data.views import Views
 from mvrl.methods.adaptive.base_learners import MAX_DUAL_ROWS, BaseLearner, SupervisedLearners
 from mvrl.methods.adaptive.kernel_learners import KernelLearners, kernel_scores

@@ -7,9 +7,9 @@ from importlib.metadata import version
 import numpy as np
 
 from mvrl.core.names import counted, listed
-from mvrl.data.groups import group_numbers
+from mvrl.data.labels import group_numbers
 from mvrl.data.multiview import MultiViewData
-from mvrl.data.presence import present_rows
+from mvrl.data.views import present_rows
 from mvrl.evaluation.assessment import Assessment
 from mvrl.evaluation.panel import PanelAssessment
 from mvrl.evaluation.scored import Scored
