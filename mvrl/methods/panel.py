@@ -40,7 +40,8 @@ class LinearModel:
     def fit(cls, features: np.ndarray, labels: Labels) -> "LinearModel":
         head = labels.task.head
         response, targets = head.targets(labels, plain=True)
-        return cls(*head.fit(features[labels.train], targets[labels.train], [head.panel_penalty])[0], response)
+        penalty = head.panel_penalty(features.shape[1], labels)
+        return cls(*head.fit(features[labels.train], targets[labels.train], [penalty])[0], response)
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         return self.response(features @ self.weights + self.bias)

@@ -15,9 +15,7 @@ from mvrl.preprocessing.encoders import ViewEncoder
 SIZES = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20)
 N_FOLDS, N_REPEATS = 5, 2
 N_HALVES = 20
-# Penalties, as shares of a column's variance. A strong one in the search prefers columns that tell much alone to
-# columns that happen to fit the residuals, which is steadier with few rows.
-SEARCH_RIDGE, FIT_RIDGE = 0.3, 0.01
+FIT_RIDGE = 0.01  # as a share of a column's variance
 # A smaller panel wins if it trails the best by half a standard error, and this share of the targets' variance.
 NEGLIGIBLE = 0.005
 MAX_ROWS = 2000  # that the search looks at
@@ -110,7 +108,8 @@ class Selection:
         """Without a `size`, take the least whose error on held-out rows is close to the best."""
         held = [labels.validation, *([] if size else _subsets(labels, N_FOLDS, N_REPEATS, rng))]
         trains, (response, targets) = labels.train & ~np.array(held), labels.response(may_log=False)
-        orders = forward_selection(table, targets, trains, size or min(SIZES[-1], table.shape[1]))
+        n_steps = size or min(SIZES[-1], table.shape[1])
+        orders = forward_selection(table, targets, trains, n_steps, labels.task.head.search_ridge)
         if size or not (times_held := np.sum(held, axis=0)).any():
             return cls(orders[0], size or 1)
         totals = sum(
@@ -130,15 +129,18 @@ class Selection:
     def stability(self, table: np.ndarray, labels: Labels, rng: np.random.Generator) -> np.ndarray:
         """How often each column is chosen again from a random half of the rows (Meinshausen and Bühlmann 2010)."""
         halves = np.array(_subsets(labels, 2, N_HALVES // 2, rng) or [labels.train])
-        orders = forward_selection(table, labels.response(may_log=False)[1], halves, self.size)
+        targets = labels.response(may_log=False)[1]
+        orders = forward_selection(table, targets, halves, self.size, labels.task.head.search_ridge)
         return (orders[:, :, None] == self.chosen).any(axis=1).mean(axis=0)
 
 
-def forward_selection(table: np.ndarray, targets: np.ndarray, trains: np.ndarray, n_steps: int) -> np.ndarray:
+def forward_selection(
+    table: np.ndarray, targets: np.ndarray, trains: np.ndarray, n_steps: int, ridge: float
+) -> np.ndarray:
     """Add, step by step, the column of the standardised `table` that most lowers the loss of a ridge regression.
 
     Each row of `trains` marks the rows of one fit. The fits go side by side, so that a step reads the table once.
-    Returns the choices as fits x steps.
+    `ridge` is a share of a column's variance. Returns the choices as fits x steps.
     """
     masks, fits = trains.astype(np.float32), np.arange(len(trains))
     counts = masks.sum(axis=1, keepdims=True)
@@ -146,7 +148,7 @@ def forward_selection(table: np.ndarray, targets: np.ndarray, trains: np.ndarray
     basis[:, 0] = masks / np.sqrt(counts)
     centred = (targets.T - (masks @ targets / counts)[:, :, None]) * masks[:, None]
     # For each fit and column: the squared length that the basis leaves, and the products with the residuals.
-    lengths = masks @ np.square(table) - np.square(basis[:, 0] @ table) + SEARCH_RIDGE * counts
+    lengths = masks @ np.square(table) - np.square(basis[:, 0] @ table) + ridge * counts
     products = (centred.reshape(-1, len(table)) @ table).reshape(len(fits), -1, table.shape[1])
     orders = np.zeros((len(fits), n_steps), int)
     for step in range(n_steps):
@@ -157,7 +159,7 @@ def forward_selection(table: np.ndarray, targets: np.ndarray, trains: np.ndarray
         basis[:, step + 1] = (column - (column[:, None] @ basis.transpose(0, 2, 1) @ basis)[:, 0]) / length
         overlaps = basis[:, step + 1] @ table
         products -= (products[fits, :, best] / length)[:, :, None] * overlaps[:, None]
-        lengths = np.maximum(lengths - overlaps**2, SEARCH_RIDGE * counts)
+        lengths = np.maximum(lengths - overlaps**2, ridge * counts)
     return orders
 
 

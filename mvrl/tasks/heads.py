@@ -17,19 +17,26 @@ class LinearHead:
     """`penalties` are worth trying on held-out rows, and `default_penalty` serves where there are none.
 
     To choose among them, a head asks for at most `n_folds` inner folds beside the validation rows.
-    `panel_penalty` is for a handful of markers, whose coefficients have the `meaning` that is given.
+
+    `search_ridge` is the penalty of a search for markers, as a share of a column's variance. A strong one prefers
+    columns that tell much alone to columns that happen to fit the residuals, which is steadier with few rows.
+    `meaning` says what the scores are.
     """
 
     name: ClassVar[str]
     penalties: ClassVar[Sequence[float]]
     default_penalty: ClassVar[float]
-    panel_penalty: ClassVar[float] = 3.0
+    search_ridge: ClassVar[float] = 0.3
     n_folds: ClassVar[int] = 5
     meaning: ClassVar[str]
 
     def targets(self, labels: Labels, plain: bool = False) -> tuple[Response, np.ndarray]:
         """What turns the head's scores into outputs, and what `fit` takes. `plain` keeps values in their own units."""
         return labels.response()
+
+    def panel_penalty(self, n_markers: int, labels: Labels) -> float:
+        """The more markers share the signal, the smaller each one's coefficient is expected to be."""
+        return n_markers / max(labels.n_classes, 2)
 
     def coefficients(self, weights: np.ndarray, classes: np.ndarray) -> dict[str, np.ndarray]:
         """The columns of a table of these weights."""
@@ -53,6 +60,7 @@ class LogisticHead(LinearHead):
     penalties = (100.0, 10.0, 1.0, 0.1)
     default_penalty = 1.0
     n_folds = 0
+    search_ridge = 0.15
     meaning = "the log odds of its class"
 
     def coefficients(self, weights: np.ndarray, classes: np.ndarray) -> dict[str, np.ndarray]:
@@ -75,11 +83,13 @@ class RidgeHead(LinearHead):
     name = "ridge regression"
     penalties = tuple(np.geomspace(1e3, 1e-6, 19))  # as shares of a row's mean squared length
     default_penalty = penalties[len(penalties) // 2]
-    panel_penalty = 0.3
     meaning = "the predicted value"
 
     def targets(self, labels: Labels, plain: bool = False) -> tuple[Response, np.ndarray]:
         return (ValueResponse(), labels.values[:, None]) if plain else labels.response()
+
+    def panel_penalty(self, n_markers: int, labels: Labels) -> float:
+        return 0.3  # as a share, it grows with their number already
 
     def fit(self, features: np.ndarray, targets: np.ndarray, penalties: Sequence[float]) -> list[Fit]:
         centre, mean = features.mean(axis=0), targets.mean(axis=0)

@@ -9,7 +9,7 @@ from scipy.special import logit
 
 import mvrl
 from mvrl import MarkerPanel
-from mvrl.methods.stepwise import SEARCH_RIDGE, forward_selection
+from mvrl.methods.stepwise import forward_selection
 
 N_ROWS = 203
 RNG = np.random.default_rng(0)
@@ -31,11 +31,11 @@ def test_forward_selection_is_the_greedy_search_of_a_ridge_regression():
     table, targets = (RNG.normal(size=(60, width)).astype(np.float32) for width in (25, 2))
     table[:, 1:] += table[:, :-1]
     trains = RNG.random((3, 60)) < 0.7
-    for train, order in zip(trains, forward_selection(table, targets, trains, 6), strict=True):
+    for train, order in zip(trains, forward_selection(table, targets, trains, 6, 0.3), strict=True):
         x, y = (part[train] - part[train].mean(axis=0) for part in (table, targets))
 
         def gain(columns, x=x, y=y):
-            products, ridge = x[:, columns].T @ y, SEARCH_RIDGE * len(x) * np.eye(len(columns))
+            products, ridge = x[:, columns].T @ y, 0.3 * len(x) * np.eye(len(columns))
             return np.vdot(products, np.linalg.solve(x[:, columns].T @ x[:, columns] + ridge, products))
 
         for step in range(6):
