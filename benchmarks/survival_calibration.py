@@ -9,12 +9,14 @@ import argparse
 import contextlib
 import io
 import os
+import warnings
 from pathlib import Path
 
 import numpy as np
 from sksurv.metrics import brier_score, cumulative_dynamic_auc
 
 import mvrl
+from mvrl.core.checks import InputWarning
 from mvrl.evaluation import risks
 from mvrl.evaluation.cross_validation import cross_validate, make_folds
 from mvrl.tasks.hazard import SurvivalCurves, default_horizons
@@ -67,6 +69,7 @@ def main():
         measure("generated", generated(), mvrl.MarkerPanel(task="survival"))
         return
     folder = Path(os.environ["MVRL_DATA"]) / "studies"
+    warnings.simplefilter("ignore", InputWarning)
     for name in STUDIES:
         with contextlib.redirect_stdout(io.StringIO()):
             data = mvrl.read_data(folder / name)

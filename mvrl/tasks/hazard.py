@@ -10,7 +10,7 @@ from mvrl.tasks.heads import cox_loss
 
 N_STEPS = 128
 MAX_PIECES, EVENTS_PER_PIECE = 4, 30  # of the range of the risks, and of the follow-up
-SLOPE_PRECISION, PIECE_PRECISION = 0.25, 2.0  # of normal priors: on the common slope, and on a piece's departure
+SLOPE_PRECISION, PIECE_PRECISION = 0.25, 0.4  # of normal priors: on the common slope, and on a piece's departure
 
 
 @storable("SurvivalCurves")
@@ -18,14 +18,13 @@ SLOPE_PRECISION, PIECE_PRECISION = 0.25, 2.0  # of normal priors: on the common 
 class SurvivalCurves:
     """A Cox model whose one covariate is the risk, with Breslow's baseline hazard (van Houwelingen 2000).
 
-    The log hazard ratio rises with the risk in straight pieces, which meet at `knots` and have `slopes`. A risk tends
-    to tell less as time passes, so each period of follow-up has a factor for that ratio, and a row of `hazards`.
+    The log hazard ratio rises with the risk in straight pieces, which meet at `knots`. A risk tends to tell less as
+    time passes, so each period of follow-up has a row of `slopes` for those pieces, and a row of `hazards`.
     Those are cumulative, on a grid of `times` that gives no row's time away. `horizons` are the times that tables show.
     """
 
     knots: np.ndarray
     slopes: np.ndarray
-    factors: np.ndarray
     times: np.ndarray
     hazards: np.ndarray
     horizons: tuple[float, ...] = ()
@@ -42,19 +41,20 @@ class SurvivalCurves:
         knots = np.quantile(risks, cuts) if n_pieces > 1 else risks.mean(keepdims=True)
         pieces = _pieces(risks, knots) / deviation
         common = _slopes(truth, pieces.sum(axis=1, keepdims=True), 0.0, SLOPE_PRECISION)[0]
-        slopes = _slopes(truth, pieces, common, PIECE_PRECISION) if n_pieces > 1 else np.full(2, common)
-        log_ratios = pieces @ slopes
         period = np.searchsorted(np.quantile(time[event == 1], cuts), time) if n_pieces > 1 else 0
         periods = [np.c_[time, event * (period == number)] for number in range(n_pieces)]
-        factors = np.concatenate([_slopes(part, log_ratios[:, None], 1.0, PIECE_PRECISION) for part in periods])
+        slopes = np.full((1, 2), common)
+        if n_pieces > 1:
+            overall = _slopes(truth, pieces, common, PIECE_PRECISION)
+            slopes = np.array([_slopes(part, pieces, overall, PIECE_PRECISION) for part in periods])
         times = max(time.max(), follow_up) * np.linspace(0, 1, N_STEPS + 1) ** 2  # finest early, where most events are
-        hazards = [_breslow(part, factor * log_ratios, times) for part, factor in zip(periods, factors)]
-        return cls(knots, slopes / deviation, factors, times, np.array(hazards))
+        hazards = [_breslow(part, pieces @ own, times) for part, own in zip(periods, slopes)]
+        return cls(knots, slopes / deviation, times, np.array(hazards))
 
     def __call__(self, risks: np.ndarray, times: Any) -> np.ndarray:
         """The probability that the event has not happened, as rows x times."""
         times = check_times("times", times, self.times[-1])
-        log_ratios = np.outer(_pieces(risks, self.knots) @ self.slopes, self.factors).clip(-50, 50)
+        log_ratios = (_pieces(risks, self.knots) @ self.slopes.T).clip(-50, 50)
         return np.exp(-np.exp(log_ratios) @ [np.interp(times, self.times, hazard) for hazard in self.hazards])
 
     def at(self, horizons: Any) -> "SurvivalCurves":
@@ -93,7 +93,7 @@ def _pieces(risks: np.ndarray, knots: np.ndarray) -> np.ndarray:
     return np.clip(risks[:, None], np.append(-np.inf, knots), np.append(knots, np.inf)) - np.append(knots[0], knots)
 
 
-def _slopes(truth: np.ndarray, covariates: np.ndarray, prior: float, precision: float) -> np.ndarray:
+def _slopes(truth: np.ndarray, covariates: np.ndarray, prior: Any, precision: float) -> np.ndarray:
     """A Cox model's coefficients. None is negative, so that a higher risk never promises a longer life."""
     from scipy.optimize import minimize  # slow to import, and checking a config does not need it
 

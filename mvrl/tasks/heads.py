@@ -61,7 +61,7 @@ class LogisticHead(LinearHead):
     default_penalty = 1.0
     n_folds = 0
     search_ridge = 0.15
-    meaning = "the log odds of its class"
+    meaning = "a class's logit"
 
     def coefficients(self, weights: np.ndarray, classes: np.ndarray) -> dict[str, np.ndarray]:
         """Of two classes the first is the reference, and has no weights."""

@@ -9,7 +9,7 @@ from mvrl.evaluation.scored import Scored
 from mvrl.evaluation.significance import ALPHA
 from mvrl.methods.stepwise import CLIP, N_HALVES
 from mvrl.reporting.figures import MUTED, PALETTE, Plot, plot_style
-from mvrl.reporting.table import Cell, Table
+from mvrl.reporting.table import Cell, Table, decimal
 
 MAX_COEFFICIENTS = 6  # columns on the page
 STABLE = 0.5
@@ -38,7 +38,7 @@ def panel_summary(panel: PanelAssessment, own: Scored, name: str) -> str:
         comparison = "These labels cannot tell which is better"
     else:
         comparison = f"The panel is {'better' if difference.lead > 0 else 'worse'}"
-    comparison += f": its lead has the interval {task.shown(difference.low)} to {task.shown(difference.high)}."
+    comparison += f": the difference is {decimal(difference.low, True)} to {decimal(difference.high, True)}."
     n_stable = int((panel.model.stability_ >= STABLE).sum())
     return f"{score} {comparison} Stable markers, picked in at least half of the resamples: {n_stable} of {n_markers}."
 
