@@ -9,10 +9,18 @@ import scipy.sparse as sp
 
 from mvrl.core.matrices import Matrix, blocks, dense, squared_lengths
 from mvrl.data.splits import Shuffles
+from mvrl.data.views import Views
 from mvrl.linalg.canonical import RANK_TOLERANCE, canonical_directions
 
 TESTED_DIRECTIONS = 100
 TIE = 1e-9
+
+
+def describe_variates(views: Views, variates: list[np.ndarray]) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The canonical correlations and each view's loadings, on the rows that have every view."""
+    complete = [each[views.complete] for each in variates]
+    pairs = zip(views.take(views.complete).matrices, complete)
+    return variate_correlations(complete), [feature_correlations(matrix, each) for matrix, each in pairs]
 
 
 def variate_correlations(variates: Sequence[np.ndarray]) -> np.ndarray:

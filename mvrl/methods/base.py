@@ -66,8 +66,8 @@ class MultiViewMethod(BaseEstimator):
     by_row: ClassVar[Collection[str]] = ("ids_", "outputs_", "transduction_")
     keeps_rows: bool = False
     keeps_prototypes: ClassVar[bool] = True  # means of a few similar rows, from which `unusual` measures distances
-    # What a trial's key needs to know: raise `revision` when results change, and list a new setting whose default
-    # leaves them as they were.
+    # What a trial's key needs to know: raise `revision` when results change, and list a new hyperparameter whose
+    # default leaves them as they were.
     revision: ClassVar[int] = 1
     added_settings: ClassVar[Collection[str]] = ("task",)
 
@@ -236,7 +236,7 @@ class MultiViewMethod(BaseEstimator):
         save(saved, folder)
 
     def check_settings(self) -> None:
-        """Raise ValueError for a setting that is wrong whatever the data. Subclasses add their own."""
+        """Raise ValueError for a hyperparameter that is wrong whatever the data. Subclasses add their own."""
         check_choice("scale", self.scale, SCALES)
         check_choice("task", self.task, TASKS)
         if not isinstance(seed := vars(self).get("random_state"), np.random.RandomState):

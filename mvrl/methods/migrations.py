@@ -41,7 +41,8 @@ def _class_responses(name: str, state: dict[str, Any]) -> None:
 
 def _own_schema(name: str, state: dict[str, Any]) -> None:
     """Until format 3 the reader's options rode inside each encoder, and a scaler listed its outliers."""
-    state.pop("wild" if name == "CappedScaler" else "skipped" if name.endswith("Encoder") else "", None)
+    if dropped := {"CappedScaler": "wild", "ViewEncoder": "skipped", "EmbeddingEncoder": "skipped"}.get(name):
+        state.pop(dropped, None)
     readings = [vars(encoder).pop("reading", None) for encoder in state.get("encoders_", []) if "scalers_" in state]
     if readings and readings[0]:
         options = ("task", "labels", "groups", "unlabelled", "missing", "decimal")

@@ -71,8 +71,8 @@ class Preprocessor:
             encoder = redacted(encoder, matrix, groups)
             unused = [name for name, values in (encoder.categories | encoder.words).items() if not any(values)]
             _warn([_ALL_REDACTED.format(name, encoder.name) for name in unused])
-            rule = "counts" if encoder.raw_counts and scale == "auto" else scale
-            is_far = matrix.dtype.itemsize >= 4 and column_origins(matrix, rule) is not None
+            is_far = matrix.dtype.itemsize >= 4 and column_origins(matrix, scale) is not None
+            rule = "counts" if encoder.raw_counts and scale == "auto" and not is_far else scale
             matrix = check_matrix(without_redacted(encoder, matrix), _title(encoder), np.float64 if is_far else dtype)
             if present_rows(matrix).sum() < 2:
                 raise ValueError(

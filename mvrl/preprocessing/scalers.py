@@ -100,7 +100,7 @@ def scale_views(matrices: list[Matrix], scalers: list[Scaler]) -> Views:
 
 
 def column_origins(matrix: Matrix, scale: str) -> np.ndarray | None:
-    """The median of each column that lies far from zero, as timestamps do, and 0 for the others. None if none does.
+    """The low end of each column that lies far from zero, as timestamps do, and else 0. None if none does.
 
     Left there, such a column would lose its digits in single precision, and pass for counts with a heavy tail.
     """
@@ -121,8 +121,9 @@ def column_origins(matrix: Matrix, scale: str) -> np.ndarray | None:
         likely = likely[~(np.abs(low[likely]) <= FAR_ORIGIN / 10 * gaps.min(axis=0, where=gaps > 0, initial=np.inf))]
     for column, values in zip(columns[likely], matrix[:, likely].T):
         values = values[np.isfinite(values)].astype(float)
-        if len(values) and len(gaps := np.abs(values - (median := np.median(values)))[values != median]):
-            origin[column] = median * (abs(median) > FAR_ORIGIN * np.median(gaps))
+        median = np.median(values) if len(values) else 0
+        if len(gaps := np.abs(values - median)[values != median]) and abs(median) > FAR_ORIGIN * np.median(gaps):
+            origin[column] = values[values >= median - 10 * np.median(gaps)].min()  # not an outlier
     return origin if origin.any() else None
 
 

@@ -64,11 +64,18 @@ def test_an_offset_of_a_column_changes_no_prediction(method, form):
         else rng.poisson(0.05 if form != "whole numbers" else 9, (80, 30))
     )
     view = np.column_stack([8 * y + rng.integers(3, size=80), view]).astype(float)
-    view[:, 0] += 1_700_000_000
-    view = sp.csr_array(view) if form == "sparse" else view
-    model = method().fit([view[:60]], y[:60])
-    assert (model.score([view[60:]], y[60:]), model.unusual([view[60:]]).mean() < 0.3) == (1, True)
-    assert model.predict([view[[61]]]).tolist() == [1]
+    store = sp.csr_array if form == "sparse" else np.array
+    plain, moved = store(view), store(view + 1_700_000_000 * (np.arange(31) == 0))
+    expected, model = method().fit([plain[:60]], y[:60]).predict_proba([plain[60:]]), method().fit([moved[:60]], y[:60])
+    np.testing.assert_allclose(model.predict_proba([moved[60:]]), expected, atol=1e-4)
+    np.testing.assert_allclose(model.predict_proba([moved[[61]]]), expected[[1]], atol=1e-4)
+    assert model.unusual([moved[60:]]).mean() < 0.3
+
+
+def test_an_offset_among_counts_does_not_set_the_rows_totals():
+    rng, y = np.random.default_rng(0), np.arange(80) % 2
+    counts = pd.DataFrame(rng.poisson(0.5, (80, 120))).add_prefix("g").assign(day=1_700_000_000 + 20 * y)
+    assert mvrl.ElasticNet().fit([counts[:60]], y[:60]).score([counts[60:]], y[60:]) == 1
 
 
 def test_a_slice_of_raw_counts_is_scaled_as_the_whole_would_be():

@@ -1,5 +1,6 @@
 import numpy as np
 
+import mvrl
 from mvrl.core.cache import SharedWork
 from mvrl.methods.representation import RepresentationMethod
 
@@ -27,3 +28,17 @@ def test_a_hit_in_the_shared_cache_restores_private_attributes():
         first, second = Private().fit(views), Private().fit(views)
     assert Private.n_learned == 1
     np.testing.assert_array_equal(second.transform(views), first.transform(views))
+
+
+def test_a_study_takes_a_method_without_labels_that_has_a_callable_argument():
+    class Squashed(mvrl.CCA):
+        def __init__(self, squash=np.tanh):
+            super().__init__(n_components=1)
+            self.squash = squash
+
+        def _embed(self, views):
+            return list(map(self.squash, super()._embed(views)))
+
+    rng, y = np.random.default_rng(0), np.arange(40) % 2
+    study = mvrl.run_study([rng.normal(4 * y[:, None], size=(40, 3)) for _ in "ab"], y, method=Squashed(), folds=2)
+    assert study.model.transduction_.tolist() == y.tolist()

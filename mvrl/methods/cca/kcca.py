@@ -8,14 +8,15 @@ from mvrl.core.memory import require_memory
 from mvrl.data.labels import Labels
 from mvrl.data.views import Views, row_hashes
 from mvrl.linalg.canonical import Moments, Projection, canonical_projections, oriented
+from mvrl.linalg.correlations import describe_variates
 from mvrl.linalg.kernels import EXACT_SIZE, Kernel, KernelMap, project_kernel
-from mvrl.methods.cca.canonical import CanonicalMethod
+from mvrl.methods.representation import RepresentationMethod
 
 DEFAULT_LANDMARKS = 1_000
 KERNELS = ("linear", "rbf", "poly", "polynomial")
 
 
-class KCCA(CanonicalMethod, stored_as="KCCA"):
+class KCCA(RepresentationMethod, stored_as="KCCA"):
     """CCA in the feature space of a kernel (Akaho 2006), for views that are related in a way that is not linear.
 
     It maximises cov(f(x), g(y)) subject to var f(x) + r ||f||² = 1, and likewise for g, over the kernel's functions.
@@ -56,6 +57,9 @@ class KCCA(CanonicalMethod, stored_as="KCCA"):
     >>> KCCA(n_components=1, ridge=0.01).fit([x, x**2]).correlations_.round(1)
     array([1.])
     """
+
+    needs_labels = False
+    dtype = np.float64
 
     keeps_rows = True
 
@@ -106,6 +110,11 @@ class KCCA(CanonicalMethod, stored_as="KCCA"):
         orders = [row_hashes(feature_map.landmarks).argsort() for feature_map in maps]  # which hide the rows' places
         self.landmarks_ = [feature_map.landmarks[order] for feature_map, order in zip(maps, orders)]
         self.projections_ = [Projection(p.weights[order], p.offset) for p, order in zip(projections, orders)]
+
+    def _embed_fitted(self, views: Views) -> list[np.ndarray]:
+        variates = self._embed(views)
+        self.correlations_, self.loadings_ = describe_variates(views, variates)
+        return variates
 
     def _embed(self, views: Views) -> list[np.ndarray]:
         return list(map(project_kernel, self.kernels_, self.landmarks_, self.projections_, views.matrices))

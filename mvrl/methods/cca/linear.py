@@ -13,15 +13,14 @@ from mvrl.data.labels import Labels, group_numbers
 from mvrl.data.splits import Shuffles
 from mvrl.data.views import Views
 from mvrl.linalg.canonical import Moments, Projection, canonical_projections, oriented
-from mvrl.linalg.correlations import component_p_values, whitened_rows
+from mvrl.linalg.correlations import component_p_values, describe_variates, whitened_rows
 from mvrl.linalg.kernels import EXACT_SIZE, Kernel, KernelMap
-from mvrl.methods.cca.canonical import CanonicalMethod
-from mvrl.methods.representation import MIN_ROWS
+from mvrl.methods.representation import MIN_ROWS, RepresentationMethod
 
 PRINCIPAL_DIRECTIONS = 400
 
 
-class CCA(CanonicalMethod, stored_as="CCA"):
+class CCA(RepresentationMethod, stored_as="CCA"):
     """Linear projections of the views that correlate most (Hotelling 1936), in closed form.
 
     It maximises u' C_xy v subject to u' (C_xx + r_x I) u = 1, and likewise for v. With more than two views it maximises
@@ -62,6 +61,9 @@ class CCA(CanonicalMethod, stored_as="CCA"):
     >>> model.permutation_test(views, n_permutations=99) < 0.05
     array([ True, False])
     """
+
+    needs_labels = False
+    dtype = np.float64
 
     def __init__(
         self, n_components: int | None = None, ridge: float = 1.0, scale: str = "auto", task: str = "classification"
@@ -119,6 +121,11 @@ class CCA(CanonicalMethod, stored_as="CCA"):
         penalties = [self.ridge * moments.variance(v) / width for v, width in enumerate(views.widths)]
         projections = canonical_projections(moments, self._components(min(moments.rank, views.n_rows - 1)), penalties)
         return oriented([Projection(view.lift(p), p.offset) for view, p in zip(reduced, projections)])
+
+    def _embed_fitted(self, views: Views) -> list[np.ndarray]:
+        variates = self._embed(views)
+        self.correlations_, self.loadings_ = describe_variates(views, variates)
+        return variates
 
     def _embed(self, views: Views) -> list[np.ndarray]:
         return [projection(matrix) for projection, matrix in zip(self.projections_, views.matrices)]

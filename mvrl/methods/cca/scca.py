@@ -10,8 +10,8 @@ from mvrl.data.labels import Labels
 from mvrl.data.splits import deal_folds
 from mvrl.data.views import Views
 from mvrl.linalg.canonical import Projection, oriented, sparse_weights
-from mvrl.linalg.correlations import variate_correlations
-from mvrl.methods.cca.canonical import CanonicalMethod
+from mvrl.linalg.correlations import describe_variates, variate_correlations
+from mvrl.methods.representation import RepresentationMethod
 
 BOUNDS = (1.5, 2.0, 3.0, 4.0, 6.0, 9.0, 14.0, 20.0)
 N_FOLDS = 3
@@ -20,7 +20,7 @@ CHOICE_ROWS = 2_000
 NEARLY_BEST = 0.01  # of held-out correlation: within it, fewer features win
 
 
-class SparseCCA(CanonicalMethod, stored_as="SparseCCA"):
+class SparseCCA(RepresentationMethod, stored_as="SparseCCA"):
     """CCA whose components use few features (Witten, Tibshirani and Hastie 2009).
 
     It maximises u' X' Y v subject to ||u||_2 <= 1 and ||u||_1 <= `l1_bound`, and likewise for v; with more views, the
@@ -62,6 +62,9 @@ class SparseCCA(CanonicalMethod, stored_as="SparseCCA"):
     [[0, 1, 2], [0, 1, 2]]
     """
 
+    needs_labels = False
+    dtype = np.float64
+
     def __init__(
         self,
         n_components: int | None = None,
@@ -101,8 +104,9 @@ class SparseCCA(CanonicalMethod, stored_as="SparseCCA"):
         return [projection(matrix) for projection, matrix in zip(self.projections_, views.matrices)]
 
     def _embed_fitted(self, views: Views) -> list[np.ndarray]:
-        embeddings = super()._embed_fitted(views)
-        self.loadings_ = [np.where(weights, loadings, 0) for weights, loadings in zip(self.weights_, self.loadings_)]
+        embeddings = self._embed(views)
+        self.correlations_, of_all = describe_variates(views, embeddings)
+        self.loadings_ = [np.where(weights, loadings, 0) for weights, loadings in zip(self.weights_, of_all)]
         return embeddings
 
 
