@@ -4,7 +4,7 @@ BIN := .venv/bin
 PINS ?= $(if $(filter 13.%,$(shell sw_vers -productVersion 2>/dev/null)),,--constraint constraints.txt)
 INSTALL := $(BIN)/pip install --quiet $(PINS) --editable
 
-.PHONY: gpu-check quickstart test lint constraints
+.PHONY: benchmarks gpu-check quickstart test lint constraints
 
 quickstart: .venv/.base
 	$(BIN)/python -m mvrl.run -m sweeps=quickstart
@@ -20,12 +20,11 @@ lint: .venv/.dev
 	$(BIN)/lint-imports --no-cache
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build --quiet
 
-gpu-check: .venv/.dev  # tests and benchmarks on a GPU, ending in tables for docs/performance.md
-	@$(BIN)/python -c "import sys, torch; torch.cuda.is_available() or sys.exit('make gpu-check needs a GPU, and torch sees none.')"
-	$(BIN)/pytest --quiet tests/nn tests/graph tests/methods/test_deep.py
-	$(BIN)/python benchmarks/operations.py
-	$(BIN)/python benchmarks/attention.py --device cuda --rounds 50
-	$(BIN)/python benchmarks/devices.py
+benchmarks: .venv/.dev  # every script at toy size, to show that it still runs
+	OMP_NUM_THREADS=1 $(BIN)/python scripts/try_benchmarks.py
+
+gpu-check: .venv/.base
+	$(BIN)/python benchmarks/gpu_check.py
 
 constraints:  # pin what .venv holds now
 	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt

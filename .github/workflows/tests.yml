@@ -22,6 +22,8 @@ jobs:
       fail-fast: false
       matrix:
         os: [ubuntu-latest, macos-latest, windows-latest]
+        python: ["3.11"]
+        include: [{os: ubuntu-latest, python: "3.14"}]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 60
     steps:
@@ -30,7 +32,7 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version: ${{ matrix.python }}
           cache: pip
           cache-dependency-path: constraints.txt
       - run: python -m pip install --constraint constraints.txt --editable ".[dev,dashboard,grading]"
@@ -40,6 +42,8 @@ jobs:
         shell: bash
         run: env -u OMP_NUM_THREADS python -m mvrl.run -m sweeps=quickstart
       - run: python -m pytest --numprocesses auto --dist worksteal
+      - if: runner.os == 'Linux'
+        run: python scripts/try_benchmarks.py
 
   floors:
     name: the oldest dependencies that pyproject.toml allows
