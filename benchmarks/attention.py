@@ -1,6 +1,6 @@
 """Time and peak memory of one MvDGAT training epoch, beside the same network written with PyG's GATConv.
 
-python benchmarks/attention.py [--device cuda] [course fox cnn noisy_mnist]
+python benchmarks/attention.py [--device cuda] [--contended] [course fox cnn noisy_mnist]
 """
 
 import argparse
@@ -11,12 +11,14 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import mvrl  # before NumPy and torch, as in a command, so that idle threads sleep
+
+# isort: split
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch_geometric.nn import GATConv
 
-import mvrl
 from mvrl.core.matrices import dense
 from mvrl.data.splits import split_rows
 from mvrl.data.views import check_views
@@ -63,7 +65,10 @@ class PeerModule(torch.nn.Module):
 
 
 def load(name, device):
-    data = mvrl.load_dataset(name, **({"n_rows": 7000} if name == "noisy_mnist" else {}))
+    return prepare(mvrl.load_dataset(name, **({"n_rows": 7000} if name == "noisy_mnist" else {})), device)
+
+
+def prepare(data, device):
     matrices = check_views(data.views, np.float32)
     views = scale_views(matrices, [Scaler.fit(matrix, "auto") for matrix in matrices])
     labels = Classification().labels(*split_rows(data.y, 0.1, seed=0).visible(data.y), views.n_rows)
@@ -105,8 +110,12 @@ def products(views, batch, device):
     return lambda: [torch.autograd.grad(x @ w, [w, x] if x is hidden else w, grad) for x, w, grad in work]
 
 
-def median_seconds(name, device, rounds, clock):
-    views, batch = load(name, device)
+def spin():
+    while True:
+        pass
+
+
+def median_seconds(views, batch, device, rounds, clock=time.perf_counter):
     epochs = {build.__name__: build(views, batch, device) for build in (ours, peer, products)}
     times = {key: [] for key in epochs}
     for _ in range(2 + rounds):  # interleaved, so that a busy machine slows all alike
@@ -145,12 +154,19 @@ def main():
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--no-memory", action="store_true")
     parser.add_argument("--cpu-seconds", action="store_true", help="for a busy machine, with OMP_NUM_THREADS=1")
+    parser.add_argument("--contended", action="store_true", help="another process holds one core meanwhile")
+    parser.add_argument("--quick", action="store_true", help="one round on digits")
     args = parser.parse_args()
+    if args.quick:
+        args.datasets, args.rounds = ["digits"], 1
+    if args.contended:
+        multiprocessing.Process(target=spin, daemon=True).start()
+    clock = time.process_time if args.cpu_seconds else time.perf_counter
     print(torch.cuda.get_device_name() if args.device == "cuda" else f"CPU, {torch.get_num_threads()} threads")
     print("| data | mvrl, ms | GATConv, ms | speed-up | beyond matrix products |\n| --- | --- | --- | --- | --- |")
     ratios = []
     for name in args.datasets:
-        s = median_seconds(name, args.device, args.rounds, time.process_time if args.cpu_seconds else time.perf_counter)
+        s = median_seconds(*load(name, args.device), args.device, args.rounds, clock)
         ratios.append(s["peer"] / s["ours"])
         beyond = 1 - s["products"] / s["ours"]
         print(

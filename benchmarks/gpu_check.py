@@ -158,11 +158,12 @@ def tests(device, quick):
     if not importlib.util.find_spec("pytest") or not importlib.util.find_spec("hypothesis"):
         print("Not run: they need pytest and hypothesis.")
         return
-    chosen = ["tests/nn", "tests/graph", "tests/methods", "-k", "cuda or gpu or triton", *["--collect-only", "-q"] * quick]
-    subprocess.run([sys.executable, "-m", "pytest", "-q", *chosen], cwd=ROOT, check=True)
+    chosen = ["tests/nn", "tests/graph", "tests/methods", "-k", "cuda or gpu or triton"]
+    options = ["--collect-only", "-qq"] if quick else ["-q"]
+    subprocess.run([sys.executable, "-m", "pytest", *options, *chosen], cwd=ROOT, check=True)
 
 
-STEPS = {card: 40, kernels: 60, epochs: 70, fits: 110, neighbours: 30, sweep: 150, tests: 120}  # the most seconds of each
+SECONDS = {card: 40, kernels: 60, epochs: 70, fits: 110, neighbours: 30, sweep: 150, tests: 120}  # at most
 
 
 def run(step, device, quick):
@@ -176,7 +177,7 @@ def main():
     parser.add_argument("--quick", action="store_true", help="toy sizes")
     args = parser.parse_args()
     deadline, failed, worker = time.monotonic() + TOTAL_SECONDS, [], None
-    for step, seconds in STEPS.items():
+    for step, seconds in SECONDS.items():
         print(f"\n## {step.__doc__}\n", flush=True)
         worker = worker or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
         left = max(0, deadline - time.monotonic())

@@ -3,6 +3,8 @@
 python benchmarks/neighbours.py
 """
 
+import argparse
+
 import numpy as np
 
 import mvrl
@@ -15,7 +17,9 @@ K, N_CHECKED = 7, 1_000
 
 
 def main():
-    data = mvrl.load_dataset("noisy_mnist")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="on digits")
+    data = mvrl.load_dataset("digits" if parser.parse_args().quick else "noisy_mnist")
     present = np.ones(len(data.y), bool)
     rows = np.random.default_rng(0).choice(len(present), N_CHECKED, replace=False)
     for name, view in zip(data.view_names, data.views):

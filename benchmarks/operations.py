@@ -5,7 +5,7 @@ python benchmarks/operations.py [data set]
 Each launch of Triton's counts, and each of torch's operations that is not a view, allocations included.
 """
 
-import sys
+import argparse
 from dataclasses import replace
 from unittest.mock import patch
 
@@ -58,6 +58,10 @@ def operations(name):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dataset", nargs="?", default="course")
+    parser.add_argument("--quick", action="store_true", help="on digits")
+    args = parser.parse_args()
     print("| attention | operations a step |\n| --- | --- |")
-    for path, number in operations(*sys.argv[1:] or ["course"]).items():
+    for path, number in operations("digits" if args.quick else args.dataset).items():
         print(f"| {path} | {number} |")

@@ -1,9 +1,9 @@
 """CCA, KCCA and a DCCA epoch beside cca-zoo and scikit-learn, at equal settings.
 
-pip install 'cca-zoo[deep]==4.0.1'
 python benchmarks/peers.py
 """
 
+import argparse
 import time
 import warnings
 
@@ -119,6 +119,9 @@ def deep_cca(name, **options):
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="on digits alone")
+    chosen = slice(1 if parser.parse_args().quick else None)
     warnings.simplefilter("ignore")
     print("| work | data | peer | mvrl, ms | peer, ms | speed-up | agreement |\n" + "| --- " * 7 + "|")
     for name, options in [
@@ -127,11 +130,11 @@ def main():
         ("course", {}),
         ("fox", {}),
         ("bbcsport", {}),
-    ]:
+    ][chosen]:
         ridge_cca(name, **options)
         deep_cca(name, **options)
     plain_cca("digits")
-    for name in ("digits", "course", "bbcsport"):
+    for name in ("digits", "course", "bbcsport")[chosen]:
         kernel_cca(name)
 
 

@@ -84,11 +84,14 @@ def measure_all(name, data, sizes, epochs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", choices=SIZES)
+    parser.add_argument("data", nargs="?", default="rows", choices=SIZES)
     parser.add_argument("--epochs", type=int, default=2)
     parser.add_argument("--methods", nargs="+", default=list(METHODS), choices=METHODS)
     parser.add_argument("--sizes", nargs="+", type=int)
+    parser.add_argument("--quick", action="store_true", help="cca on 2,000 rows")
     args = parser.parse_args()
+    if args.quick:
+        args.methods, args.sizes = ["cca"], [2_000]
     print("method,rows,seconds,cpu_seconds,user_seconds,peak_gb,accuracy", flush=True)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
         for name in args.methods:

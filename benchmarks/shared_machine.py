@@ -37,7 +37,10 @@ def main():
     parser.add_argument("--methods", nargs="+", default=["dccae", "mvdgat", "adaptive"])
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--spinning", action="store_true", help="also run two spinning commands at once")
+    parser.add_argument("--quick", action="store_true", help="one round of cca")
     args = parser.parse_args()
+    if args.quick:
+        args.methods, args.rounds = ["cca"], 1
     cases = {"alone": (1, {}), "two at once": (2, {}), "alone, spinning": (1, SPINNING)}
     cases |= {"two at once, spinning": (2, SPINNING)} if args.spinning else {}
     print("| method | case | command, s | against alone | its fits, s | against alone |\n" + "| --- " * 6 + "|")
