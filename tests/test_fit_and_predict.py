@@ -59,6 +59,21 @@ def test_fit_labels_every_row_and_keeps_text_as_text(fitted):
     assert ("&lt;script&gt;" in page, "<script>" in page, page.count("<img")) == (True, False, 5)
 
 
+@pytest.mark.parametrize("name", ["to_label.csv", "predictions.csv", "schema.yaml"])
+def test_fit_never_replaces_a_file_that_was_typed_in(fitted, tmp_path, name):
+    out = shutil.copytree(fitted / "out", tmp_path / "out")
+    (out / name).write_text(typed := (out / name).read_text() + "030,mine\n")
+    with pytest.raises(SystemExit, match=f"your changes in .*{name}"):
+        command("fit", f"dataset.path={fitted / 'my study (1)'}", f"output={out}", "overwrite=true")
+    assert (out / name).read_text() == typed
+
+
+def test_the_saved_schema_reads_the_files_again_and_the_page_says_that_the_model_holds_rows(fitted):
+    data = mvrl.read_data(fitted / "my study (1)", schema=fitted / "out/schema.yaml")
+    assert (list(data.raw), data.labelled.sum()) == (["genes", "notes"], 24)
+    assert "The saved model holds fitted rows" in (fitted / "out/index.html").read_text()
+
+
 def test_predict_agrees_with_fit_whatever_the_order_of_rows_and_columns(fitted, tmp_path):
     for name in ("genes.csv", "notes.csv"):
         table = pd.read_csv(fitted / "my study (1)" / name, dtype=str).rename(columns={"Unnamed: 0": "ID"})

@@ -5,12 +5,15 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
+import scipy.sparse as sp
 from tqdm import tqdm
 
 from mvrl.core.checks import NotApplicable
 from mvrl.core.side_jobs import side_jobs
 from mvrl.data.labels import group_numbers
 from mvrl.data.multiview import MultiViewData
+from mvrl.data.raw import RawView
+from mvrl.data.views import is_mostly_zeros
 from mvrl.evaluation.ablation import Ablation, ViewValue
 from mvrl.evaluation.cross_validation import (
     CrossFit,
@@ -93,6 +96,7 @@ def assess(data: MultiViewData, name: str, fit: CrossFit, n_folds: int, seed: in
     if len(folds) < 2 and sum(map(len, folds)) == len(strata):
         assessment.failures[name] = "Every labelled row is in one group, and a group is never split."
         return assessment
+    data = replace(data, raw={name: _compact(view) for name, view in data.raw.items()})
     baselines = {
         other: each.build(random_state=seed, task=data.task) for other, each in BASELINES.items() if other != name
     }
@@ -152,6 +156,14 @@ def estimate(
         fold_outputs = [with_mean(each, others, method.outputs_[others].mean(axis=0)) for each in fold_outputs]
         held = replace(held, outputs=np.vstack([each[fold] for each, fold in zip(fold_outputs, folds)]))
     return weigh_for_unlabelled(held, others, fold_outputs, method.estimated_shares_ if corrected[0] else None)
+
+
+def _compact(view: RawView) -> RawView:
+    """Store as sparse what each fit would convert again. Sparse storage marks blanks otherwise, so those stay."""
+    values = view.values
+    if isinstance(values, np.ndarray) and is_mostly_zeros(values) and not np.isnan(values).any():
+        return view.with_values(sp.csr_array(values))
+    return view
 
 
 def _corrects_label_shift(model: MultiViewMethod) -> bool:

@@ -170,7 +170,7 @@ def _is_copy(column: np.ndarray, share: float, targets: np.ndarray, width: int) 
     n_values, n_labels = len(np.unique(column)), len(np.unique(targets, axis=0))
     log_codings = (targets.shape[1] + 1) * np.log(n_values)
     is_unlikely = share * _log_orders(column) - log_codings > np.log(width / BY_LUCK)
-    return bool(share >= COPY_SHARE and n_values <= 2 * n_labels and is_unlikely)
+    return bool(share >= COPY_SHARE and n_values <= n_labels + 1 and is_unlikely)
 
 
 def _log_orders(values: np.ndarray) -> float:

@@ -14,6 +14,7 @@ from mvrl.preprocessing.preprocessor import Preprocessor
 MIN_ROWS, MAX_ROWS = 45, 2_000
 NEIGHBOURS, LARGEST_CLUMP = 40, 12
 LARGEST_GROUP = 2 * LARGEST_CLUMP  # so that a few wrong links do not chain all rows together
+NEAR = 0.8  # of the squared distance to the first neighbour that no clump reaches
 DIMENSIONS = 128
 MIN_COLUMNS, MIN_VALUES = 8, 20  # in a view with fewer, rows are alike by chance
 EARLY_GAPS, EARLY_RATIO, LEAP_RATIO = 6, 1.4, 8.0
@@ -88,7 +89,8 @@ def _are_clumped(logs: np.ndarray) -> bool:
 def _clumps(neighbours: np.ndarray, logs: np.ndarray) -> np.ndarray:
     """For each row, one row of its clump. A row links to the neighbours before its widest gap, shortest links first."""
     counts = 1 + np.diff(np.minimum(logs, 50), axis=1)[:, :LARGEST_CLUMP].argmax(axis=1)
-    rows, places = np.nonzero(np.arange(NEIGHBOURS) < counts[:, None])
+    is_near = logs < logs[:, [LARGEST_CLUMP]] + np.log(NEAR)  # a row with no copy has a widest gap too
+    rows, places = np.nonzero((np.arange(NEIGHBOURS) < counts[:, None]) & is_near)
     order, clumps = np.argsort(logs[rows, places], kind="stable"), DisjointSet(range(len(logs)))
     for row, other in zip(rows[order].tolist(), neighbours[rows, places][order].tolist()):
         if clumps.subset_size(row) + clumps.subset_size(other) <= min(LARGEST_GROUP, len(logs) // 4):

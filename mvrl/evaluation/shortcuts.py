@@ -36,6 +36,7 @@ MIN_COMPARABLE = 0.2  # of the rows: with fewer in strata whose labels vary, the
 # Shares of the method's gain over guessing.
 NEARLY_ALL = 0.7
 MUCH = 1 / 3
+SOME = 0.2
 NEAR_DUPLICATE = 0.9  # the rank correlation at which two columns are left out together
 
 
@@ -89,7 +90,8 @@ def find_shortcuts(data: MultiViewData, folds: list[np.ndarray], own: Scored, ab
     own = replace(own, weights=None, unseen=0.0, overcount=0.0)
     shortcuts = [_within_strata(*each, data, folds, own) for each in confounders_of(data)]
     shortcuts += _without_column(data, folds, own, ablation)
-    return sorted(shortcuts, key=lambda each: (not each.found, -each.alone.score if each.alone else 0))
+    shortcuts.sort(key=lambda each: -each.alone.score if each.alone else 0)
+    return sorted(shortcuts, key=lambda each: (not each.found, each.kind == "row order"))  # an order may be a batch's
 
 
 def leak_shortcuts(
@@ -126,7 +128,15 @@ def _within_strata(
     kept, most_kept = (np.array([adjusted.score, adjusted.interval[1]]) - own.guess) / gain if adjusted else (0, 1)
     has_signal = agreement_z(residuals(targets, design), residuals(predictions, design), own.groups) > SIGNAL_Z
     found = bool(most_kept < MUCH or (kept < 1 - MUCH and not has_signal))
-    return Shortcut(name, kind, alone, adjusted, bool(found or (adjusted and kept < NEARLY_ALL)), found, confounder)
+    return Shortcut(
+        name,
+        kind,
+        alone,
+        adjusted,
+        bool(found or (adjusted and kept < 1 - SOME and adjusted.score < own.interval[0])),
+        found,
+        confounder,
+    )
 
 
 def _is_followed(confounder: Confounder, own: Scored, predictions: np.ndarray) -> bool:
@@ -158,8 +168,9 @@ def _without_column(data: MultiViewData, folds: list[np.ndarray], own: Scored, a
     adjusted = ablation.score(rest)
     if adjusted and ablation.whole:
         loss = ablation.whole.lead_over(adjusted)
-        inflates = loss.lead > 0 and loss.p_value < LEVEL
-        found = inflates and (loss.lead >= MUCH * gain or any(column.is_copy for column in carriers))
+        is_lost, has_copy = loss.lead > 0 and loss.p_value < LEVEL, any(column.is_copy for column in carriers)
+        found = is_lost and (loss.lead >= MUCH * gain or has_copy)
+        inflates = found or (is_lost and loss.lead >= SOME * gain)
     else:
         inflates = found = not rest.raw and own.interval[0] > own.guess
     return [

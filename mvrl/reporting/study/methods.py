@@ -168,7 +168,7 @@ def _title(held: Scored) -> str:
 
 
 def _enumerated(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def _joined(sentences: Iterable[str]) -> str:

@@ -15,7 +15,7 @@ from mvrl.tasks import task_named
 from mvrl.tasks.classification import rare_classes
 from mvrl.tasks.task import points
 
-FEW_LABELS, FEW_OF_A_CLASS = 20, 5
+FEW_LABELS, FEW_OF_A_CLASS = 20, 3
 MOST_NAMED = 3
 
 
@@ -162,15 +162,16 @@ def _sensitivity(data: MultiViewData, assessment: Assessment) -> Finding | None:
     own = assessment.scores[assessment.name]
     if assessment.judged().task is own.task:
         return None
-    code, *others = sorted(rare_classes(own.truth), key=lambda code: (own.truth == code).sum() < FEW_OF_A_CLASS)
-    rarest = own.take(np.flatnonzero(own.truth == code))
+    hits, sizes = np.bincount(own.truth, own.row_scores), np.bincount(own.truth)
+    code, *others = sorted(rare_classes(own.truth), key=lambda c: (sizes[c] < FEW_OF_A_CLASS, hits[c] / sizes[c]))
     headline = (
-        f"{data.classes[code]!r} is rare, and {rarest.row_scores.sum():,.0f} of its {counted(len(rarest.rows), 'row')} "
-        f"were recognised: a sensitivity of {points(rarest.row_scores.mean())}."
+        f"{data.classes[code]!r} is rare, and {hits[code]:,.0f} of its {counted(sizes[code], 'row')} were recognised: "
+        f"a sensitivity of {points(hits[code] / sizes[code])}."
     )
     also = f"Also rare: {listed([data.classes[other] for other in others], MOST_NAMED)}. " * bool(others)
-    advice = "Go by the probabilities and by candidates, since the predicted label favours the common classes."
-    return Finding(headline, f"{also}Plain accuracy hides such misses. {advice}")
+    plain = f"Plain accuracy is {with_interval(own)}, but it" if own.interval[0] > own.guess else "Plain accuracy"
+    advice = "The predicted label favours the common ones, so go by the probabilities and by candidates."
+    return Finding(headline, f"{also}{plain} says little about rare classes. {advice}")
 
 
 def _kept_together(assessment: Assessment) -> str:
@@ -253,6 +254,6 @@ def _baselines(assessment: Assessment) -> Finding | None:
 
 
 def _unlearnable_classes(data: MultiViewData) -> Finding | None:
-    if not (few := [name for code, name in enumerate(data.classes) if (data.y == code).sum() < 3]):
+    if not (few := [name for code, name in enumerate(data.classes) if (data.y == code).sum() < FEW_OF_A_CLASS]):
         return None
     return Finding("Some classes have too few labels to learn or check.", f"Fewer than three rows each: {listed(few)}.")
