@@ -1,6 +1,7 @@
 """Weights for learners' scores, fitted on held-out rows. One learner's weight calibrates it."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,9 @@ from mvrl.tasks.response import smoothed
 
 LOG_RANGE = 8.0  # of a weight about its prior
 HEAD_START = 3.0  # in the log weight of the learner that is best alone
+TOLERANCE = 1e-6
 CORRECTION_PRECISION = 4.0
+FACTOR_DEVIATION = 2.0  # of the log: indicators need a large factor, and boosted logits a small one
 SLOPE_PRECISION, MIN_SLOPE = 5.0, 0.05
 FACTOR_PRECISION = 4.0
 LAPSE_PRIOR_ROWS = 10.0  # as if this many more held-out rows had shown no lapse
@@ -48,21 +51,27 @@ def fit_weights(
     """
     held, n_learners, design = held.astype(float), held.shape[-1], folds.missingness.design
     base = base + design @ folds.missingness.alone
-    shift = np.broadcast_to(shift, held.shape[:2])
+    flat, shift = held.reshape(-1, n_learners), shift + np.zeros(held.shape[:2])
 
     def unpack(point: np.ndarray) -> tuple[float, float, np.ndarray, np.ndarray]:
         return point[0], point[1], point[2 : 2 + n_learners], point[2 + n_learners :]
 
     def weights_at(point: np.ndarray) -> np.ndarray:
         log_total, _, moves, _ = unpack(point)
-        return prior.total * np.exp(log_total) * softmax(np.log(prior.proportions) + moves)
+        parts = prior.proportions * np.exp(moves)
+        return prior.total * np.exp(log_total) * parts / parts.sum()
 
     def loss_and_gradient(point: np.ndarray) -> tuple[float, np.ndarray]:
         (log_total, correction, moves, effects), weights = unpack(point), weights_at(point)
         total = weights.sum()
-        scores = base + held @ weights + correction * total * shift + design @ effects.reshape(-1, folds.n_outputs)
+        scores = (
+            base
+            + (flat @ weights).reshape(shift.shape)
+            + correction * total * shift
+            + design @ effects.reshape(-1, folds.n_outputs)
+        )
         loss, by_score = folds.loss(scores)
-        by_log_weight, by_correction = np.tensordot(by_score, held) * weights, np.vdot(by_score, shift) * total
+        by_log_weight, by_correction = by_score.ravel() @ flat * weights, np.vdot(by_score, shift) * total
         penalties = (
             (log_total / prior.total_deviation) ** 2 / 2,
             CORRECTION_PRECISION * (correction - 1) ** 2 / 2,
@@ -78,14 +87,13 @@ def fit_weights(
         return loss + sum(penalties), np.hstack(gradients)
 
     start = np.r_[0, max_correction, np.zeros(n_learners + folds.missingness.alone.size)]
-    starts = [start]
-    if n_learners > 1:  # the prior has a peak where it starts, which can hold the search
-        best = np.argmin([folds.loss(base + scores)[0] for scores in np.moveaxis(held, -1, 0)])
-        starts.append(start + HEAD_START * (np.arange(len(start)) == 2 + best))
     bounds = [(-LOG_RANGE, LOG_RANGE), (0, max_correction), *[(-LOG_RANGE, LOG_RANGE)] * (len(start) - 2)]
-    fits = [minimize(loss_and_gradient, first, jac=True, method="L-BFGS-B", bounds=bounds) for first in starts]
-    point = min(fits, key=lambda fit: fit.fun).x
-    return weights_at(point), float(point[1])
+    search = partial(minimize, loss_and_gradient, jac=True, method="L-BFGS-B", bounds=bounds, tol=TOLERANCE)
+    found = search(start)
+    best = np.argmin([folds.loss(base + scores)[0] for scores in np.moveaxis(held, -1, 0)])
+    if weights_at(found.x).argmax() != best:  # the prior has a peak where it starts, which may have held the search
+        found = min(found, search(start + HEAD_START * (np.arange(len(start)) == 2 + best)), key=lambda fit: fit.fun)
+    return weights_at(found.x), float(found.x[1])
 
 
 def calibrate(scores: np.ndarray, folds: Folds) -> tuple[float, float, MissingnessOffset]:
@@ -94,6 +102,16 @@ def calibrate(scores: np.ndarray, folds: Folds) -> tuple[float, float, Missingne
     held = factor * folds.held_out(scores)
     offset = folds.missingness.offset(held)
     return factor, folds.response.smearing(folds.truth - held - offset(folds.present[folds.held_rows])), offset
+
+
+def logit_scaling(held: np.ndarray, base: np.ndarray, folds: Folds) -> tuple[float, np.ndarray]:
+    """The factor and the shift after which a learner's `held` scores add to the `base` logits.
+
+    The factor is small if the scores tell nothing. The shift undoes an overfitted learner's lean towards large classes.
+    """
+    prior, centring = WeightPrior(np.ones(1), 1.0, FACTOR_DEVIATION), -held.sum(axis=0) / max(len(held), 1)
+    [factor], correction = fit_weights(held[..., None], base, folds, prior, centring, max_correction=1.0)
+    return float(factor), factor * correction * centring
 
 
 def unit_factors(scores: np.ndarray, folds: Folds) -> np.ndarray:

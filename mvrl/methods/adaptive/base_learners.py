@@ -1,6 +1,6 @@
 """The base learners that learn from the labelled rows alone, and find what a kernel on all columns misses."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,6 +17,8 @@ from mvrl.methods.folds import Folds
 
 Model = Callable[[Views], np.ndarray]
 
+TREE_COLUMNS = 600
+TREES_PER_ROUND = 3
 MAX_DUAL_ROWS = 1500
 MAX_EVIDENCE_ROWS = 300
 MAX_RIDGE_ROWS = 400
@@ -26,14 +28,27 @@ RIDGES = np.geomspace(1e2, 1e-8, 21)
 class BaseLearner(NamedTuple):
     """A fitted learner. `held` and `fitted` are the held-out rows' and the sample's scores, less the mean target's.
 
-    New rows' scores are the sum of `coefficients` on the kernel learners' bases, `model`'s scores and `bias`.
+    New rows' scores are the sum of `coefficients` on the kernel learners' bases, the weighted `models`' scores and `bias`.
     """
 
     held: np.ndarray
     fitted: np.ndarray
     coefficients: np.ndarray | float = 0.0
-    model: Model | None = None
+    models: Sequence[tuple[float, Model]] = ()
     bias: np.ndarray | float = 0.0
+
+    def plus(self, shift: np.ndarray) -> "BaseLearner":
+        return self._replace(held=self.held + shift, fitted=self.fitted + shift, bias=self.bias + shift)
+
+
+def weighted_sum(learners: Iterable[BaseLearner], weights: np.ndarray) -> BaseLearner:
+    pairs = list(zip(weights.tolist(), learners))
+
+    def total(part: str) -> np.ndarray:
+        return np.asarray(sum(weight * getattr(learner, part) for weight, learner in pairs))
+
+    models = [(weight * own, model) for weight, learner in pairs for own, model in learner.models]
+    return BaseLearner(total("held"), total("fitted"), total("coefficients"), models, total("bias"))
 
 
 class SupervisedLearners:
@@ -65,7 +80,9 @@ class SupervisedLearners:
         return self._of_models(lasso(self.sample.views, self.folds))
 
     def boosting(self) -> BaseLearner:
-        return self._of_ensembles(lambda table, n_rounds: boosted_trees(table, self.folds.response, n_rounds))
+        return self._of_ensembles(
+            lambda table, n_rounds: boosted_trees(table, self.folds.response, n_rounds, TREES_PER_ROUND)
+        )
 
     def trees(self) -> BaseLearner:
         return self._of_ensembles(extra_trees)
@@ -77,7 +94,7 @@ class SupervisedLearners:
     @cached_property
     def _tables(self) -> list[TreeTable]:
         views, targets = self.sample.views, self.folds.targets
-        return [TreeTable(views.take(rows), targets[rows], self.rng) for rows, _ in self.folds.training()]
+        return [TreeTable(views.take(rows), targets[rows], self.rng, TREE_COLUMNS) for rows, _ in self.folds.training()]
 
     def _of_ensembles(self, grow: Callable[[TreeTable, int], list[Tree]]) -> BaseLearner:
         pairs = zip(self._tables, self.sizes)
@@ -86,14 +103,14 @@ class SupervisedLearners:
     def _of_scores(self, scores: np.ndarray, slopes: Slopes | None = None) -> BaseLearner:
         folds = self.folds
         origins = np.concatenate([folds.apart(scores)[rows, f].mean(axis=0) for f, rows in enumerate(folds.trains.T)])
-        scores, model = scores - origins, slopes and slopes.only(slice(folds.n_outputs))
-        return BaseLearner(folds.held_out(scores), folds.model(scores), model=model, bias=-folds.model(origins))
+        scores, models = scores - origins, [(1.0, slopes.only(slice(folds.n_outputs)))] if slopes else []
+        return BaseLearner(folds.held_out(scores), folds.model(scores), models=models, bias=-folds.model(origins))
 
     def _of_models(self, models: Sequence[Model]) -> BaseLearner:
         folds, views, held = self.folds, self.sample.views, np.zeros_like(self.folds.truth)
         for fold in np.unique(folds.held_in):
             held[folds.held_in == fold] = models[fold](views.take(folds.held_rows[folds.held_in == fold]))
-        return BaseLearner(held, models[0](views), model=models[0])
+        return BaseLearner(held, models[0](views), models=[(1.0, models[0])])
 
 
 class DualLearners:

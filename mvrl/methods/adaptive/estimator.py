@@ -10,17 +10,16 @@ from sklearn.base import clone
 from mvrl.core.checks import check_choice, check_count
 from mvrl.data.labels import Labels, group_numbers
 from mvrl.data.views import Views
-from mvrl.methods.adaptive.base_learners import MAX_DUAL_ROWS, BaseLearner, SupervisedLearners
+from mvrl.methods.adaptive.base_learners import MAX_DUAL_ROWS, BaseLearner, SupervisedLearners, weighted_sum
 from mvrl.methods.adaptive.kernel_learners import KernelLearners, kernel_scores
 from mvrl.methods.adaptive.label_shift import estimate_priors, has_label_shift
 from mvrl.methods.adaptive.self_training import SelfTraining
 from mvrl.methods.base import EmbeddingMethod, blank_missing
 from mvrl.methods.baselines.landmarks import KernelSample
-from mvrl.methods.blending import TemperatureScaling, WeightPrior, fit_weights
+from mvrl.methods.blending import TemperatureScaling, WeightPrior, fit_weights, logit_scaling
 from mvrl.methods.folds import N_FOLDS, Folds
 
 TOTAL_DEVIATION = 0.3  # of the log of the weights' sum, which is near one since each learner is calibrated
-LOGIT_PRIOR = WeightPrior(np.ones(1), total=1.0, total_deviation=2.0)  # of the factor that makes logits of scores
 
 
 class Stack(NamedTuple):
@@ -40,8 +39,8 @@ class Effort(NamedTuple):
 
     n_folds: int = N_FOLDS
     self_training_rounds: int = 3
-    n_trees: int = 150
-    n_fold_trees: int = 35
+    n_trees: int = 60
+    n_fold_trees: int = 30
 
 
 class AdaptiveFusion(EmbeddingMethod, stored_as="AdaptiveFusion"):
@@ -173,23 +172,21 @@ class AdaptiveFusion(EmbeddingMethod, stored_as="AdaptiveFusion"):
         """Set the parts of the weighted sum of the base learners. Return its scores of held-out rows and the sample."""
         folds, learners = kernels.folds, self._base_learners(stack, kernels)
         guesses = folds.response.link(folds.means).reshape(-1, folds.n_outputs)
-        held = np.stack([learner.held for learner in learners.values()], axis=-1)
-        units = _logit_factors(held, guesses[folds.held_in], folds) if folds.response.categorical else 1.0
+        base = guesses[folds.held_in]
+        if folds.response.categorical:
+            learners = {name: _as_logits(learner, base, folds) for name, learner in learners.items()}
         proportions = np.array([stack.learners[name] for name in learners])
         prior = WeightPrior(proportions, 1.0, TOTAL_DEVIATION, stack.cauchy_scale)
-        weights, _ = fit_weights(held * units, guesses[folds.held_in], folds, prior)
+        weights, _ = fit_weights(np.dstack([learner.held for learner in learners.values()]), base, folds, prior)
         self.learner_weights_ = dict(zip(learners, (weights / weights.sum()).tolist()))
-        weighted = list(zip((units * weights).tolist(), learners.values()))
+        blend = weighted_sum(learners.values(), weights)
 
-        held = guesses[folds.held_in] + held @ (units * weights)
-        self.absence_ = folds.missingness.offset(held, self.use_missingness)
-        held += self.absence_(folds.present[folds.held_rows])
-        base = guesses[0] + folds.response.smearing(folds.truth - held)
-        self.bias_ = (base + sum(weight * learner.bias for weight, learner in weighted)).astype(np.float32)
-        terms = (weight * learner.coefficients for weight, learner in weighted)
-        self.coefficients_ = sum(terms, kernels.no_coefficients())
-        self.models_ = [(weight, learner.model) for weight, learner in weighted if learner.model]
-        return held, base + sum(weight * learner.fitted for weight, learner in weighted) + self.absence_(folds.present)
+        self.absence_ = folds.missingness.offset(base + blend.held, self.use_missingness)
+        held = base + blend.held + self.absence_(folds.present[folds.held_rows])
+        blend = blend.plus(guesses[0] + folds.response.smearing(folds.truth - held))
+        self.bias_, self.models_ = np.asarray(blend.bias, np.float32), list(blend.models)
+        self.coefficients_ = (kernels.no_coefficients() + blend.coefficients).astype(np.float32)
+        return held, blend.fitted + self.absence_(folds.present)
 
     def _base_learners(self, stack: Stack, kernels: KernelLearners) -> dict[str, BaseLearner]:
         supervised = SupervisedLearners(kernels, self.random_state, self.effort.n_trees, self.effort.n_fold_trees)
@@ -201,9 +198,9 @@ class AdaptiveFusion(EmbeddingMethod, stored_as="AdaptiveFusion"):
     def _self_trained(self, kernels: KernelLearners) -> BaseLearner:
         training = SelfTraining(kernels, self.class_shares_, self.match_class_shares)
         blend, vote = training.run(self.effort.self_training_rounds)
-        self.share_correction_ = blend.correction
+        self.share_correction_, models = blend.correction, [(1.0, vote)] if vote else []
         folds, scores, bias = kernels.folds, blend.fit.scores + blend.bias, kernels.folds.model(blend.bias)
-        return BaseLearner(folds.held_out(scores), folds.model(scores), blend.fit.coefficients, vote, bias)
+        return BaseLearner(folds.held_out(scores), folds.model(scores), blend.fit.coefficients, models, bias)
 
     def _scores_and_embeddings(self, views: Views) -> np.ndarray:
         """Side by side, since both come from the rows' kernels, which are most of the work."""
@@ -218,9 +215,9 @@ class AdaptiveFusion(EmbeddingMethod, stored_as="AdaptiveFusion"):
 
 
 class _AbridgedFusion(AdaptiveFusion):
-    effort = Effort(n_folds=3, self_training_rounds=1, n_trees=30, n_fold_trees=15)
+    effort = Effort(n_folds=3, self_training_rounds=1, n_trees=25, n_fold_trees=12)
 
 
-def _logit_factors(held: np.ndarray, base: np.ndarray, folds: Folds) -> np.ndarray:
-    """For each learner alone, the factor that makes logits of its scores. It is small if they tell nothing."""
-    return np.concatenate([fit_weights(alone, base, folds, LOGIT_PRIOR)[0] for alone in np.dsplit(held, held.shape[2])])
+def _as_logits(learner: BaseLearner, base: np.ndarray, folds: Folds) -> BaseLearner:
+    factor, shift = logit_scaling(learner.held, base, folds)
+    return weighted_sum([learner], np.array([factor])).plus(shift)

@@ -1,6 +1,7 @@
 """Ensembles of trees: the baselines `forest` and `boosting`, and the same algorithms as base learners of `adaptive`."""
 
 import math
+from itertools import cycle, islice
 
 import numpy as np
 
@@ -25,10 +26,11 @@ MAX_TREES_PER_ROUND = 6  # with more classes, a tree serves several
 STOPS = (1, 0.5, 0.25, 0.12)  # shares of the rounds; the first wins where no row can be held out
 TOTAL_STEP = 8.0  # the learning rate times the number of rounds
 MAX_STEP = 1.0  # of one tree, since Newton's step is huge for a row that is confidently wrong
-CURVATURE_RIDGE = 1e-3
-SUBSAMPLE, MAX_BOOSTED_ROWS = 0.9, 2000  # what one shallow tree is grown on
-ROUND_CELLS = 50_000  # that a round searches at each depth
-MAX_LEAF_ROWS = 20
+CURVATURE_RIDGE = 1e-6
+MAX_BOOSTED_ROWS = 2000  # that one shallow tree is grown on
+TREE_CELLS = 24_000  # that a shallow tree searches at each depth
+LEAF_SHARES, MAX_LEAF_ROWS = (0, 1 / 12, 1 / 6), 40  # in turn: a rare word needs a small leaf, and noise a large one
+BOOSTED_COLUMNS = 1000
 
 
 class Forest(MultiViewMethod, stored_as="Forest"):
@@ -129,7 +131,7 @@ class Boosting(MultiViewMethod, stored_as="Boosting"):
         n_folds, stops = (1, STOPS[:1]) if labels.task.has_classes else (3, STOPS)
         folds, fits = Folds.draw(labels, rng, n_folds), list[list[Trees]]()
         for rows, _ in folds.training():
-            table = TreeTable(sample.take(rows), folds.targets[rows], rng)
+            table = TreeTable(sample.take(rows), folds.targets[rows], rng, BOOSTED_COLUMNS)
             trees = boosted_trees(table, folds.response, FOLD_ROUNDS if fits else ROUNDS, MAX_TREES_PER_ROUND)
             fits.append([Trees.pack(table.columns, trees[: round(stop * len(trees))]) for stop in stops])
         starts = folds.response.link(folds.means, floor=1e-6)
@@ -151,16 +153,13 @@ def boosted_trees(table: TreeTable, response: Response, n_rounds: int, max_trees
     """
     n_outputs, every_row = table.targets.shape[1], np.arange(table.n_rows)
     groups = np.array_split(np.arange(n_outputs), min(n_outputs, max_trees_per_round) if n_outputs > 2 else 1)
-    n_rows = min(math.ceil(SUBSAMPLE * table.n_rows), MAX_BOOSTED_ROWS)
-    affordable = max(math.isqrt(table.width), ROUND_CELLS // (n_rows * len(groups)))
-    shape = TreeShape(
-        max_depth=max(3, int(np.log2(n_rows / 16))),
-        min_leaf=int(np.clip(n_rows // 20, 1, MAX_LEAF_ROWS)),
-        n_candidates=min(_a_third(table), affordable),
-        ridge=CURVATURE_RIDGE,
-    )
+    n_rows = min(table.n_rows, MAX_BOOSTED_ROWS)
+    affordable = max(math.isqrt(table.width), TREE_CELLS // n_rows)
+    depth, n_candidates = max(3, int(np.log2(n_rows / 16))), min(_a_third(table), affordable)
+    leaf_sizes = [int(np.clip(share * n_rows, 1, MAX_LEAF_ROWS)) for share in LEAF_SHARES]
+    shapes = cycle(TreeShape(depth, size, n_candidates, CURVATURE_RIDGE) for size in leaf_sizes)
     scores, trees = np.tile(response.link(table.targets.mean(axis=0, dtype=float), floor=1e-6), (table.n_rows, 1)), []
-    for _ in range(n_rounds):
+    for shape in islice(shapes, n_rounds):
         expected, rows = response.expected(scores), table.rng.permutation(table.n_rows)[:n_rows]
         residuals, curvatures = table.targets - expected, response.curvature(expected)
         for outputs in groups:

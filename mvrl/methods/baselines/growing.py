@@ -13,6 +13,8 @@ LEAF = -1
 N_BINS = 64  # so that the occupied ones fit in the bits of a word
 BIN_WIDTH = 256  # in ranks
 MIN_GAIN = 1e-9
+COUNT, WEIGHT, FIRST = 0, 1, 2  # a bin's or a node's totals: its rows, their weight, then each output's gradient
+HELPER = {"_nrt": False, "no_cpython_wrapper": True}  # they allocate nothing, and Python never calls them
 
 
 @compiled(nogil=True)
@@ -40,8 +42,7 @@ def grow(
     children, columns = np.empty((most, 2), np.int32), np.empty(most, np.int32)
     thresholds, sizes = np.empty(most), np.empty(most, np.int32)
     starts, depths, order = np.empty(most, np.int32), np.empty(most, np.int32), np.arange(n_columns)
-    # A bin's totals are the gradients, then the weight and the number of rows.
-    bins, totals, left = np.zeros((N_BINS, n_outputs + 2)), np.empty(n_outputs + 2), np.empty(n_outputs + 2)
+    bins, totals, left = np.zeros((N_BINS, FIRST + n_outputs)), np.empty(FIRST + n_outputs), np.empty(FIRST + n_outputs)
     starts[0], sizes[0], depths[0], n_nodes, node = 0, len(rows), 0, 1, -1
     while (node := node + 1) < n_nodes:
         children[node, 0] = children[node, 1] = columns[node] = LEAF
@@ -97,22 +98,22 @@ def node_totals(
     return totals, leaves
 
 
-@compiled()
+@compiled(**HELPER)
 def _sum(members: np.ndarray, gradients: np.ndarray, weights: np.ndarray, totals: np.ndarray) -> bool:
     """Fill in a node's totals, and tell whether its gradients differ."""
     differ = False
     for entry in range(len(totals)):
         totals[entry] = 0.0
     for row in members:
+        totals[COUNT] += 1
+        totals[WEIGHT] += weights[row]
         for output in range(gradients.shape[1]):
-            totals[output] += gradients[row, output]
+            totals[FIRST + output] += gradients[row, output]
             differ |= gradients[row, output] != gradients[members[0], output]
-        totals[-2] += weights[row]
-        totals[-1] += 1
     return differ
 
 
-@compiled()
+@compiled(**HELPER)
 def _fill(
     bins: np.ndarray, ranks: np.ndarray, jitter: int, members: np.ndarray, gradients: np.ndarray, weights: np.ndarray
 ) -> int:
@@ -122,41 +123,46 @@ def _fill(
         row = uint64(member)
         place = uint64(ranks[row] + jitter) // uint64(BIN_WIDTH)
         occupied |= uint64(1) << place
-        for output in range(n_outputs):
-            bins[place, output] += gradients[row, output]
-        bins[place, n_outputs] += weights[row]
-        bins[place, n_outputs + uint64(1)] += 1
+        bins[place, COUNT] += 1
+        bins[place, WEIGHT] += weights[row]
+        bins[place, FIRST] += gradients[row, 0]
+    for member in members[: len(members) * (n_outputs > 1)]:  # apart, so that one output pays for no inner loop
+        row = uint64(member)
+        place = uint64(ranks[row] + jitter) // uint64(BIN_WIDTH)
+        for output in range(uint64(1), n_outputs):
+            bins[place, uint64(FIRST) + output] += gradients[row, output]
     return occupied
 
 
-@compiled()
+@compiled(**HELPER)
 def _best_cut(
     bins: np.ndarray, occupied: int, totals: np.ndarray, left: np.ndarray, min_leaf: int, ridge: float, position: float
 ) -> tuple[float, int]:
-    """The best gain and the last bin on its left; or those of the first cut past `position`. It empties the bins."""
-    n_outputs, best_gain, best_bin = uint64(len(totals) - 2), -1.0, 0
-    for entry in range(len(left)):
+    """The best gain and the last bin on its left, or those of the last cut up to `position`. It empties the bins."""
+    further, best_gain, best_bin = range(uint64(FIRST + 1), uint64(len(totals))), -1.0, 0
+    count = weight = first = 0.0
+    for entry in further:
         left[entry] = 0.0
     while occupied:
         place = uint64(trailing_zeros(occupied))  # type: ignore[call-arg]
         occupied &= occupied - uint64(1)
-        for entry in range(n_outputs + uint64(2)):
+        count, weight, first = count + bins[place, COUNT], weight + bins[place, WEIGHT], first + bins[place, FIRST]
+        bins[place, COUNT] = bins[place, WEIGHT] = bins[place, FIRST] = 0.0
+        on_left, on_right = first**2, (totals[FIRST] - first) ** 2
+        for entry in further:
             left[entry] += bins[place, entry]
             bins[place, entry] = 0.0
-        weight, count = left[n_outputs], left[n_outputs + uint64(1)]
-        if min(count, totals[-1] - count) < min_leaf or (position >= 0 and best_gain >= 0 and count > position + 1):
+            on_left, on_right = on_left + left[entry] ** 2, on_right + (totals[entry] - left[entry]) ** 2
+        if min(count, totals[COUNT] - count) < min_leaf or (position >= 0 and best_gain >= 0 and count > position + 1):
             continue
-        on_left = on_right = 0.0
-        for output in range(n_outputs):
-            on_left += left[output] ** 2
-            on_right += (totals[output] - left[output]) ** 2
-        gain = on_left / (weight + ridge) + on_right / (totals[n_outputs] - weight + ridge)
+        to_left, to_right = weight + ridge, totals[WEIGHT] - weight + ridge
+        gain = (on_left * to_right + on_right * to_left) / (to_left * to_right)
         if gain > best_gain or position >= 0:
             best_gain, best_bin = gain, int(place)
     return best_gain, best_bin
 
 
-@compiled()
+@compiled(**HELPER)
 def _partition(members: np.ndarray, values: np.ndarray, ranks: np.ndarray, last_rank: int) -> tuple[int, float, float]:
     """Move the rows up to `last_rank` to the front. Return their number, and the values on either side of the gap."""
     n_left, below, above = 0, -np.inf, np.inf

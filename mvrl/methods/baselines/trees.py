@@ -11,7 +11,7 @@ from mvrl.core.storable import storable
 from mvrl.data.views import Views
 from mvrl.methods.baselines.columns import Columns, step_gain
 
-MIN_COLUMNS, MAX_COLUMNS = 600, 2000
+MIN_COLUMNS, MAX_COLUMNS = 300, 2000
 ROWS_PER_BIN, MIN_BINS = 8, 24
 LEAF = -1
 MIN_WEIGHT = 0.1  # a smaller part of a row divides no further, which bounds the time
@@ -43,16 +43,16 @@ class Tree(NamedTuple):
 class TreeTable:
     """The most promising columns of some training rows, in which a row that lacks a view borrows a random row's.
 
-    A tree would otherwise learn who lacks the view.
+    A tree would otherwise learn who lacks the view. There are about `width` columns, or one a row if that is more.
     """
 
-    def __init__(self, views: Views, targets: np.ndarray, rng: np.random.Generator) -> None:
+    def __init__(self, views: Views, targets: np.ndarray, rng: np.random.Generator, width: int = MIN_COLUMNS) -> None:
         from scipy.stats import rankdata
 
         from mvrl.methods.baselines.growing import BIN_WIDTH, N_BINS  # imports Numba
 
         self.targets, self.rng = targets, rng
-        self.columns = Columns.screen(views, targets, step_gain, int(np.clip(views.n_rows, MIN_COLUMNS, MAX_COLUMNS)))
+        self.columns = Columns.screen(views, targets, step_gain, int(np.clip(views.n_rows, width, MAX_COLUMNS)))
         table = self.columns(views)
         for view, present in enumerate(views.present.T):
             if present.any() and not present.all():
