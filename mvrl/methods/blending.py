@@ -64,13 +64,8 @@ def fit_weights(
     def loss_and_gradient(point: np.ndarray) -> tuple[float, np.ndarray]:
         (log_total, correction, moves, effects), weights = unpack(point), weights_at(point)
         total = weights.sum()
-        scores = (
-            base
-            + (flat @ weights).reshape(shift.shape)
-            + correction * total * shift
-            + design @ effects.reshape(-1, folds.n_outputs)
-        )
-        loss, by_score = folds.loss(scores)
+        blended = (flat @ weights).reshape(shift.shape) + correction * total * shift
+        loss, by_score = folds.loss(base + blended + design @ effects.reshape(-1, folds.n_outputs))
         by_log_weight, by_correction = by_score.ravel() @ flat * weights, np.vdot(by_score, shift) * total
         penalties = (
             (log_total / prior.total_deviation) ** 2 / 2,

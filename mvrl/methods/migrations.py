@@ -10,6 +10,7 @@ from mvrl.data.multiview import unnamed_views
 from mvrl.data.raw import numbered_columns
 from mvrl.linalg.correlations import variate_correlations
 from mvrl.methods import reference
+from mvrl.methods.baselines.edges import FeatureSmoother
 from mvrl.methods.missingness import MissingnessOffset
 from mvrl.preprocessing.encoders import ViewEncoder
 from mvrl.tasks.response import ClassResponse
@@ -64,14 +65,16 @@ def _without_rows(name: str, state: dict[str, Any]) -> None:
             state["limits"][pattern] = reference.distance_limit(found)
 
 
-def _missingness_offsets(name: str, state: dict[str, Any]) -> None:
-    """Until format 3 only AdaptiveFusion could have an offset for missing views, with an entry for every view."""
+def _kernel_parts(name: str, state: dict[str, Any]) -> None:
+    """Until format 3 no view was a graph, and only AdaptiveFusion had offsets for missing views, one for every view."""
     if name == "Absence":
         state["views"] = np.arange(len(state["rates"]))
     if name in ("AdaptiveFusion", "ElasticNet", "Spreading"):
         state["absence_"] = state.get("absence_") or MissingnessOffset()
     if name == "Spreading":
-        state["view_weights_"] = np.ones(len(state["kernels_"].of_view))
+        state |= {"view_weights_": np.ones(len(state["kernels_"].of_view)), "graph_view_": None}
+    if name == "SpectralFusion":
+        state["nodes_"] = None
     if name == "RidgeClassifier":
         state["validation_score"] = state.pop("merit")
 
@@ -83,7 +86,7 @@ def _adaptive_parts(name: str, state: dict[str, Any]) -> None:
     from mvrl.methods.adaptive.self_training import KnnVote  # it imports the base class, which imports this module
 
     state["mixtures_"] = state["view_weights_"] ** np.array(state.pop("exponents_", (1, 0, 4, 1)))[:, None]
-    votes = state.pop("votes_", None)
+    state["smoother_"], votes = FeatureSmoother(), state.pop("votes_", None)
     state["models_"] = [(1.0, KnnVote(votes))] if votes else state.get("models_", [])
     response, ratios = state.pop("response_"), state.pop("share_ratios_", None)
     state["calibration_"] = state.get("calibration_", response)
@@ -101,7 +104,7 @@ def _graph_weights(name: str, state: dict[str, Any]) -> None:
 
 MIGRATIONS: dict[int, list[Upgrade]] = {
     1: [_own_encoders],
-    2: [_own_schema, _without_rows, _class_responses, _missingness_offsets, _adaptive_parts, _graph_weights],
+    2: [_own_schema, _without_rows, _class_responses, _kernel_parts, _adaptive_parts, _graph_weights],
 }
 
 

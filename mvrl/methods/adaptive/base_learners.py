@@ -28,7 +28,7 @@ RIDGES = np.geomspace(1e2, 1e-8, 21)
 class BaseLearner(NamedTuple):
     """A fitted learner. `held` and `fitted` are the held-out rows' and the sample's scores, less the mean target's.
 
-    New rows' scores are the sum of `coefficients` on the kernel learners' bases, the weighted `models`' scores and `bias`.
+    New rows' scores are the sum of `coefficients` on the kernel learners' bases, the weighted `models` and `bias`.
     """
 
     held: np.ndarray
@@ -76,13 +76,18 @@ class SupervisedLearners:
         fit = self.kernels.ridge()
         return self._of_scores(fit.scores)._replace(coefficients=fit.coefficients)
 
+    def spreading(self) -> BaseLearner:
+        """Over the given graphs."""
+        fits = self.kernels.spread_over_edges()
+        learners = [self._of_scores(fit.scores)._replace(models=fit.edge_models) for fit in fits]
+        return weighted_sum(learners, np.full(len(fits), 1 / len(fits)))
+
     def lasso(self) -> BaseLearner:
         return self._of_models(lasso(self.sample.views, self.folds))
 
     def boosting(self) -> BaseLearner:
-        return self._of_ensembles(
-            lambda table, n_rounds: boosted_trees(table, self.folds.response, n_rounds, TREES_PER_ROUND)
-        )
+        response = self.folds.response
+        return self._of_ensembles(lambda table, n_rounds: boosted_trees(table, response, n_rounds, TREES_PER_ROUND))
 
     def trees(self) -> BaseLearner:
         return self._of_ensembles(extra_trees)

@@ -15,6 +15,7 @@ from mvrl.methods.adaptive.kernel_learners import KernelLearners, kernel_scores
 from mvrl.methods.adaptive.label_shift import estimate_priors, has_label_shift
 from mvrl.methods.adaptive.self_training import SelfTraining
 from mvrl.methods.base import EmbeddingMethod, blank_missing
+from mvrl.methods.baselines.edges import FeatureSmoother
 from mvrl.methods.baselines.landmarks import KernelSample
 from mvrl.methods.blending import TemperatureScaling, WeightPrior, fit_weights, logit_scaling
 from mvrl.methods.folds import N_FOLDS, Folds
@@ -31,7 +32,6 @@ class Stack(NamedTuple):
 
 CLASS_STACK = Stack({"self_training": 10, "ridge": 1, "lasso": 1, "boosting": 1}, 2.0)
 VALUE_STACK = Stack({"process": 4, "ridge": 1, "lasso": 1, "boosting": 1, "trees": 1}, 0.5)
-LARGE_VALUE_STACK = Stack(VALUE_STACK.learners | {"kernel_ridge": 2}, 0.5)  # more labels than the process can take
 
 
 class Effort(NamedTuple):
@@ -127,6 +127,7 @@ class AdaptiveFusion(EmbeddingMethod, stored_as="AdaptiveFusion"):
         return _AbridgedFusion(**self.get_params()) if type(self) is AdaptiveFusion else clone(self)
 
     def _fit(self, views: Views, labels: Labels) -> np.ndarray:
+        self.smoother_, views = FeatureSmoother.fit_transform(views)
         sample = KernelSample(views, labels, self.random_state)
         size, folds = self._components(sample.n_landmarks - 1), sample.draw_folds(self.effort.n_folds)
         kernels = KernelLearners(sample, folds)
@@ -143,16 +144,21 @@ class AdaptiveFusion(EmbeddingMethod, stored_as="AdaptiveFusion"):
         return self.calibration_(scores)
 
     def _predict(self, views: Views) -> np.ndarray:
-        return self.calibration_(self._scores_and_embeddings(views)[:, : len(self.bias_)])
+        return self.calibration_(self._scores_and_embeddings(self.smoother_(views))[:, : len(self.bias_)])
 
     def _embed(self, views: Views) -> list[np.ndarray]:
-        return np.hsplit(self.kernels_.apply(self._of_kernels, views)[:, len(self.bias_) :], len(views.matrices))
+        results = self.kernels_.apply(self._of_kernels, self.smoother_(views))
+        return np.hsplit(results[:, len(self.bias_) :], len(views.matrices))
 
     def _fit_values(self, kernels: KernelLearners) -> np.ndarray:
         """Fit the stack for values or risks, and return its scores of the sample."""
-        stack = VALUE_STACK if len(kernels.folds.labelled) <= MAX_DUAL_ROWS else LARGE_VALUE_STACK
+        learners = dict(VALUE_STACK.learners)
+        if len(kernels.folds.labelled) > MAX_DUAL_ROWS:  # more labels than the process can take
+            learners["kernel_ridge"] = 2
+        if kernels.sample.given_graphs:
+            learners["spreading"] = 2
         self.calibration_ = kernels.folds.response
-        return self._fit_stack(stack, kernels)[1]
+        return self._fit_stack(VALUE_STACK._replace(learners=learners), kernels)[1]
 
     def _fit_classes(self, kernels: KernelLearners) -> np.ndarray:
         """Fit the stack for classes, calibrate it, correct it for label shift, and return its logits of the sample."""
@@ -198,7 +204,8 @@ class AdaptiveFusion(EmbeddingMethod, stored_as="AdaptiveFusion"):
     def _self_trained(self, kernels: KernelLearners) -> BaseLearner:
         training = SelfTraining(kernels, self.class_shares_, self.match_class_shares)
         blend, vote = training.run(self.effort.self_training_rounds)
-        self.share_correction_, models = blend.correction, [(1.0, vote)] if vote else []
+        self.share_correction_ = blend.correction
+        models = [*blend.fit.edge_models, *([(1.0, vote)] if vote else [])]
         folds, scores, bias = kernels.folds, blend.fit.scores + blend.bias, kernels.folds.model(blend.bias)
         return BaseLearner(folds.held_out(scores), folds.model(scores), blend.fit.coefficients, models, bias)
 

@@ -1,5 +1,6 @@
 """The learners that work on whole rows' similarities, and so can learn from the unlabelled rows too."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from mvrl.data.labels import group_numbers
 from mvrl.graph.diffusion import Diffusion, neighbour_weights
 from mvrl.linalg.kernels import Kernels
 from mvrl.linalg.ridge import KernelRidge, LandmarkSmoother, LinearRidge, NystromSmoother, scores_of
+from mvrl.methods.baselines.edges import EdgeScores
 from mvrl.methods.baselines.kernels import spread_labels
 from mvrl.methods.baselines.landmarks import KernelSample
 from mvrl.methods.folds import Folds
@@ -29,12 +31,18 @@ class KernelFit(NamedTuple):
 
     A new row has a value for each landmark in each basis: its weights in the graph, its joint kernel and its kernel in
     each view. Every learner is linear in those, so `coefficients` is bases x landmarks x outputs, and so is a blend's.
+    Likewise, `fields` is given graphs x fitted rows x outputs, for a row's mean over its edges.
     """
 
     name: str
     prior: float
     scores: np.ndarray
-    coefficients: np.ndarray
+    coefficients: np.ndarray | float = 0.0
+    fields: np.ndarray | float = 0.0
+
+    @property
+    def edge_models(self) -> list[tuple[float, EdgeScores]]:
+        return [(1.0, EdgeScores(self.fields))] if isinstance(self.fields, np.ndarray) else []
 
 
 class KernelLearners:
@@ -62,6 +70,9 @@ class KernelLearners:
         [coefficients] = self.folds.regress(lambda rows: KernelRidge(joint, rows), [LABEL_RIDGE])
         return self._fit("ridge", 1, JOINT, coefficients, scores_of(joint, coefficients))
 
+    def spread_over_edges(self) -> list[KernelFit]:
+        return self._over_edges("spread", 1.6, lambda graph: spread_labels(graph, self.folds, 0.9))
+
     def from_labels(self) -> list[KernelFit]:
         # With kernel values as features the spectrum is squared, which favours what the unlabelled rows vary in.
         [spectral] = self.folds.regress(lambda rows: LinearRidge(self.sample.joint[rows]), [LABEL_RIDGE])
@@ -71,6 +82,8 @@ class KernelLearners:
             self._fit("spectral", 2, JOINT, spectral, spectral_scores),
             self._fit("smoothed", 3, GRAPH, *self._graph(spectral_scores, 0.7)),
             self._fit("spread", 1.6, GRAPH, *spread_labels(self._graph, self.folds, 0.98)),
+            *self._over_edges("smoothed", 3, lambda graph: graph(spectral_scores, 0.7)),
+            *self.spread_over_edges(),
         ]
 
     def from_pseudo_labels(self, targets: np.ndarray) -> list[KernelFit]:
@@ -79,6 +92,7 @@ class KernelLearners:
         return [
             self._fit("joint", 3, JOINT, *self._joint_smoother(self.sample.joint, targets)),
             self._fit("neighbours", 1.6, GRAPH, *self._graph(targets, 0.5)),
+            *self._over_edges("neighbours", 1.6, lambda graph: graph(targets, 0.5)),
             *(
                 self._fit("view", 2 * weight, VIEWS + v, *smoother(kernel, targets))
                 for v, (weight, smoother, kernel) in of_views
@@ -107,6 +121,15 @@ class KernelLearners:
         coefficients = self.no_coefficients()
         coefficients[basis] = self.folds.model(of_folds)
         return KernelFit(name, prior, scores, coefficients)
+
+    def _over_edges(
+        self, name: str, prior: float, diffuse: Callable[[Diffusion], tuple[np.ndarray, np.ndarray]]
+    ) -> list[KernelFit]:
+        """A fit for each given graph."""
+        graphs, fits = self.sample.given_graphs.values(), []
+        for is_this, (field, scores) in zip(np.eye(len(graphs), dtype=np.float32), map(diffuse, graphs)):
+            fits.append(KernelFit(name, prior, scores, fields=is_this[:, None, None] * self.folds.model(field)))
+        return fits
 
     @cached_property
     def _graph(self) -> Diffusion:

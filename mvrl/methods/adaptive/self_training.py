@@ -57,9 +57,11 @@ class SelfTraining:
         weights, shift, correction = self._weights(standardised, WeightPrior(np.array([fit.prior for fit in fits])))
         factors = (weights[:, None] * units).astype(np.float32)
         scores = _weighted_sum([fit.scores for fit in fits], factors)
-        coefficients = np.tensordot(factors[:, 0], [fit.coefficients for fit in fits], axes=1)
+        coefficients = sum(factor * fit.coefficients for factor, fit in zip(factors[:, 0].tolist(), fits))
+        fields = sum(factor * fit.fields for factor, fit in zip(factors[:, 0].tolist(), fits))
         bias = shift - (factors * origins).sum(axis=0)
-        return Blend(KernelFit("blend", 1, scores, coefficients), factors[:, 0], bias.astype(np.float32), correction)
+        total = KernelFit("blend", 1, scores, coefficients, fields)
+        return Blend(total, factors[:, 0], bias.astype(np.float32), correction)
 
     def _weights(self, scores: list[np.ndarray], prior: WeightPrior) -> tuple[np.ndarray, np.ndarray, float]:
         """The weights, the shift of each fold's logits towards the class priors, and the correction that it makes."""
@@ -88,8 +90,7 @@ class SelfTraining:
     def _with_vote(self, blend: Blend) -> tuple[Blend, "KnnVote"]:
         targets, learners = self._pseudo_labels(blend), self.learners
         indexes, graphs = zip(*(_neighbours(self.sample, view) for view in range(len(learners.view_weights))))
-        pairs = zip(learners.view_weights, graphs)
-        votes = [KernelFit("vote", prior, graph @ targets, learners.no_coefficients()) for prior, graph in pairs]
+        votes = [KernelFit("vote", prior, graph @ targets) for prior, graph in zip(learners.view_weights, graphs)]
         blend = self.blend([blend.fit, *votes])
         of_model, weights = self.folds.model(targets), blend.weights[1:]
         return blend, KnnVote([Voters.of(index, weight * of_model) for index, weight in zip(indexes, weights)])

@@ -14,6 +14,7 @@ from mvrl.graph.diffusion import neighbour_weights
 from mvrl.graph.partition import cluster_centres, nearest_centre, partition_merits, spectrum
 from mvrl.linalg.kernels import Kernels
 from mvrl.methods.base import DEFAULT_COMPONENTS
+from mvrl.methods.baselines.edges import random_walk, undirected
 from mvrl.methods.baselines.landmarks import KernelSample
 from mvrl.methods.representation import RepresentationMethod
 
@@ -29,6 +30,7 @@ class SpectralFusion(RepresentationMethod, stored_as="SpectralFusion"):
 
     Each row is linked to its nearest rows, judged on the views that both have. The leading eigenvectors of this graph
     solve the relaxed normalised cut, min Tr(U' L U) subject to U' D U = I, and k-means groups their rows by direction.
+    A view that is a graph adds its edges, with as much weight in all as a row's nearest rows have.
     Above 4,000 rows the graph holds a random 4,000, and the others are placed by their neighbours, as new rows are.
 
     Without labels, `predict` gives clusters. With labels it gives what a linear head on the embedding predicts, and
@@ -125,10 +127,13 @@ class SpectralFusion(RepresentationMethod, stored_as="SpectralFusion"):
         self.kernels_, kernels = Kernels.fit(landmarks, size)
         neighbours = self._neighbours(kernels, landmarks.present, fitted=True)
         del kernels
-        self._partition(neighbours + neighbours.T)
+        given = [undirected(edges)[self.landmark_rows_][:, self.landmark_rows_] for edges in views.graphs.values()]
+        links = random_walk(sum(map(random_walk, given), neighbours)).astype(float) if given else neighbours
+        self._partition(links + links.T)
         order = sample.stored_order
         self.kernels_, self.eigenvectors_ = self.kernels_.take(order), self.eigenvectors_[order]
         self.landmark_rows_ = self.landmark_rows_[order]
+        self.nodes_ = self.landmark_rows_ if given else None  # the landmarks' columns in the given graphs
 
     def _partition(self, links: sp.csr_array) -> None:
         size = links.shape[0]
@@ -158,6 +163,9 @@ class SpectralFusion(RepresentationMethod, stored_as="SpectralFusion"):
     def _place(self, views: Views) -> np.ndarray:
         """Extend the eigenvectors to new rows: each is its mean over the neighbours, divided by its eigenvalue."""
         means = self.kernels_.apply(lambda *rows: self._neighbours(*rows) @ self.eigenvectors_, views)
+        walks = [random_walk(edges[:, self.nodes_]) for edges in views.graphs.values()]
+        means += sum(walk @ self.eigenvectors_ for walk in walks)
+        means /= np.c_[sum((walk.sum(axis=1) for walk in walks), np.ones(len(means)))]
         return means / np.maximum(self.eigenvalues_, MIN_EIGENVALUE)
 
     def _neighbours(self, kernels: list[np.ndarray], present: np.ndarray, fitted: bool = False) -> sp.csr_array:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from mvrl.data.views import Views
 from mvrl.graph.diffusion import PRIOR_MASS, Diffusion, neighbour_weights
 from mvrl.linalg.ridge import KernelRidge, scores_of
 from mvrl.methods.base import MultiViewMethod
+from mvrl.methods.baselines.edges import random_walk
 from mvrl.methods.baselines.landmarks import KernelSample
 from mvrl.methods.blending import calibrate
 from mvrl.methods.folds import Folds
@@ -137,6 +139,8 @@ class Concatenation(MultiViewMethod, stored_as="Concatenation"):
 class Spreading(MultiViewMethod, stored_as="Spreading"):
     """Label spreading (Zhou et al. 2004) over the nearest neighbours in the mean of the views' kernels.
 
+    Where a view is a graph, it spreads over that graph's edges instead if held-out rows are then predicted better.
+
     Parameters
     ----------
     scale : {"auto", "standard", "unit", "tfidf", "none"}
@@ -147,8 +151,10 @@ class Spreading(MultiViewMethod, stored_as="Spreading"):
 
     Attributes
     ----------
-    k_ : int
-        The number of neighbours that predicts held-out labels best.
+    graph_view_ : int or None
+        The view over whose edges the labels spread, counted from 0.
+    k_ : int or None
+        Otherwise, the number of neighbours that predicts held-out labels best.
     alpha_ : float
         Likewise how far the labels spread, from 0 to 1.
 
@@ -174,22 +180,27 @@ class Spreading(MultiViewMethod, stored_as="Spreading"):
         sample = KernelSample(views, labels, self.random_state)
         folds, best = sample.draw_folds(), -np.inf
         self.view_weights_ = folds.missingness.graph_weights(len(views.matrices))
-        for k, graph in zip(NEIGHBOURS, sample.graphs(NEIGHBOURS, self.view_weights_)):
-            for alpha in ALPHAS:
-                at_landmarks, excess = spread_labels(graph, folds, alpha)
-                for intercept in (weight * folds.means for weight in SPREAD_PRIOR_WEIGHTS):
-                    if (score := folds.validation_score(excess + intercept)) > best:
-                        best, chosen = score, (k, alpha, at_landmarks, intercept, excess + intercept)
-        self.k_, self.alpha_, at_landmarks, intercept, scores = chosen
+        nearest = zip(NEIGHBOURS, sample.graphs(NEIGHBOURS, self.view_weights_))
+        candidates = [(view, None, graph) for view, graph in sample.given_graphs.items()]
+        for (view, k, graph), alpha in product([*candidates, *((None, *pair) for pair in nearest)], ALPHAS):
+            arrived, excess = spread_labels(graph, folds, alpha)
+            for intercept in (weight * folds.means for weight in SPREAD_PRIOR_WEIGHTS):
+                if (score := folds.validation_score(excess + intercept)) > best:
+                    best, chosen = score, (view, k, alpha, arrived, intercept, excess + intercept)
+        self.graph_view_, self.k_, self.alpha_, arrived, intercept, scores = chosen
         factor, shift, self.absence_ = calibrate(scores, folds)
         self.kernels_, self.response_ = sample.kernels.take(sample.stored_order), folds.response
-        self.field_ = factor * folds.model(at_landmarks)[sample.stored_order]
+        self.field_ = factor * folds.model(arrived if self.k_ is None else arrived[sample.stored_order])
         self.intercept_ = factor * folds.model(intercept) + shift
         scores = factor * folds.model(scores) + shift + self.absence_(sample.views.present)
         return sample.extend(self.response_(scores), views, self._predict)
 
     def _predict(self, views: Views) -> np.ndarray:
-        return self.response_(self.kernels_.apply(self._spread, views) + self.intercept_ + self.absence_(views.present))
+        if self.graph_view_ is None:
+            excess = self.kernels_.apply(self._spread, views)
+        else:
+            excess = random_walk(views.graphs[self.graph_view_]) @ self.field_
+        return self.response_(excess + self.intercept_ + self.absence_(views.present))
 
     def _spread(self, values: list[np.ndarray], present: np.ndarray) -> np.ndarray:
         return neighbour_weights(self.kernels_.nearness(values, present, self.view_weights_), self.k_) @ self.field_

@@ -15,6 +15,7 @@ from mvrl.data.labels import Labels
 from mvrl.data.views import Views
 from mvrl.graph.diffusion import Diffusion
 from mvrl.linalg.kernels import Kernels
+from mvrl.methods.baselines.edges import EdgeDiffusion
 from mvrl.methods.folds import N_FOLDS, Folds
 
 T = TypeVar("T")
@@ -62,6 +63,7 @@ class KernelSample:
             "Join related views, or merge rare classes.",
         )
         self.views, self.labels = views.take(self.rows), labels.take(self.rows)
+        self._edges = views.graphs
         self._recurs = whole or in_study  # fits with other labels take the same rows
 
     @property
@@ -81,6 +83,11 @@ class KernelSample:
     def stored_order(self) -> np.ndarray:
         """The order in which a model keeps the landmarks, and whatever it has for each. It hides their places."""
         return self.shared("stored order", self.views.take(slice(self.n_landmarks)).anonymous_order)
+
+    @cached_property
+    def given_graphs(self) -> dict[int, EdgeDiffusion]:
+        """For each view that is a graph, diffusion over its edges as they are."""
+        return {view: EdgeDiffusion(edges, self.rows) for view, edges in self._edges.items()}
 
     def draw_folds(self, most: int = N_FOLDS) -> Folds:
         return Folds.draw(self.labels, self._rng, most, self.views.present)
