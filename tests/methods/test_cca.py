@@ -10,7 +10,7 @@ from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
 import mvrl
 from mvrl.core import matrices
-from mvrl.methods import cca
+from mvrl.methods.cca import linear
 
 
 def related(n_rows, *widths):
@@ -69,8 +69,8 @@ def test_sparse_views_solve_it_too():
 def test_views_too_large_for_an_exact_solve_keep_their_leading_directions(monkeypatch):
     views = related(200, 60, 80)
     exact = mvrl.CCA(2, ridge=100).fit_transform(views)
-    monkeypatch.setattr(cca, "EXACT_SIZE", 50)
-    monkeypatch.setattr(cca, "PRINCIPAL_DIRECTIONS", 20)
+    monkeypatch.setattr(linear, "EXACT_SIZE", 50)
+    monkeypatch.setattr(linear, "PRINCIPAL_DIRECTIONS", 20)
     assert_same_components(mvrl.CCA(2, ridge=100).fit_transform(views), exact, 1e-3)
 
 
