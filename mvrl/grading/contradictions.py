@@ -13,7 +13,7 @@ from itertools import pairwise
 import numpy as np
 import regex
 
-from mvrl.grading.matching.units import judge_capitals
+from mvrl.grading.matching.quantities import judge_capitals
 from mvrl.grading.text import NEGATION, Text, stem
 
 _NEGATIVE_PREFIXES = ("un", "in", "im", "ir", "il", "dis", "de", "non", "a", "an", "ab", "anti", "mis")

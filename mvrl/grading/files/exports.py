@@ -6,7 +6,7 @@ import regex
 from mvrl.core.names import folded, listed
 from mvrl.grading.files.answer_key import AnswerKey, Asked, Entry
 from mvrl.grading.files.columns import identifying_columns, name_students, named
-from mvrl.grading.matching.parts import PAIRED, split_parts
+from mvrl.grading.matching.choices import PAIRED, split_parts
 from mvrl.grading.text import tidy
 from mvrl.io.formats.table import name_columns
 

@@ -1,4 +1,6 @@
-"""Keys that pick among options: yes or no, letters, or an option's whole text."""
+"""Keys that pick among options: yes or no, letters, an option's whole text, or one option for each gap or pair."""
+
+from collections.abc import Callable
 
 import regex
 
@@ -8,6 +10,7 @@ from mvrl.grading.matching.words import (
     RIGHT,
     UNMATCHED,
     WRONG,
+    Accepted,
     Mark,
     Words,
     folded,
@@ -31,6 +34,12 @@ _LETTERS = regex.compile(rf"{_LETTER}(?:(?:\s*[,;&]\s*|\s+and\s+|\s+){_LETTER})*
 # A full stop needs a capital or a digit after it, which leaves E. coli a name.
 _LABELLED = regex.compile(r"\(?([A-Ha-h])(?:\)\s*|[.:]\s+(?=\P{Ll})|\s+[-–]\s+(?=\w\w))(.+)")
 _EXPLANATION = regex.compile(r"\w\w[.!?] \p{Lu}|^[Bb]ecause")  # a choice with its reasons is an open answer
+PAIRED = " -> "
+_NUMBERED = regex.compile(r"(?i)(?:^|; ?)part (\d+): ?")  # Moodle's typed gaps: "part 1: iron; part 2: tin"
+_BRACED = regex.compile(r"(\{(?P<gap>[^{}]*)\} ?)+")  # its gaps to select or drag into: "{iron} {tin}"
+# Moodle's pairs are "Fe -> iron; Sn -> tin", and Canvas's "Fe=>iron,Sn=>tin". Either side may hold the separator.
+_SIDES = regex.compile(r" -> |=>")
+_BETWEEN_PAIRS = regex.compile(r"; (?<= -> [^;]*; )(?=.* -> )|,(?=[^,]*=>)(?<==>.*)")
 
 
 class YesOrNo:
@@ -163,3 +172,45 @@ def ticked(answer: str, key: str) -> set[str]:
     """The options in an answer. Quiz tools join them with semicolons or commas, so both part them if `key` has many."""
     options = regex.split(r"[;,]", answer) if ";" in key else [answer]
     return {option.strip().removesuffix(".") for option in options if option.strip()}
+
+
+def split_parts(text: str) -> dict[str, str]:
+    """What a tidied text puts in each place, or nothing if it has no such form.
+
+    >>> split_parts("part 1: iron; part 2:"), split_parts("{iron} {}"), split_parts("Fe -> iron; Sn -> tin")
+    ({'1': 'iron', '2': ''}, {'1': 'iron', '2': ''}, {'Fe': 'iron', 'Sn': 'tin'})
+    """
+    if _NUMBERED.match(text):
+        _, *pieces = _NUMBERED.split(text)
+        return dict(zip(pieces[::2], map(str.strip, pieces[1::2])))
+    if braced := _BRACED.fullmatch(text):
+        return {str(place): gap.strip() for place, gap in enumerate(braced.captures("gap"), start=1)}
+    pairs = [_SIDES.split(pair) for pair in _BETWEEN_PAIRS.split(text)]
+    return {stem.strip(): choice.strip() for stem, choice in pairs} if all(len(pair) == 2 for pair in pairs) else {}
+
+
+class Parts:
+    """A key whose parts each earn an equal share, and only in their own place.
+
+    >>> Parts.read("Fe -> iron; Sn -> tin", Option).judge("Sn -> tin; Fe -> zinc")
+    Mark(share=0.5, doubt='')
+    """
+
+    def __init__(self, parts: dict[str, Accepted]) -> None:
+        self._parts = parts
+
+    @classmethod
+    def read(cls, key: str, read_part: Callable[[str], Accepted]) -> "Parts | None":
+        """The key, if it has this form. One pair or one pair of braces is a formula or a set instead."""
+        parts = split_parts(key)
+        if len(parts) < 2 and not _NUMBERED.match(key):
+            return None
+        return cls({place: read_part(part) for place, part in parts.items()})
+
+    def judge(self, answer: str) -> Mark:
+        """The mean of the parts' shares. A doubt about any part holds for the whole."""
+        given = split_parts(answer)
+        if not given or not given.keys() <= self._parts.keys():
+            return UNMATCHED
+        marks = [part.judge(given[place]) if given.get(place) else WRONG for place, part in self._parts.items()]
+        return Mark(sum(mark.share for mark in marks) / len(marks), max(mark.doubt for mark in marks))

@@ -4,10 +4,8 @@ from collections import Counter
 
 import regex
 
-from mvrl.grading.matching.choices import Letters, Option, YesOrNo, opens_with_truth, ticked
-from mvrl.grading.matching.parts import Parts, split_parts
-from mvrl.grading.matching.quantities import Quantity
-from mvrl.grading.matching.units import judge_capitals
+from mvrl.grading.matching.choices import Letters, Option, Parts, YesOrNo, opens_with_truth, split_parts, ticked
+from mvrl.grading.matching.quantities import Quantity, judge_capitals
 from mvrl.grading.matching.words import RIGHT, UNMATCHED, WRONG, Accepted, Mark, WordList, Words, folded, own_words
 
 MARKINGS = ("choice", "words", "meaning")
