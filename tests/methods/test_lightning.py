@@ -13,7 +13,7 @@ from torch.optim.lr_scheduler import OneCycleLR, ReduceLROnPlateau
 
 import mvrl
 from mvrl.methods.contract.subject import N_ROWS, NEW, NEW_TRUTH, VIEWS, Y
-from mvrl.nn.batch import Batch, Loader
+from mvrl.nn.batch import Batch
 from mvrl.nn.callbacks import Diverged
 
 VALIDATION = (Y >= 0) & (np.arange(N_ROWS) >= 21)
@@ -183,7 +183,7 @@ def test_a_module_trains_validates_and_reloads_under_the_users_own_trainer(tmp_p
     features = [torch.tensor(view, dtype=torch.float32) for view in VIEWS]
     batch = Batch(features, (), slice(None), torch.zeros(0, dtype=int), torch.zeros(0, 3))
     trainer = Trainer(max_epochs=2, accelerator="cpu", default_root_dir=tmp_path, enable_progress_bar=False)
-    trainer.fit(module, Loader.of(batch), Loader.of(batch))
+    trainer.fit(module, *[torch.utils.data.DataLoader([batch], batch_size=None)] * 2)
     assert {"loss/total", "loss/reconstruction", "validation/score"} <= set(trainer.callback_metrics)
     again = mvrl.DCCAEModule.load_from_checkpoint(trainer.checkpoint_callback.best_model_path)
     torch.testing.assert_close(again.eval().loss_terms(batch), module.eval().loss_terms(batch))
