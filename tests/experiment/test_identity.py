@@ -16,13 +16,14 @@ from mvrl.reporting.sweep.summary import Summary, comparison_table
 
 STORED = Path(__file__).parents[1] / "fixtures"
 RELEASED = ("dataset=files", f"dataset.path={STORED / 'release-1/study'}", "label_ratio=0.5")
+OLD_DEFAULT = "method.lambda_f=1.0"  # of MvDGAT
 TUNED = ("method=cca", "tune=true", "tuning.budget=2", "method.n_components=2")
 
 
 def test_a_released_folder_reruns_only_the_methods_whose_results_changed(sweep):
     shutil.copytree(STORED / "release-1/results", sweep.store.results)
     methods = f"method={','.join(set(mvrl.load_results(sweep.store.results)['method']))}"
-    pending = sweep.plan(*RELEASED, methods)
+    pending = sweep.plan(*RELEASED, methods, OLD_DEFAULT)
     everything = sweep.plan(*RELEASED, methods, "seed=1")
     assert len(everything) == 11
     assert [t.method["name"] for t in pending] == [t.method["name"] for t in everything if t.estimator().revision > 1]
@@ -40,7 +41,7 @@ def test_the_second_releases_folder_opens_whole_and_resumes(sweep, monkeypatch):
     study = ("dataset.path=study", "label_ratio=0.5")
     assert not sweep.plan(*study, *TUNED) or mvrl.CCA.revision > 1
     revisions = dict(zip(stored["method"], stored["revision"]))
-    pending = sweep.plan(*study, f"method={','.join(revisions)}")
+    pending = sweep.plan(*study, f"method={','.join(revisions)}", OLD_DEFAULT)
     assert all(trial.prototype().revision > revisions[trial.method["name"]] for trial in pending)
     assert len(pending) < len(revisions)
     assert mvrl.load_model("results", stored.query("tuned != ''")["key"].item()).n_components == 2  # or it would warn
