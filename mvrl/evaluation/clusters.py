@@ -15,6 +15,7 @@ from mvrl.data.labels import group_numbers
 from mvrl.data.multiview import MultiViewData
 from mvrl.data.splits import Shuffles, draw_rows
 from mvrl.data.views import present_rows
+from mvrl.evaluation.confounders import confounders_of
 from mvrl.evaluation.importance import associate_views, feature_importance, feature_names, importance_of, sample_rows
 from mvrl.evaluation.repeats import near_copy_groups
 from mvrl.linalg.correlations import TIE, unit_about_mean
@@ -51,6 +52,8 @@ class Clustering:
         The embedding in which they were found.
     suggested, distinct, repeated : bool
         The number of clusters was not given; they beat one normal cloud; rows look like repeats, and have no groups.
+    confounders : list of str
+        The covariates that the clusters go with, and "missing views" if they go with those.
     features, markers, shared : DataFrame
         From `feature_importance`, `cluster_markers` and `shared_components`.
     """
@@ -60,6 +63,7 @@ class Clustering:
     suggested: bool
     distinct: bool
     repeated: bool
+    confounders: list[str]
     features: pd.DataFrame
     markers: pd.DataFrame
     shared: pd.DataFrame
@@ -69,9 +73,9 @@ class Clustering:
         """`model` was fitted on `data`."""
         distinct = clusters_are_significant(data, model.n_clusters_, seed)
         names = [f"cluster {number + 1}" for number in range(model.n_clusters_)]
-        features = feature_importance(
-            replace(data, y=model.labels_, classes=names, task="classification"), seed, MAX_ROWS, ()
-        )
+        clustered = replace(data, y=model.labels_, classes=names, task="classification")
+        features = feature_importance(clustered, seed, MAX_ROWS, confounders=())
+        related = [each for each, is_related in confounders_of(clustered) if is_related] if distinct else []
         features["reliable"] &= distinct  # any cut through one cloud follows some features
         return cls(
             labels=model.labels_,
@@ -79,6 +83,7 @@ class Clustering:
             suggested=model.n_clusters is None,
             distinct=distinct,
             repeated=data.groups is None and near_copy_groups(data) is not None,
+            confounders=[each.name for each in related if each.kind != "row order"],  # files are often sorted by kind
             features=features,
             markers=cluster_markers(data, model.labels_, seed),
             shared=shared_components(data, seed),

@@ -10,6 +10,7 @@ from mvrl.data.splits import Shuffles
 from mvrl.data.views import check_views, present_rows
 from mvrl.evaluation.association import Associations
 from mvrl.evaluation.confounders import Confounder, confounders_of, orthonormal
+from mvrl.preprocessing.scalers import at_depth
 from mvrl.tasks import task_named
 from mvrl.tasks.task import Contrast
 
@@ -87,8 +88,9 @@ def associate_views(
 ) -> Iterator[Associations]:
     """Each view is judged on those of `rows` that have it, so it does not matter which rows lack it."""
     targets = np.column_stack([contrast.scores for contrast in contrasts]).astype(float)
-    for view in data.views:
+    for encoder, view in zip(data.encoders, data.views):
         (matrix,) = check_views([view[rows]], np.float64)
+        matrix = at_depth(matrix, 1) if encoder.raw_counts else matrix  # the rest of a model's scaling keeps the ranks
         has = present_rows(matrix)
         if has.sum() < MIN_ROWS:
             yield Associations.none(len(contrasts), matrix.shape[1], n_shuffles)

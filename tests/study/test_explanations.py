@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,11 +22,14 @@ def cells(gap):
 def test_a_study_with_no_labels(tmp_path):
     views = cells(gap=8)
     views["proteins"] = views["proteins"].iloc[10:]
-    study = mvrl.run_study(views)
+    study = mvrl.run_study(
+        views, covariates=pd.DataFrame({"site": KIND == 2, "age": np.arange(120) % 7}, views["genes"].index)
+    )
     study.save(tmp_path)
     clusters = pd.read_csv(tmp_path / "clusters.csv", index_col="id")["cluster"]
     assert adjusted_rand_score(KIND, clusters) == 1
     assert study.verdict.startswith("The rows fall into 3 clusters. They have 30 to 50 rows")
+    assert "The clusters go with 'site', 'missing views'." in study.verdict
     assert "The views share a signal." in study.verdict
     assert clusters[pd.read_csv(tmp_path / "to_label.csv")["id"][:3]].tolist() == [1, 2, 3]
     reliable = pd.read_csv(tmp_path / "features.csv").query("reliable")
@@ -59,3 +64,14 @@ def test_a_study_with_labels_names_its_features(tmp_path):
     assert "of the 16 features reliably go with the labels" in study.verdict
     assert "&lt;protein&gt;1" in study.page
     assert (tmp_path / "figures" / "features.pdf").exists()
+
+
+def test_raw_counts_are_judged_as_the_model_scales_them():
+    """The rows differ only in their depth of sequencing, which the model divides out."""
+    rng, is_deep = np.random.default_rng(0), np.arange(60) % 2
+    rates = np.outer(1 + is_deep / 3, np.tile([0, 5000], 500))
+    data = mvrl.MultiViewData({name: pd.DataFrame(rng.poisson(rates)).add_prefix("gene") for name in ("rna", "atac")})
+    verdict = mvrl.run_study(data).verdict
+    assert "not shown to form separate clusters" in verdict
+    assert "not shown to share anything" in verdict
+    assert not mvrl.feature_importance(replace(data, y=is_deep, classes=["shallow", "deep"]))["reliable"].any()

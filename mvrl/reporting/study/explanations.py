@@ -90,6 +90,9 @@ def cluster_findings(clustering: Clustering) -> list[Finding]:
         detail = f"They were cut into {count} of {extent} rows, but random data can be cut as cleanly. {origin}"
         first = Finding("The rows are not shown to form separate clusters.", f"{detail}Take the cuts as arbitrary.")
     found = [first]
+    if clustering.confounders:
+        headline = f"The clusters go with {listed(clustering.confounders)}."
+        found.append(Finding(headline, "They may show how the rows were measured, and not what they are."))
     if clustering.repeated:
         detail = f"Repeats alone can make clusters, and views that seem to agree. {_IF_REPEATED}"
         found.append(Finding("Many rows look like repeats of each other.", detail))
