@@ -96,6 +96,11 @@ def test_ids_that_stand_whole_inside_longer_ones(folder, read, longer, layout):
     assert data.ids == list(IDS)
 
 
+def test_numbers_that_are_ids_may_be_written_as_floats_or_be_too_long_for_one(folder, read):
+    assert_paired(read(folder(rna_csv=csv(assay(NUMBERS + 83732.0)), clinic_csv=csv(clinic(NUMBERS + 83732)))))
+    assert_paired(read(folder(rna_csv=csv(assay(NUMBERS + 2**60)), clinic_csv=csv(clinic(NUMBERS + 2**60)))))
+
+
 def test_an_id_inside_two_longer_ones_is_refused_with_the_pattern(folder, settled):
     rna = pd.concat([assay(IDS + "-11").assign(mark=0), assay(IDS + "-01")]).set_index("who").T
     assert_paired(settled(folder(rna_txt=rna.to_csv(sep="\t"), clinic_csv=csv(clinic())), r"'P-\d+-11', 'P-\d+-01'"))

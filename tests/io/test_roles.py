@@ -27,6 +27,7 @@ def table(**columns):
         ("donorID", [*"abcde"], 5),
         ("case_id", [f"C{row % 37}" for row in ROWS], 37),
         ("tag", [f"M{row // 2:03}" for row in ROWS], 20),
+        ("who", [f"{row % 33 * 7919 + 11:x}z" for row in ROWS], 33),
         ("USUBJID", [f"01-701-{row // 2}" for row in ROWS], 20),
     ],
 )
@@ -45,6 +46,9 @@ def test_a_subjects_id_that_repeats_is_the_groups(folder, read, name, cells, n_g
         ("visits", ROWS // 4),
         ("patients", ROWS // 4),
         ("case", [0, 1]),
+        ("PT", 11 + ROWS % 9),
+        ("cost_per_patient", AGES),
+        ("icd", [f"C{10 + row % 12}" for row in ROWS]),
         ("subject", ["maths", "physics", "art"]),
         ("plate", [f"P{row // 4}" for row in ROWS]),
         ("income", np.sort(RNG.choice(np.arange(9000, 200_000), N, replace=False))),
@@ -63,6 +67,8 @@ def test_other_columns_stay_features(folder, read, name, cells):
     ("name", "cells"),
     [
         ("n", ROWS + 1),
+        ("entry", np.cumsum(RNG.integers(1, 9, N))),
+        ("entry", RNG.permutation(ROWS + 1000 * (ROWS // 20))),
         ("k", RNG.permutation(N) + 500),
         ("chart", 4_100_000 + np.cumsum(RNG.integers(1, 900, N))),
         ("MRN", RNG.choice(10**7, N)),
@@ -114,7 +120,7 @@ def test_words_fold_and_short_codes_keep_their_case_unless_the_schema_says_other
     assert (data.feature_names, len(data.classes)) == ([["snp=aa", "site=Lung", "site=lung"]], 3)
 
 
-@pytest.mark.parametrize("code", [-999, 9999, -99.9])
+@pytest.mark.parametrize("code", [-999, 9999, -99.9, -12345])
 @pytest.mark.parametrize("column", ["x", "target"])
 def test_a_code_far_outside_a_column_or_the_target(folder, read, settled, code, column):
     path = folder(a_csv=table(**{"x": X, "z": AGES, "target": -X} | {column: np.where(ROWS % 10, X, code)}))

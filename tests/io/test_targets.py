@@ -85,7 +85,7 @@ def test_survival(folder, files, options):
     [
         (table(time=-AGES, event=[1]), {}, r"labels\.csv: A time is negative"),
         (table(time=AGES, event=[0]), {}, "no events"),
-        (table(time=AGES, event=[1, 2]), {}, r"'1', '2', and nothing says which(.|\n)*event: \[2\]"),
+        (table(time=AGES, event=[1, 2]), {}, r"'1', '2', and nothing says which(.|\n)*event: \['2'\]"),
         (table(target=[2.5]), {"task": "regression"}, "constant"),
         (table(target=["low", *VALUES[1:]]), {}, r"row 2, column 'target'.*dataset\.unlabelled"),
         (table(target=VALUES), {"task": "survival"}, "time and event"),

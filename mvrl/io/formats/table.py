@@ -127,7 +127,8 @@ class FileTable:
         top = self.values[:TOP_ROWS]
         is_whole = ~(top != np.round(top)).any(axis=0, where=~np.isnan(top))
         ordered, counts = np.sort(top[:, is_whole], axis=0), np.full(len(self.columns), -1)
-        counts[is_whole] = (ordered[1:] > ordered[:-1]).sum(axis=0) + np.isfinite(ordered[:1]).sum(axis=0)
+        is_new = (ordered[1:] > ordered[:-1]) | (ordered[1:] >= 2**53)  # floats cannot tell longer ids apart
+        counts[is_whole] = is_new.sum(axis=0) + np.isfinite(ordered[:1]).sum(axis=0)
         return counts
 
     def numbers(self, column: str) -> np.ndarray:

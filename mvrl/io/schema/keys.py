@@ -18,7 +18,7 @@ from mvrl.io.schema.spec import settle
 
 UNNAMED = re.compile(r"|unnamed: [\d.]+|\.\.\.1", re.IGNORECASE)  # as pandas and R head saved row numbers
 ID_LIKE = re.compile(
-    r"(?i:(.*[ _.-])?id|.*(patient|subject|participant|case|sample|barcode)[ _.-]?(id|no|nr|number)?|sku)"
+    r"(?i:(.*[ _.-])?id|.*(patient|subject|participant|case|sample|specimen|barcode)[ _.-]?(id|no|nr|number)?|sku)"
     r"|.*[a-z](Id|ID)"
 )
 _MOST_COLUMNS, _MOST_FORMS = 12, 20_000
@@ -109,7 +109,8 @@ def link(known: IdKey, key: IdKey) -> IdKey | None:
     """`key` as it names the examples of `known`, if it does: as it is, or with a pattern that cuts its longer ids."""
     is_direct = _overlap(known, key, len(known.names & key.names))
     has_more = key.columns is not None and 2 * len(key.names - known.names) > len(known.names - key.names) + 1
-    may_cut = (has_more or not is_direct) and min(known.rank, key.rank) >= 2 and not (key.pattern or key.is_numeric)
+    may_cut = (has_more or not is_direct) and min(known.rank, key.rank) >= 2 and not key.pattern
+    may_cut &= not key.is_numeric or key.cells[0].endswith(".0")
     return (_inside(known, key) if may_cut else None) or (key if is_direct else None)
 
 
@@ -171,7 +172,9 @@ def _overlap(known: IdKey, key: IdKey, n_shared: int) -> bool:
 def _inside(known: IdKey, key: IdKey) -> IdKey | None:
     """`key` with a pattern, if the known ids stand whole inside its longer ones."""
     sample = key.cells[:: 1 + len(key.cells) // TOP_ROWS]
-    if (known.is_numeric and key.columns is None) or not any(_split(cell, known.names) for cell in sample):
+    if (known.is_numeric and known.rank < 3 and key.columns is None) or not any(
+        _split(cell, known.names) for cell in sample
+    ):
         return None
     splits = {cell: split for cell in key.cells if (split := _split(cell, known.names))}
     counts = Counter(name for _, name, _ in splits.values())
@@ -184,7 +187,9 @@ def _inside(known: IdKey, key: IdKey) -> IdKey | None:
             if len(cut.names) == (sum(map(bool, cut.cells)) if key.columns is None else len(key.names)):
                 return cut
     holders = [cell for cell, split in splits.items() if split[1] == name]
-    line = settle(key.part.key, id_pattern="(.+)".join(map(_escaped, splits[holders[-1]][::2])))
+    frames = Counter(split[::2] for split in splits.values())
+    commonest = max((splits[cell][::2] for cell in reversed(holders)), key=frames.__getitem__)
+    line = settle(key.part.key, id_pattern="(.+)".join(map(_escaped, commonest)))
     problem = f"{key.part.source} has {listed(holders, 4)} for the id {name!r} of {known.part.source}."
     return replace(key, problem=f"{problem} Say which part is the id; names that do not fit are left out. {line}")
 

@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from mvrl.core.names import as_text, folded, listed
+from mvrl.core.names import folded, listed
 from mvrl.data.kinds import FEATURE_KINDS, are_dates, category_spellings, infer_kind
 from mvrl.io.formats.numerals import MISSING, decimal_mark, is_missing, is_number
 from mvrl.io.formats.table import TOP_ROWS, FileTable
@@ -21,7 +22,7 @@ _NUMBER_WITH_UNIT = re.compile(r"[$€£<>(~]?\s*[-+]?\d[\d.,]*\s*[^\d\s]{0,6}")
 _DATE_NAME = re.compile(
     r"(?i:(.*[\W_])?(date|datum|fecha|dob|dt|birthday|birthdate|timestamp)([\W_].*)?)|.*[a-z]Date.*"
 )
-_RECORD_NAME = re.compile(r"(?i)(.*[\W_])?(record|mrn|accession|serial|index|row|no|nr|number|seq|order)\.?|#")
+_RECORD_NAME = re.compile(r"(?i)(.*[\W_])?(record|mrn|accession|serial|no|nr|number)\.?|index|row|seq|order|#")
 _CODES = [
     sign * (10**n - less) for sign in (1, -1) for n in range(2, 11) for less in (1, 2, 0.1, 0.01) if n > 2 or less == 1
 ]
@@ -38,6 +39,7 @@ _EVENT = re.compile(
 )
 _CENSORED = re.compile(r"alive.*|living|survived|censor(ed)?|no[ _].*|.*free|ned|lost.*")
 _FLAGS = {"1": True, "true": True, "yes": True, "y": True, "0": False, "false": False, "no": False, "n": False}
+_USED_BOTH_WAYS = re.compile(r"(?<![a-z])cens(or(ing)?)?(?![a-z])")
 _MARKS_CENSORED = re.compile(r"(?<!un)(?<!not.)(censored|censorship|cnsr|alive|living|survived)")
 
 
@@ -66,31 +68,36 @@ def infer_kinds(part: Part, schema: Schema) -> None:
     refuse_codes(part, [name for name in numeric if kinds[name] == "number"], schema)
 
 
-def refuse_codes(part: Part, columns: list[str], schema: Schema) -> None:
-    """Refuse a code such as -999 that recurs far outside the other values of its columns."""
-    if not columns or schema.missing == [] or not isinstance(values := part.table.values, np.ndarray):
+def refuse_codes(part: Part, columns: list[str], schema: Schema, blanks: Sequence[str] = ()) -> None:
+    """Refuse a number that recurs far outside the other values: a usual code, such as -999, or any that is very far."""
+    if not columns or schema.missing == [] or not isinstance(part.table.values, np.ndarray):
         return
-    declared = [float(word) for word in schema.missing or [] if re.fullmatch(r"-?[\d.]+", word)]
-    codes = np.setdiff1d(_CODES, declared).astype(values.dtype)
-    ends = np.isin(np.fmin.reduce(values), [*codes, *declared]) | np.isin(np.fmax.reduce(values), [*codes, *declared])
-    found, places = Counter[float](), dict[float, str]()
-    for name in (name for name in columns if ends[part.table.position[name]]):
-        numbers = part.table.numbers(name)
-        is_code = np.isin(numbers, codes)
-        if (rest := numbers[~is_code & ~np.isin(numbers, declared) & ~np.isnan(numbers)]).size and np.ptp(rest):
-            distance = np.maximum(rest.min() - numbers, numbers - rest.max())
-            is_far = (distance > 1.5 * np.ptp(rest)) | ((numbers <= -99) & (rest.min() >= 0))
-            found.update(numbers[is_code & is_far].tolist())
-            places |= dict.fromkeys(set(numbers[is_code & is_far].tolist()) - places.keys(), name)
+    table = part.table if 2 * len(columns) > len(part.table.columns) else part.table.select(columns)
+    table = without_missing(table, [*(schema.missing or []), *blanks])
+    codes, top = np.array(_CODES, table.values.dtype), table.values[: 10 * TOP_ROWS]
+    ends = np.fmin.reduce(table.values), np.fmax.reduce(table.values)
+    may_recur = [(abs(end) >= 1000) & ((top == end).sum(axis=0) >= 3) & (len(columns) <= 500) for end in ends]
+    suspects, found = np.isin(ends, codes).any(axis=0) | np.any(may_recur, axis=0), dict[float, list[str]]()
+    for name in (name for name in columns if suspects[table.position[name]]):
+        numbers, at = table.numbers(name), table.position[name]
+        is_code, is_end = (
+            np.isin(numbers, codes),
+            np.isin(numbers, [end[at] for end, may in zip(ends, may_recur) if may[at]]),
+        )
+        if len(rest := np.unique(numbers[~is_code & ~is_end & np.isfinite(numbers)])) > 1:
+            distance = np.maximum(rest[0] - numbers, numbers - rest[-1]) / (rest[-1] - rest[0])
+            is_far = (distance > 1.5) | ((numbers <= -99) & (rest[0] >= 0))
+            for code in numbers[(is_code & is_far) | (is_end & (distance > 50) & (len(rest) >= 10))]:
+                found.setdefault(float(str(code)), []).append(name)
     # Among very many counts, a few are 99 by chance.
-    if recurring := [
-        code for code, count in found.most_common() if count >= (2 if code < 0 else 3 + len(columns) // 100)
-    ]:
-        shown = [int(code) if code.is_integer() else round(code, 2) for code in recurring]
+    if recurring := [code for code in found if len(found[code]) >= (2 if code < 0 else 3 + len(columns) // 100)]:
+        shown, places = (
+            [int(code) if code.is_integer() and code < 1e12 else code for code in recurring],
+            found[recurring[0]],
+        )
         raise ValueError(
-            f"{part.source} has {shown[0]} in {found[recurring[0]]:,} cells, far from the other values of the "
-            f"column {places[recurring[0]]!r}. If it is a real value, give dataset.missing=[]. If it means a missing "
-            "one: "
+            f"{part.source} has {shown[0]} in {len(places):,} cells, far from the other values of the column "
+            f"{places[0]!r}. If it is a real value, give dataset.missing=[]. If it means a missing one: "
             f"{settle(missing=[*(schema.missing or []), *shown])}"
         )
 
@@ -103,34 +110,25 @@ def infer_target(parts: list[Part], schema: Schema, notes: list[str]) -> None:
         return
     is_open = schema.unlabelled is None
     if schema.unlabelled != []:
-        typed = {cell for part, name in columns + events for cell in set(part.table.text(name))}
-        # A number that `missing` lists may be a class, as 0 is, unless it is one of the usual codes.
-        codes = {word for word in schema.missing or [] if is_number(word) and float(word) in _CODES}
+        typed = {cell for part, name in columns + events for cell in part.table.text(name)}
+        # What `missing` lists may be a class, as 0 is, unless it is a code such as -999.
+        codes = {word for word in schema.missing or [] if re.fullmatch(r"-\d[\d.]+|\d{2}[\d.]*|.*e\+\d+", word)}
         blanks = sorted(cell for cell in typed if folded(cell) in _NO_LABEL or plain_label(cell) in codes)
         schema.unlabelled = list(dict.fromkeys([*(schema.unlabelled or []), *blanks])) or None
     cells = [cell for part, name in columns for cell in label_cells(part, name, schema)]
-    for part, name in columns:
-        if name not in part.kinds and not set(map(plain_label, set(cells))).isdisjoint(
-            map(as_text, map(float, _CODES))
-        ):
-            refuse_codes(part, [name], schema)
+    flags = [cell for part, name in events for cell in label_cells(part, name, schema)]
+    for part, name in (pair for pair in columns if pair[1] not in pair[0].kinds):
+        refuse_codes(part, [name], schema, schema.unlabelled or [])
     if is_open:
-        _refuse_placeholders(
-            Counter(cells + [cell for part, name in events for cell in part.table.text(name)]), columns[0][0], schema
-        )
+        _refuse_placeholders(Counter(filter(None, cells)), columns[0][0], schema, notes)
+        _refuse_placeholders(Counter(filter(None, flags)), columns[0][0], schema, notes)
     schema.task = schema.task or ("survival" if events else _task_of(cells))
     for part, name in columns:
         part.kinds.setdefault(name, _kind_of_labels(cells) if task_named(schema.task).has_classes else "number")
         if part.kinds[name] == "number" and name in part.table.worded:
             _note_mark(part, name, part.table.text(name))
-    if is_open and task_named(schema.task).has_classes and {"-1", "0"} <= set(map(plain_label, set(cells))):
-        notes.append('-1 counts as a class. If it means no label, give "dataset.unlabelled=[-1]".')
     if events and (schema.event is None or schema.censored is None):
-        _infer_event(
-            *events[0],
-            schema,
-            {plain_label(cell) for part, name in events for cell in label_cells(part, name, schema)} - {""},
-        )
+        _infer_event(*events[0], schema, set(map(plain_label, filter(None, flags))))
 
 
 def _kind_of_words(part: Part, name: str, schema: Schema) -> str:
@@ -171,7 +169,7 @@ def _are_meant_as_numbers(cells: list[str]) -> bool:
 def _numbers_that_name(table: FileTable, columns: list[str]) -> dict[str, str]:
     """The columns of numbers that are dates, or that number the records. Many such would be ranks or counts."""
     top, by_name, by_value = table.values[:TOP_ROWS], {}, {}
-    suspects = (table.n_distinct >= np.isfinite(top).sum(axis=0)) | (np.fmin.reduce(top) >= 10_000)
+    suspects = (table.n_distinct >= 0.9 * np.isfinite(top).sum(axis=0)) | (np.fmin.reduce(top) >= 10_000)
     for name in (name for name in columns if suspects[table.position[name]] and name.lower() != "age"):
         if not len(numbers := (column := table.numbers(name))[np.isfinite(column)]):
             continue
@@ -184,7 +182,7 @@ def _numbers_that_name(table: FileTable, columns: list[str]) -> dict[str, str]:
             by_name[name] = "identifier"
         elif is_whole and len(numbers) >= 10 and _YEAR_2000 <= low < high <= min(_YEAR_2034, low + 3_700):
             by_value[name] = "date"
-        elif is_distinct and _numbers_records(numbers, len(columns)):
+        elif is_whole and _numbers_records(numbers, len(columns)):
             by_value[name] = "identifier"
     return by_name | (by_value if len(by_value) <= 4 else {})
 
@@ -197,21 +195,25 @@ def _are_days(numbers: np.ndarray) -> bool:
 
 
 def _numbers_records(numbers: np.ndarray, n_columns: int) -> bool:
-    """Distinct whole numbers that are too close together for a measurement to have no ties, or that only ever rise."""
-    expected_ties = len(numbers) ** 2 / 2 / (np.ptp(numbers) + 1)
-    steps = np.diff(numbers)
+    """Whole numbers that are too close together for a measurement to have so few ties, or that only ever rise."""
+    distinct, steps = np.unique(numbers), np.diff(numbers)
+    if (n_ties := len(numbers) - len(distinct)) > len(numbers) / 10 or len(distinct) < 3:
+        return False
+    span = min(np.ptp(distinct) + 1, 1.5 * len(distinct) * np.median(np.diff(distinct)))  # numbering may jump
+    expected_ties = len(numbers) ** 2 / 2 / span
     runs_on = len(numbers) >= 20 and ((steps > 0).all() or (steps < 0).all())
-    is_serial = (numbers.min() >= 1000 and numbers.max() < 2 * numbers.min()) or len(set(steps)) == 1
-    return bool(expected_ties >= 6 + np.log(n_columns) or (runs_on and is_serial))
+    is_serial = expected_ties >= 1.5 or 1000 <= distinct[0] < distinct[-1] < 2 * distinct[0] or len(set(steps)) == 1
+    return bool(expected_ties >= 6 + np.log(n_columns) + 4 * n_ties or (runs_on and is_serial))
 
 
-def _refuse_placeholders(counts: Counter[str], part: Part, schema: Schema) -> None:
-    del counts[""]
-    is_minus_one = {name for name in counts if plain_label(name) == "-1" and 2 * counts[name] > counts.total()}
-    is_signed = set(map(plain_label, counts)) <= {"-1", "1"}
-    if words := [
-        name for name in counts if _DOUBTFUL.fullmatch(folded(name)) or (name in is_minus_one and not is_signed)
-    ]:
+def _refuse_placeholders(counts: Counter[str], part: Part, schema: Schema, notes: list[str]) -> None:
+    """-1 is a class beside +1 alone, and else may be one as long as it is not most of the labels."""
+    plain = {plain_label(name): name for name in counts}
+    words = [name for name in counts if _DOUBTFUL.fullmatch(folded(name))]
+    if "-1" in plain and not plain.keys() <= {"-1", "1"} and len(plain) <= 20 and not schema.has_values:
+        words += [plain["-1"]] if 2 * counts[plain["-1"]] > counts.total() else []
+        notes.append('-1 counts as a label. If it means none, give "dataset.unlabelled=[-1]".')
+    if words:
         raise ValueError(
             f"In {part.source}, {sum(map(counts.__getitem__, words)):,} of {counts.total():,} labels are "
             f"{listed(words)}. If that is a class, give dataset.unlabelled=[]. If it means no label: "
@@ -240,17 +242,14 @@ def _infer_event(part: Part, name: str, schema: Schema, values: set[str]) -> Non
         if _EVENT.fullmatch(word := word.strip()) or (word not in _FLAGS and _CENSORED.fullmatch(word)):
             return bool(_EVENT.fullmatch(word))
         flag, is_reversed = _FLAGS.get(code or word), bool(_MARKS_CENSORED.search(folded(name)))
-        is_unclear = not is_reversed and re.search(
-            r"(?<![a-z])cens(or(ing)?)?(?![a-z])", folded(name)
-        )  # used both ways
+        is_unclear = not is_reversed and _USED_BOTH_WAYS.search(folded(name))
         return None if flag is None or is_unclear else flag != is_reversed
 
     meanings = {value: is_event(value) for value in sorted(values)}
     if None in meanings.values():
         raise ValueError(
             f"The column {name!r} of {part.source} has the values {listed(list(meanings))}, and nothing says "
-            "which is the event. The others will count as censored. This in schema.yaml settles it:\n    event: "
-            f"[{max(meanings)}]"
+            f"which is the event. The others will count as censored. {settle(event=[max(meanings)])}"
         )
     schema.event = schema.event or [value for value, is_so in meanings.items() if is_so] or None
     schema.censored = schema.censored or [value for value, is_so in meanings.items() if not is_so]

@@ -18,20 +18,22 @@ import pyarrow.compute as pc
 from mvrl.core.names import folded
 from mvrl.io.formats.files import stem_of
 from mvrl.io.formats.numerals import decimal_mark, is_number, parse_numbers
-from mvrl.io.formats.table import FileTable
+from mvrl.io.formats.table import TOP_ROWS, FileTable
 from mvrl.io.formats.text import SEPARATORS, Record, has_content, read_bytes, records, tabulate
 from mvrl.io.schema.parts import Part, first_cells
 from mvrl.io.schema.spec import FileSchema, settle
 
 # Given all that it knows, the library takes a Western file with one µ for Thai.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "gb18030", "cp932", "cp949")
-_SAMPLE_BYTES, _TOP_ROWS, _COLUMNS_SEEN = 2_000_000, 40, 2_000
+_SAMPLE_BYTES, _HEAD_ROWS, _COLUMNS_SEEN = 2_000_000, 40, 2_000
 _THOUSANDS = r"^\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*$"
 _TYPES = re.compile(
-    r"units?|types?|string|text|char(acter)?|factor|categor\w+|num\w+|int(eger)?|float|continuous|discrete"
+    r"(?i)units?|types?|string|text|char(acter)?|factor|categor\w+|num\w+|int(eger)?|float|continuous|discrete"
 )
-_SUMMARY = re.compile(r"(grand |sub)?totals?|sums?|averages?|avg|means?|medians?|std?\.? ?(dev\w*)?|standard deviation")
-_MAYBE_SUMMARY = re.compile(r"s\.?[de]\.?m?|min(imum)?|max(imum)?|n|count|%?cv ?%?|var(iance)?|range|iqr")
+_SUMMARY = re.compile(
+    r"(?i)((grand |sub)?total|sum|average|avg|mean|median|std?\.? ?dev\w*|std|standard deviation)s?[.:]?"
+)
+_MAYBE_SUMMARY = re.compile(rf"{_SUMMARY.pattern}|s\.?[de]\.?m?|min(imum)?|max(imum)?|n|count|%?cv ?%?|var(iance)?|iqr")
 NO_MEASUREMENT = re.compile(r"(?i)[-+]?inf|[<>] ?[a-z]+|n\.? ?d\.?|[abu]?lo[dq]|bdl|blq|<\s*\d*[.,]\d+")
 
 
@@ -136,61 +138,48 @@ def infer_skips(part: Part) -> None:
     table, entry = part.table, part.entry
     if entry.skip is not None or table.words is None or table.rows is None or not table.columns:
         return
-    n_rows, firsts = len(table), first_cells(table)
-    forms, counts = Counter(map(form_of, firsts[:200])), Counter(firsts)
-    has_numbers, has_words = ~np.isnan(table.values), table.words
-
-    def is_odd(row: int) -> bool:
-        """Unlike the start of the other rows, which are names or numbers, and no categories."""
-        is_rare = counts[firsts[row]] == 1 and (2 * len(counts) > n_rows or any(map(is_number, counts)))
-        return is_rare and 2 * forms[form_of(firsts[row])] < min(n_rows, 200)
-
-    def is_remark(row: int) -> bool:
-        return firsts[row][:1] in ("#", "!") and is_odd(row) and not has_numbers[row].any()
-
-    def describes_columns(row: int) -> bool:
-        cells = [folded(cell) for cell in table.row(row)[:_COLUMNS_SEEN]]
-        numeric = has_numbers[3:203].any(axis=0) & (has_words[3:203].mean(axis=0) < 0.1) if n_rows > 4 else np.False_
-        words = [cell for cell, is_word in zip(cells, has_words[row] & numeric) if is_word]
-        are_units = bool(words) and not has_numbers[row].any() and not any(map(NO_MEASUREMENT.fullmatch, words))
-        has_no_id = is_odd(row) or not cells[0] or bool(_TYPES.fullmatch(cells[0]))
-        return (are_units and has_no_id and len(cells) > 1) or (
-            len(cells) > 1 and all(map(_TYPES.fullmatch, filter(None, cells))) and is_odd(row)
-        )
-
-    skipped = [row for row in range(min(n_rows - 1, 3)) if is_remark(row) or describes_columns(row)]
-    named = {cell for cell in counts if len(cell) < 20 and _SUMMARY.fullmatch(cell.lower().rstrip(":. "))}
-    totals = (
-        [
-            row
-            for row, cell in enumerate(firsts)
-            if cell in named and counts[cell] == 1 and (is_odd(row) or len(counts) == n_rows)
-        ]
-        if named
-        else []
+    firsts = first_cells(table)
+    counts, forms = Counter(firsts), Counter(map(form_of, firsts[:TOP_ROWS]))
+    are_names = 2 * len(counts) > len(table) or any(map(is_number, counts))  # and no categories, such as Average
+    ends = {*range(min(len(table) - 1, 3)), *range(max(len(table) - 8, 1), len(table))}
+    rare = {row for row in ends if are_names and counts[firsts[row]] == 1}
+    odd = {row for row in rare if 2 * forms[form_of(firsts[row])] < forms.total()}
+    skipped = {row for row in odd if firsts[row][:1] in ("#", "!") and np.isnan(table.values[row]).all()}
+    skipped |= {row for row in ends if row < 3 and _describes_columns(table, row, row in odd)}
+    skipped |= {row for row in odd if row and _MAYBE_SUMMARY.fullmatch(firsts[row])}
+    named = {cell for cell in counts if are_names and len(cell) < 20 and _SUMMARY.fullmatch(cell) and counts[cell] == 1}
+    skipped |= {row for row, cell in enumerate(firsts) if cell in named}
+    # Under any other name, or with its name in another column, a summary shows by its numbers.
+    tail = {row: table.row(row)[:TOP_ROWS] for row in ends - skipped if row >= 3}
+    doubtful = [
+        row for row, cells in tail.items() if row in odd or not cells[0] or any(map(_MAYBE_SUMMARY.fullmatch, cells))
+    ]
+    skipped |= {row for row in doubtful if any(_is_named_summary(table, row, name) for name in table.columns[1:5])}
+    data = np.delete(table.values[:, :TOP_ROWS], [*skipped, *doubtful], axis=0) if doubtful else table.values
+    skipped |= {row for row in doubtful if _sums_up(table.values[row, :TOP_ROWS], data)}
+    by_name = sorted(
+        row for row in skipped if counts[firsts[row]] == 1 and re.fullmatch(r"[^*?\d.+-][^*?]*", firsts[row])
     )
-    tail = [
-        row
-        for row in range(max(n_rows - 8, 1), n_rows)
-        if is_odd(row)
-        or not table.text(table.columns[0], slice(row, row + 1))[0]
-        or _MAYBE_SUMMARY.fullmatch(firsts[row].lower())
-    ]
-    data = np.setdiff1d(np.arange(n_rows), [*skipped, *totals, *tail])
-    totals += [row for row in tail if is_remark(row) or _sums_up(table.values[row, :200], table.values[data, :200])]
-    if totals:
-        totals += [row for row in tail if row > data.max(initial=0) and _MAYBE_SUMMARY.fullmatch(firsts[row].lower())]
-    skipped = sorted({*skipped, *totals})
-    by_name = [
-        row
-        for row in skipped
-        if counts[firsts[row]] == 1 and re.fullmatch(r"[^*?\d][^*?]*", firsts[row]) and not is_number(firsts[row])
-    ]
     entry.skip = [firsts[row] for row in by_name]
-    entry.skip_lines = [
-        *(entry.skip_lines or []),
-        *(table.number_of(row) for row in skipped if row not in by_name),
-    ] or None
+    entry.skip_lines = sorted({*(entry.skip_lines or []), *map(table.number_of, skipped.difference(by_name))}) or None
+
+
+def _is_named_summary(table: FileTable, row: int, column: str) -> bool:
+    """Whether a row has a word such as Mean in a column of different codes."""
+    cells = table.text(column) if column in table.worded else [""] * len(table)
+    return bool(_MAYBE_SUMMARY.fullmatch(cells[row]) and re.search(r"\d", cells[1])) and len(set(cells)) == len(cells)
+
+
+def _describes_columns(table: FileTable, row: int, starts_oddly: bool) -> bool:
+    """Whether a row has no id, and has words in the columns of numbers or only the names of types."""
+    assert table.words is not None
+    cells, below = table.row(row)[:_COLUMNS_SEEN], slice(3, TOP_ROWS)
+    if len(cells) < 2 or not (starts_oddly or not cells[0] or _TYPES.fullmatch(cells[0])):
+        return False
+    is_numeric = np.isfinite(table.values[below]).sum(axis=0) > 9 * table.words[below].sum(axis=0)
+    words = [cell for cell, is_word in zip(cells, table.words[row] & is_numeric) if is_word]
+    are_units = len(words) > np.isfinite(table.values[row]).sum() and not any(map(NO_MEASUREMENT.fullmatch, words))
+    return are_units or (starts_oddly and all(map(_TYPES.fullmatch, filter(None, cells))))
 
 
 def form_of(name: str) -> str:
@@ -258,7 +247,7 @@ def _top(rows: Iterable[Record]) -> list[Record]:
     top, n_others = [], 0
     for record in islice(rows, 1000):
         top.append(record)
-        if (n_others := n_others + (not _is_comment(record[1]))) == _TOP_ROWS:
+        if (n_others := n_others + (not _is_comment(record[1]))) == _HEAD_ROWS:
             break
     return top
 

@@ -34,12 +34,17 @@ def infer_long(part: Part, others: list[Part], labels: Collection[str]) -> None:
     if any(link(theirs, key) for key in own for theirs in known):
         return  # its rows are examples already
     must_widen = bool(others) and all(len(other.table) != len(table) for other in others)
-    readings = _Columns(part, part.find([*labels, *LABEL_NAMES])).readings(known, must_widen)
+    columns = _Columns(part, part.find([*labels, *LABEL_NAMES]))
+    if len(columns.repeating) > 1:  # another long table names the same examples in a column that repeats
+        narrow = [other for other in others if len(other.table.columns) <= _MOST_COLUMNS and not keys_of(other)[1:]]
+        known += [IdKey(each, [name], coded(each.table, name)[1]) for each in narrow for name in each.table.worded]
+    readings = columns.readings(known, must_widen)
     for role in ("id", "value", "feature"):
         if len(names := list(dict.fromkeys(reading[role] for reading in readings))) > 1:
             raise ValueError(
                 f"{table.source} has a row for each measurement, and any of {listed(names)} could hold the {role}. "
-                f"Name the columns, or give `long: false`. {settle(part.key, long=readings[-1])}"
+                "Name the columns, or give `long: false`. "
+                f"{settle(part.key, long=readings[-1 if role == 'value' else 0])}"
             )
     entry.long = readings[0] if readings else None
 

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from mvrl.core.names import folded, listed, match_names
+from mvrl.data.kinds import are_dates, are_people, are_pictures
 from mvrl.io.formats.numerals import is_missing, is_number
 from mvrl.io.schema.parts import Part, called, matching
 from mvrl.io.schema.spec import GRAPH_ROLES, TARGET_ROLES, Schema, settle
@@ -15,14 +16,16 @@ LABEL_NAMES = ("labels", "label", "class", "classes", "target", "y")
 MAX_CLASSES = 1_000
 # Values cannot tell a patient's number from a count, or a batch from a diagnosis. Names can.
 SUBJECT = re.compile(
-    r"(.*[ _.-])?(patient|pat|pt|u?subj(ect)?|participant|donor|person|individual|case|volunteer|animal|mouse|rat"
-    r"|household|family|customer|client|user|student|employee)"
-    r"[ _.#-]*(?P<number>id|no|nr|num|number|code|name|barcode)?\.?|pid|mrn|seqn",
-    re.IGNORECASE,
+    r"(?i)(?P<before>.*[ _.-])?(patient|u?subj(ect)?|participant|donor|person|individual|case|volunteer|respondent"
+    r"|speaker|proband|animal|mouse|rat|customer|client|user|student|employee|(pat|pt|household|family|child)(?=.))"
+    r"[ _.#-]*(?P<after>id|no|nr|num|number|code|name|barcode)?\.?|(?P<short>pid|mrn|seqn)"
 )
 _DESIGN = re.compile(
-    r"batch|site|group|cent(er|re)|cohort|plate|patient|subject|donor|hospital|fold|split|zip|well|(?<![a-z])(run|lane|lab)s?(?![a-z])"
+    r"batch|site|group|cent(er|re)|cohort|plate|patient|subject|donor|hospital|fold|split|well"
+    r"|(?<![a-z])(run|lane|lab)s?(?![a-z])"
 )
+_CATEGORY = re.compile(rf"{_DESIGN.pattern}|zip|code|icd|diagnos|job|product|item|type|class|categ|cluster|gene|model")
+_ENDS_IN_ID = re.compile(r"(?i:[ _.-]id)$|[a-z]I[dD]$")
 _OUTCOME = re.compile(r"(.*[ _.:-])?(cell[ _.-]?types?|diagnosis|outcome|subtype|phenotype|annotation)")
 
 
@@ -52,12 +55,10 @@ def infer_roles(parts: list[Part], schema: Schema, notes: list[str], guess: bool
     label_table = _infer_labels(tables, schema, notes, guess)
     if schema.groups is None and guess and not any(part.having("group") for part in parts):
         _infer_groups(tables, notes)
-    labels = {folded(name) for part in tables for name in part.having("label")} & set(LABEL_NAMES[:2])
+    labels = [name for part in tables for name in part.having("label") if folded(name) in LABEL_NAMES[:2]]
     for part in parts:
-        part.assign(
-            filter(lambda name: folded(name) in labels, part.find(list(labels))) if not part.having("label") else [],
-            "ignore",
-        )
+        if not part.having("label"):  # another table's column called label is theirs, or another version of them
+            part.assign(part.find(labels), "ignore")
         is_beside_labels = part is label_table and schema.covariates is None and not part.find(["given"])
         is_view = part.table.use in ("view", "spare") and part not in (label_table, *aside)
         part.assign(part.having(None), "covariate" if is_beside_labels else "feature" if is_view else "ignore")
@@ -71,9 +72,8 @@ def are_classes(names: list[str]) -> bool:
 
 def _name_groups(tables: list[Part], name: str, notes: list[str]) -> list[Part]:
     """A column of any table, or a table of their own, which is then returned."""
-    if any(part.having("id") == part.find([name]) != [] for part in tables) and not any(
-        part.entry.join for part in tables
-    ):
+    having = [part for part in tables if part.find([name])]
+    if having and all(part.find([name]) == part.id_columns for part in having):
         notes.append(f"{name!r} holds the ids, so each row is a group of its own.")
     elif not _assign(tables, [name], ["group"]):
         if (table := called(tables, [name])) is None:
@@ -81,7 +81,7 @@ def _name_groups(tables: list[Part], name: str, notes: list[str]) -> list[Part]:
         columns = table.having(None, "feature")
         if len(columns := columns if len(columns) == 1 else table.find(["group", "groups"])) != 1:
             others = table.having(None, "feature")
-            raise ValueError(f"{table.table.source} has the columns {listed(others)}. {settle(groups=others[0])}")
+            raise ValueError(f"{table.source} has the columns {listed(others)}. {settle(groups=others[0])}")
         table.assign(columns, "group")
         return [table]
     return []
@@ -89,57 +89,56 @@ def _name_groups(tables: list[Part], name: str, notes: list[str]) -> list[Part]:
 
 def _infer_groups(tables: list[Part], notes: list[str]) -> None:
     """A subject's id that repeats. Of several, the one whose groups hold those of the others."""
-    found: dict[tuple[Part, str], int] = {}
+    found = []
     for part in tables:
         columns = part.having(None, "id" if len(part.id_columns) > 1 else None)
-        columns = [name for name in columns if name in part.table.worded or SUBJECT.fullmatch(name)]
-        found |= {(part, name): size for name in columns[:200] if (size := _n_subjects(name, part.table.text(name)))}
-    if found:
-        part, name = min(found, key=lambda pair: (not SUBJECT.fullmatch(pair[1]), found[pair]))
-        cells = part.table.text(name)
-        for own, other in (pair for pair in found if pair[0] is part and pair[1] != name):
-            pairs = {pair for pair in zip(own.table.text(other), cells) if all(pair)}
-            if len(pairs) == len(dict(pairs)):
-                own.assign([other], "ignore")
-            elif bool(SUBJECT.fullmatch(other)) == bool(SUBJECT.fullmatch(name)):
-                raise ValueError(
-                    f"Both {name!r} and {other!r} of {part.source} repeat as a subject's id does. Name the one "
-                    f"whose rows belong together, or false. {settle(groups=name)}"
-                )
-        _assign(tables, [name], ["group"])
-        notes.append(
-            f"Took {name!r} for the groups, since it repeats as a subject's id does. If it is none, give "
-            "dataset.groups=false."
-        )
+        columns = [
+            name for name in columns if name in part.table.worded or SUBJECT.fullmatch(name) or _ENDS_IN_ID.search(name)
+        ]
+        found += [(part, name) for name in columns[:200] if _names_subjects(name, part.table.text(name))]
+    if not found:
+        return
+    part, name = min(found, key=lambda pair: (not SUBJECT.fullmatch(pair[1]), len(set(pair[0].table.text(pair[1])))))
+    for other in (other for own, other in found if own is part and other != name):
+        pairs = {pair for pair in zip(part.table.text(other), part.table.text(name)) if all(pair)}
+        if len(pairs) == len(dict(pairs)):
+            part.assign([other], "ignore")
+        elif bool(SUBJECT.fullmatch(other)) == bool(SUBJECT.fullmatch(name)):
+            raise ValueError(
+                f"Both {name!r} and {other!r} of {part.source} repeat as a subject's id does. Name the one whose rows "
+                f"belong together, or false. {settle(groups=name)}"
+            )
+    _assign(tables, [name], ["group"])
+    notes.append(f"Took {name!r} for the groups: it repeats as a subject's id does. If not, give dataset.groups=false.")
 
 
-def _n_subjects(name: str, cells: list[str]) -> int:
-    """How many different subjects the column names, if it names subjects and some have several rows; else 0."""
+def _names_subjects(name: str, cells: list[str]) -> bool:
+    """Whether a column holds the ids of subjects, of whom some have several rows."""
     cells = [cell for cell in cells if not is_missing(cell)]
     values = set(map(folded, set(cells)))
-    if len(values) == len(cells) or len(values) < 3:
-        return 0
-    are_codes = all(re.fullmatch(r"\S*\d\S*", value) for value in values)
+    numbers = list(filter(is_number, values))
+    if not 3 <= len(values) < len(cells) or any(re.match(r"-|\d*[.,]\d*[1-9]", number) for number in numbers):
+        return False
+    are_numbers = 2 * len(numbers) > len(values)
+    are_codes = not are_numbers and sum(bool(re.fullmatch(r"\S*\d\S*", value)) for value in values) >= 0.9 * len(values)
     if match := SUBJECT.fullmatch(name):
-        has_fractions = any(re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", value) for value in values)
-        return len(values) * (
-            not has_fractions
-            and (bool(match["number"]) or len(values) >= (3 if are_codes and not any(map(is_number, values)) else 8))
-        )
-    prefixes = {re.sub(r"\d+$", "", value) for value in values}  # as in P001, P002
-    is_serial = len(prefixes) == 1 and re.search(r"[^\W\d_]", min(prefixes)) and len(cells) <= 20 * len(values)
-    is_id = re.search(r"(?i:[ _.-]id)$|[a-z]I[dD]$", name) and 4 * len(values) >= len(cells)
-    return len(values) * bool(
-        are_codes and len(values) >= 10 and (is_serial or is_id) and not _DESIGN.search(folded(name))
-    )
+        is_plain = match["after"] or match["short"] or are_codes
+        return bool(is_plain or (len(values) >= 8 and not (are_numbers and match["before"])))
+    if len(values) < 10 or _CATEGORY.search(folded(name)) or are_dates(cells):
+        return False
+    if 4 * len(values) >= len(cells) and (
+        _ENDS_IN_ID.search(name) or (folded(name) == "name" and are_people(name, cells))
+    ):
+        return True
+    is_serial = len({re.sub(r"\d+$", "", value) for value in values}) == 1 and len(cells) <= 20 * len(values)  # P1, P2
+    return are_codes and not are_pictures(cells) and (is_serial or 2 * len(values) >= len(cells))
 
 
 def _infer_labels(tables: list[Part], schema: Schema, notes: list[str], guess: bool) -> Part | None:
     """Returns the table of labels, if they have one of their own."""
     views = [part for part in tables if part.table.use == "view"]
-    usual = called(views, LABEL_NAMES[:2]) or called(
-        [part for part in views if len(part.having(None, "label")) == 1], LABEL_NAMES
-    )
+    narrow = [part for part in views if len(part.having(None, "label")) == 1]
+    usual = called(views, LABEL_NAMES[:2]) or called(narrow, LABEL_NAMES)
     if any(part.having(*TARGET_ROLES) for part in tables):
         return usual
     usual = usual if usual and (usual.having(None) or not usual.having("ignore")) else None
@@ -175,7 +174,7 @@ def _name_labels(tables: list[Part], names: list[str], task: str | None) -> Part
 def _labels_of_table(part: Part, task: str | None) -> None:
     """Its one column, its columns of a usual name, its time and event, or its one-hot columns."""
     columns = part.having(None, "feature")
-    subjects = [name for name in columns if _n_subjects(name, part.table.text(name))] if len(columns) == 2 else []
+    subjects = [name for name in columns if _names_subjects(name, part.table.text(name))] if len(columns) == 2 else []
     if len(own := [name for name in columns if not (name in subjects and SUBJECT.fullmatch(name))]) == 1:
         part.assign(own, "label")
     elif names := _only(_usual_names([part], task)) or (["value"] if len(part.find(["value", "given"])) == 2 else []):
@@ -185,10 +184,12 @@ def _labels_of_table(part: Part, task: str | None) -> None:
     elif columns and not part.table.worded.intersection(columns) and _is_one_hot(part.table.select(columns).values):
         part.assign(columns, "label")
     else:
+        times = [name for name in columns if len(columns) == 2 and re.search("time|month|day|year", folded(name))]
+        likely = list(dict.fromkeys([*times[:1], *columns])) if times else next(iter(columns), False)
         raise ValueError(
             f"{part.source} needs one column of labels, and has {listed(columns)}. Name one with `labels`, or "
             "for survival the time and the event, as in [months,dead]. "
-            f"{settle(labels=columns[0] if columns else False)}"
+            f"{settle(labels=likely)}"
         )
 
 

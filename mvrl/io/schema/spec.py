@@ -133,7 +133,10 @@ class Schema:
         except (ValueError, yaml.YAMLError) as error:
             where = source if isinstance(source, str | Path) else "the schema"
             raise ValueError(f"In {where}: {error}") from None
-        return cls(**given | _parsed(options, cls))
+        asked = _parsed(options, cls)
+        if "labels" in asked and any(entry.having(*TARGET_ROLES) for entry in given.get("files", {}).values()):
+            given |= dict.fromkeys(["task", "event", "censored"])  # they were those of other labels
+        return cls(**given | asked)
 
     def __post_init__(self) -> None:
         if len(self.named("labels")) > 2:
@@ -186,7 +189,7 @@ class Schema:
 def settle(file: str | None = None, /, **lines: Any) -> str:
     """The end of a refusal: the lines of a schema that settle it, and the option if there is one."""
     shown = _as_yaml({"files": {file: lines}} if file else lines, "    ").rstrip()
-    if file:
+    if file or "event" in lines:
         return f"This in schema.yaml settles it:\n{shown}"
     options = " ".join(f"{'' if key == 'task' else 'dataset.'}{key}={_flow(value)}" for key, value in lines.items())
     options = options.replace(", ", ",")

@@ -220,7 +220,10 @@ def _merged(
 ) -> list[str]:
     """Each example's cell under its usual spelling, "" for none. Several tables may give it, but they must agree."""
     counts = Counter(cell for column in cells.values() for cell in column)
-    chosen = {same(cell): cell for cell in sorted(counts, key=lambda cell: (-len(cell), counts[cell], cell.swapcase()))}
+    chosen = {
+        same(cell): cell
+        for cell in sorted(counts, key=lambda cell: (-len(cell), counts[cell], not cell.isupper(), cell.swapcase()))
+    }
     usual, merged = {cell: chosen[same(cell)] for cell in counts}, [""] * len(ids)
     for part, column in cells.items():
         for row, cell in zip(places[part].tolist(), map(usual.__getitem__, column)):
