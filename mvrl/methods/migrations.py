@@ -48,6 +48,8 @@ def _own_schema(name: str, state: dict[str, Any]) -> None:
     if readings and readings[0]:
         options = ("task", "labels", "groups", "unlabelled", "missing", "decimal")
         state["schema_"] = {option: value for option in options if (value := readings[0].get(option)) is not None}
+        tables = {readings[0].get(f"{role}_table"): role for role in ("group", "label")}
+        state["schema_"]["files"] = {table: role for table, role in tables.items() if table}
 
 
 def _without_rows(name: str, state: dict[str, Any]) -> None:

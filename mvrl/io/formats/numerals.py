@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import pairwise, starmap
 
 import numpy as np
 import pyarrow as pa
@@ -45,11 +46,13 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return None if lead == 0 else "point" if lead > 0 else "comma"
 
 
-def parse_numbers(cells: pa.Array, decimal: str | None) -> tuple[np.ndarray, np.ndarray]:
-    """The cells as floats, NaN where there is no number, and a mark for each that holds something else."""
+def parse_numbers(cells: pa.Array, decimal: str | None, n_ids: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """The cells as floats, NaN where there is no number, and a mark for each that holds something else.
+
+    The first `n_ids` cells are often words, which would slow a block of numbers, so they get blocks of their own.
+    """
     numbers, words = np.empty(len(cells)), np.zeros(len(cells), bool)
-    for start in range(0, len(cells), _BLOCK_CELLS):
-        block = slice(start, start + _BLOCK_CELLS)
+    for block in starmap(slice, pairwise(sorted({n_ids, len(cells), *range(0, len(cells), _BLOCK_CELLS)}))):
         numbers[block] = _parse_block(cells[block], decimal)
         words[block] = np.isinf(numbers[block])
     numbers[words] = np.nan

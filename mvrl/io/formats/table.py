@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from mvrl.core.matrices import Matrix, dense
-from mvrl.core.names import as_text
+from mvrl.core.names import as_text, folded
 from mvrl.data.raw import cells_of, numbered_columns
 from mvrl.io.formats.files import MAX_COLUMNS, MAX_ROWS, require_at_most
 from mvrl.io.formats.numerals import parse_numbers
@@ -69,7 +69,7 @@ class FileTable:
     def of_cells(cls, name: str, source: str, columns: list[str], cells: pa.Array, decimal: str | None = None) -> Self:
         """`cells` has one column after another."""
         n_rows = len(cells) // max(len(columns), 1)
-        values, words = (each.reshape(len(columns), n_rows).T for each in parse_numbers(cells, decimal))
+        values, words = (each.reshape(len(columns), n_rows).T for each in parse_numbers(cells, decimal, n_rows))
         typed = TypedCells(cells, np.arange(n_rows), np.arange(len(columns)) * n_rows)
         return cls(name, source, columns, values, words, typed, decimal)
 
@@ -115,6 +115,11 @@ class FileTable:
     @cached_property
     def position(self) -> dict[str, int]:
         return {column: at for at, column in enumerate(self.columns)}
+
+    @cached_property
+    def spellings(self) -> dict[str, str]:
+        """Each column under its folded name."""
+        return dict(zip(map(folded, self.columns), self.columns))
 
     @cached_property
     def worded(self) -> set[str]:

@@ -25,7 +25,7 @@ from mvrl.io.schema.spec import FileSchema, settle
 
 # Given all that it knows, the library takes a Western file with one µ for Thai.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "gb18030", "cp932", "cp949")
-_SAMPLE_BYTES, _HEAD_ROWS, _COLUMNS_SEEN = 2_000_000, 40, 2_000
+_SAMPLE_BYTES, _HEAD_ROWS, _COLUMNS_SEEN = 500_000, 40, 2_000
 _THOUSANDS = r"^\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*$"
 _TYPES = re.compile(
     r"(?i)units?|types?|string|text|char(acter)?|factor|categor\w+|num\w+|int(eger)?|float|continuous|discrete"
@@ -262,9 +262,8 @@ def _infer_top(top: list[Record], entry: FileSchema, fitted: Hint | None) -> Non
         entry.header = rows[first][0] if has_header else 0
         if first and not has_header:
             entry.skip_lines = [*(entry.skip_lines or []), *(number for number, _ in rows[:first])]
-    entry.decimal = entry.decimal or decimal_mark(
-        cell for at, row in top if at > (entry.header or 0) for cell in row[:200]
-    )
+    cells = (cell for at, row in top if at > (entry.header or 0) for cell in row[:200] if "." in cell or "," in cell)
+    entry.decimal = entry.decimal or decimal_mark(islice(cells, 1000))
 
 
 def _first_row(top: list[Record]) -> int:

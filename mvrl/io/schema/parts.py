@@ -57,8 +57,12 @@ class Part:
     def find(self, names: Sequence[str]) -> list[str]:
         """The columns of these names, in any letter case, and perhaps after the table's name: rna:celltype."""
         prefix = re.compile(f"^{re.escape(self.name.removesuffix('/obs'))}:", re.IGNORECASE)
-        bare = [name if name in self.table.position else prefix.sub("", name) for name in names]
-        return list(match_names(bare, self.table.position).values())
+        own, spellings = self.table.position, self.table.spellings
+        found = (
+            name if name in own else spellings.get(folded(name), spellings.get(folded(prefix.sub("", name))))
+            for name in names
+        )
+        return list(dict.fromkeys(name for name in found if name is not None))
 
     def read_entry(self) -> None:
         """A column's own line outranks the patterns, and an earlier pattern a later one. * alone comes last."""
