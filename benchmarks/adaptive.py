@@ -1,6 +1,6 @@
 """AdaptiveFusion against the baselines, under other conditions, and with its parts taken out.
 
-    python benchmarks/adaptive.py [STUDY ...] [--methods METHOD ...]
+    python benchmarks/adaptive.py [STUDY ...] [--methods METHOD ...] [--quick]
 
 Runs the chosen trials afresh, shows them beside the scores in docs/results/adaptive.csv, replaces those, and prints
 the tables behind docs/adaptive.md.
@@ -159,7 +159,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("studies", nargs="*", help=f"all by default: {' '.join(STUDIES)}".replace("%", "%%"))
     parser.add_argument("--methods", nargs="*", help="all by default; none only prints the tables")
+    parser.add_argument("--quick", action="store_true", help="try each variant on a few digits, and store nothing")
     arguments = parser.parse_args()
-    for name in arguments.studies or STUDIES:
+    if arguments.quick:
+        toy = load_dataset("digits").take(np.arange(200))
+        for name, method in (ADAPTIVE | ABLATIONS).items():
+            print(name, score(method(), with_missing_views(with_noise_view(toy.views)), toy.y, 0.3, seed=0))
+    for name in [] if arguments.quick else arguments.studies or STUDIES:
         run(name, arguments.methods)
     show_tables(pd.read_csv(RESULTS))

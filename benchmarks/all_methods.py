@@ -6,8 +6,8 @@ python benchmarks/all_methods.py [RESULTS ...]
 The trials of the given result folders first replace their rows in that CSV.
 """
 
+import argparse
 import re
-import sys
 from pathlib import Path
 
 import pandas as pd
@@ -47,7 +47,14 @@ def table(trials):
 
 
 if __name__ == "__main__":
-    for folder in sys.argv[1:]:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("results", nargs="*")
+    parser.add_argument("--quick", action="store_true", help="only print the table")
+    arguments = parser.parse_args()
+    if arguments.quick:
+        print(table(pd.read_csv(SCORES)))
+        parser.exit()
+    for folder in arguments.results:
         export(folder)
     between_marks = r"(?<=<!-- all methods -->\n).*(?=<!-- end -->)"
     PAGE.write_text(re.sub(between_marks, f"\n{table(pd.read_csv(SCORES))}\n\n", PAGE.read_text(), flags=re.S))

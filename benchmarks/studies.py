@@ -151,6 +151,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     if arguments.quick:
+        print("Simulated data, in the place of each task's first study:")
         toys = {studies[0]: simulated(task) for task, studies in STUDIES.items()}
         show_tables(pd.DataFrame(row for study, toy in toys.items() for row in trials(study, toy, METHODS, 1)))
     else:

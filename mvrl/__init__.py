@@ -18,7 +18,7 @@ _EXPORTS = {
     "MDNN": "mvrl.methods.neural.mdnn",
     "MvDGAT": "mvrl.methods.neural.mvdgat",
     "ProbabilisticCCA": "mvrl.methods.cca.pcca",
-    "SparseCCA": "mvrl.methods.cca.scca",
+    "SparseCCA": "mvrl.methods.cca.linear",
     "SpectralFusion": "mvrl.methods.adaptive.spectral",
     "AdaptiveFusion": "mvrl.methods.adaptive.estimator",
     "BestView": "mvrl.methods.baselines.kernels",

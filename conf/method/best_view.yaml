@@ -1,6 +1,5 @@
 # Baseline: kernel ridge on the best single view.
 name: best_view
 _target_: mvrl.BestView
-scale: auto
 random_state: ${seed}
 search: {}  # it makes its own choices, from cross-validation and the validation rows

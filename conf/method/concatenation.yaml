@@ -1,6 +1,5 @@
 # Baseline: kernel ridge on the mean of the views' kernels.
 name: concatenation
 _target_: mvrl.Concatenation
-scale: auto
 random_state: ${seed}
 search: {}  # it makes its own choices, from cross-validation and the validation rows

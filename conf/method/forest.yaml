@@ -1,6 +1,5 @@
 # Baseline: a random forest on the columns of all views.
 name: forest
 _target_: mvrl.Forest
-scale: auto
 random_state: ${seed}
 search: {}  # its sizes follow from the numbers of labels and columns

@@ -13,7 +13,7 @@ from sklearn.preprocessing import KernelCenterer
 
 from mvrl.graph.diffusion import Diffusion, neighbour_weights
 from mvrl.linalg.kernels import ViewKernel
-from mvrl.linalg.ridge import JITTER, KernelRidge, LandmarkSmoother, LinearRidge, NystromSmoother
+from mvrl.linalg.regression import JITTER, KernelRidge, LandmarkSmoother, LinearRidge, NystromSmoother
 from mvrl.methods.blending import TemperatureScaling, WeightPrior, fit_weights
 from mvrl.methods.folds import Folds
 from mvrl.tasks import Classification

@@ -1,6 +1,7 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.linalg as la
 import scipy.sparse as sp
@@ -169,3 +170,16 @@ def test_a_view_number_out_of_range_is_explained():
     _, views = TrueModel([3, 3]).draw(100)
     with pytest.raises(ValueError, match="counted from 0"):
         mvrl.ProbabilisticCCA().fit(views).predict_view(views, 2)
+
+
+def test_a_view_asked_for_by_name_comes_as_a_frame():
+    rng, ids = np.random.default_rng(0), [f"p{row}" for row in range(40)]
+    state = rng.normal(size=(40, 1))
+    genes, proteins = (pd.DataFrame(rng.normal(3 * state, size=(40, 2)), ids, list(names)) for names in ("ab", "cd"))
+    model = mvrl.ProbabilisticCCA(n_components=1).fit({"genes": genes, "proteins": proteins})
+    new = genes.iloc[[7, 3]]
+    expected = pd.DataFrame(model.predict_view([new, None], 1), ["p7", "p3"], ["c", "d"])
+    pd.testing.assert_frame_equal(model.predict_view({"genes": new}, "proteins"), expected)
+    assert model.predict_view({"genes": genes.reset_index(drop=True)[5:7]}, "proteins").index.tolist() == [5, 6]
+    with pytest.raises(ValueError, match="genes"):
+        model.predict_view({"genes": new}, "protein")

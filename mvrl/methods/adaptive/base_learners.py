@@ -2,27 +2,37 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from itertools import chain, repeat
 from typing import NamedTuple
 
 import numpy as np
 
 from mvrl.data.views import Views
-from mvrl.linalg.gaussian_process import LinearKernels, Slopes, double_centred, kernel_weights
+from mvrl.linalg.regression import LinearKernels, Slopes, double_centred, kernel_weights
 from mvrl.methods.adaptive.kernel_learners import VIEWS, KernelLearners
 from mvrl.methods.baselines.ensembles import boosted_trees, extra_trees
 from mvrl.methods.baselines.landmarks import KernelSample
 from mvrl.methods.baselines.linear import lasso
 from mvrl.methods.baselines.trees import Tree, Trees, TreeTable
-from mvrl.methods.folds import Folds
+from mvrl.methods.folds import N_FOLDS, Folds
 
 Model = Callable[[Views], np.ndarray]
 
 TREE_COLUMNS = 600
 TREES_PER_ROUND = 3
 MAX_DUAL_ROWS = 1500
-MAX_EVIDENCE_ROWS = 300
 MAX_RIDGE_ROWS = 400
 RIDGES = np.geomspace(1e2, 1e-8, 21)
+
+
+class Effort(NamedTuple):
+    """How much work a fit does. No choice here changes which learners there are."""
+
+    n_folds: int = N_FOLDS
+    self_training_rounds: int = 3
+    n_trees: int = 60
+    n_fold_trees: int = 30  # a fold's trees only have to tell how good the model's are
+    evidence_rows: int = 300  # on which the Gaussian process weighs its kernels
 
 
 class BaseLearner(NamedTuple):
@@ -52,17 +62,14 @@ def weighted_sum(learners: Iterable[BaseLearner], weights: np.ndarray) -> BaseLe
 
 
 class SupervisedLearners:
-    """Each public method trains one kind of learner in every fold.
+    """Each public method trains one kind of learner in every fold."""
 
-    An ensemble has `n_trees` in the model and `n_fold_trees` in the other folds, which only tell how good it is.
-    """
-
-    def __init__(self, kernels: KernelLearners, seed: int | None, n_trees: int, n_fold_trees: int) -> None:
+    def __init__(self, kernels: KernelLearners, seed: int | None, effort: Effort) -> None:
         self.kernels, self.sample, self.folds = kernels, kernels.sample, kernels.folds
-        self.rng, self.sizes = np.random.default_rng(seed), [n_trees] + [n_fold_trees] * self.folds.trains.shape[1]
+        self.rng, self.effort = np.random.default_rng(seed), effort
 
     def process(self) -> BaseLearner:
-        duals, slopes = self._dual.gaussian_process(self.sample.values)
+        duals, slopes = self._dual.gaussian_process(self.sample.values, self.effort.evidence_rows)
         coefficients = self.kernels.no_coefficients()
         coefficients[VIEWS:, self._dual.rows] = self.folds.model(duals)
         scores = sum(kernel[:, self._dual.rows] @ dual for kernel, dual in zip(self.sample.values, duals))
@@ -102,7 +109,7 @@ class SupervisedLearners:
         return [TreeTable(views.take(rows), targets[rows], self.rng, TREE_COLUMNS) for rows, _ in self.folds.training()]
 
     def _of_ensembles(self, grow: Callable[[TreeTable, int], list[Tree]]) -> BaseLearner:
-        pairs = zip(self._tables, self.sizes)
+        pairs = zip(self._tables, chain([self.effort.n_trees], repeat(self.effort.n_fold_trees)))
         return self._of_models([Trees.pack(table.columns, grow(table, size)) for table, size in pairs])
 
     def _of_scores(self, scores: np.ndarray, slopes: Slopes | None = None) -> BaseLearner:
@@ -129,7 +136,7 @@ class DualLearners:
         self.sample, self.folds = sample, folds
         self.linear = LinearKernels(sample.views.take(self.rows))
 
-    def gaussian_process(self, kernels: list[np.ndarray]) -> tuple[np.ndarray, Slopes]:
+    def gaussian_process(self, kernels: list[np.ndarray], evidence_rows: int) -> tuple[np.ndarray, Slopes]:
         """One with a Gaussian and a linear kernel a view: its coefficients on the former, and the latter's slopes.
 
         What the rows of a group share has a kernel too, so that it is not credited to the views.
@@ -137,7 +144,7 @@ class DualLearners:
         grams = [kernel[np.ix_(self.rows, self.rows)] for kernel in kernels] + list(self.linear.grams)
         if (groups := self.sample.labels.groups) is not None:
             grams.append(groups[self.rows, None] == groups[self.rows])
-        duals = np.concatenate([self._process(grams, trains[self.rows]) for trains in self.folds.trains.T], axis=-1)
+        duals = np.dstack([self._process(grams, trains[self.rows], evidence_rows) for trains in self.folds.trains.T])
         n_views = len(kernels)
         return duals[:n_views].astype(np.float32), self.linear.slopes(duals[n_views : 2 * n_views])
 
@@ -152,11 +159,11 @@ class DualLearners:
         trust = (errors / errors.min()) ** -np.sqrt(len(self.folds.held_rows))
         return self.linear.slopes(np.tensordot(mixtures.T * trust / trust.sum(), duals, 1))
 
-    def _process(self, grams: list[np.ndarray], trains: np.ndarray) -> np.ndarray:
+    def _process(self, grams: list[np.ndarray], trains: np.ndarray, evidence_rows: int) -> np.ndarray:
         duals, targets = np.zeros((len(grams), len(trains), self.folds.n_outputs)), self.folds.targets[self.rows]
         if not len(train := np.flatnonzero(trains)):
             return duals
-        few = _at_most(train, MAX_EVIDENCE_ROWS)
+        few = _at_most(train, evidence_rows)
         of_few = double_centred(np.array([gram[np.ix_(few, few)] for gram in grams], float))
         weights, noise = kernel_weights(of_few, targets[few] - targets[few].mean(axis=0))
         terms = (weight * gram[np.ix_(train, train)] for weight, gram in zip(weights, grams))

@@ -10,15 +10,21 @@ from sklearn.base import clone
 from mvrl.core.checks import check_choice, check_count
 from mvrl.data.labels import Labels, group_numbers
 from mvrl.data.views import Views
-from mvrl.methods.adaptive.base_learners import MAX_DUAL_ROWS, BaseLearner, SupervisedLearners, weighted_sum
+from mvrl.methods.adaptive.base_learners import (
+    MAX_DUAL_ROWS,
+    BaseLearner,
+    Effort,
+    Model,
+    SupervisedLearners,
+    weighted_sum,
+)
 from mvrl.methods.adaptive.kernel_learners import KernelLearners, kernel_scores
-from mvrl.methods.adaptive.label_shift import estimate_priors, has_label_shift
-from mvrl.methods.adaptive.self_training import SelfTraining
+from mvrl.methods.adaptive.self_training import SelfTraining, estimate_priors, has_label_shift
 from mvrl.methods.base import EmbeddingMethod, blank_missing
 from mvrl.methods.baselines.edges import FeatureSmoother
 from mvrl.methods.baselines.landmarks import KernelSample
 from mvrl.methods.blending import TemperatureScaling, WeightPrior, fit_weights, logit_scaling
-from mvrl.methods.folds import N_FOLDS, Folds
+from mvrl.methods.folds import Folds
 
 TOTAL_DEVIATION = 0.3  # of the log of the weights' sum, which is near one since each learner is calibrated
 
@@ -32,15 +38,6 @@ class Stack(NamedTuple):
 
 CLASS_STACK = Stack({"self_training": 10, "ridge": 1, "lasso": 1, "boosting": 1}, 2.0)
 VALUE_STACK = Stack({"process": 4, "ridge": 1, "lasso": 1, "boosting": 1, "trees": 1}, 0.5)
-
-
-class Effort(NamedTuple):
-    """How much work a fit does. No choice here changes which learners there are."""
-
-    n_folds: int = N_FOLDS
-    self_training_rounds: int = 3
-    n_trees: int = 60
-    n_fold_trees: int = 30
 
 
 class AdaptiveFusion(EmbeddingMethod, stored_as="AdaptiveFusion"):
@@ -180,7 +177,7 @@ class AdaptiveFusion(EmbeddingMethod, stored_as="AdaptiveFusion"):
         guesses = folds.response.link(folds.means).reshape(-1, folds.n_outputs)
         base = guesses[folds.held_in]
         if folds.response.categorical:
-            learners = {name: _as_logits(learner, base, folds) for name, learner in learners.items()}
+            learners |= {name: _as_logits(learners[name], base, folds) for name in learners if name != "self_training"}
         proportions = np.array([stack.learners[name] for name in learners])
         prior = WeightPrior(proportions, 1.0, TOTAL_DEVIATION, stack.cauchy_scale)
         weights, _ = fit_weights(np.dstack([learner.held for learner in learners.values()]), base, folds, prior)
@@ -195,7 +192,7 @@ class AdaptiveFusion(EmbeddingMethod, stored_as="AdaptiveFusion"):
         return held, blend.fitted + self.absence_(folds.present)
 
     def _base_learners(self, stack: Stack, kernels: KernelLearners) -> dict[str, BaseLearner]:
-        supervised = SupervisedLearners(kernels, self.random_state, self.effort.n_trees, self.effort.n_fold_trees)
+        supervised = SupervisedLearners(kernels, self.random_state, self.effort)
         return {
             name: self._self_trained(kernels) if name == "self_training" else getattr(supervised, name)()
             for name in stack.learners
@@ -205,7 +202,7 @@ class AdaptiveFusion(EmbeddingMethod, stored_as="AdaptiveFusion"):
         training = SelfTraining(kernels, self.class_shares_, self.match_class_shares)
         blend, vote = training.run(self.effort.self_training_rounds)
         self.share_correction_ = blend.correction
-        models = [*blend.fit.edge_models, *([(1.0, vote)] if vote else [])]
+        models: list[tuple[float, Model]] = [*blend.fit.edge_models, *([(1.0, vote)] if vote else [])]
         folds, scores, bias = kernels.folds, blend.fit.scores + blend.bias, kernels.folds.model(blend.bias)
         return BaseLearner(folds.held_out(scores), folds.model(scores), blend.fit.coefficients, models, bias)
 
@@ -222,7 +219,7 @@ class AdaptiveFusion(EmbeddingMethod, stored_as="AdaptiveFusion"):
 
 
 class _AbridgedFusion(AdaptiveFusion):
-    effort = Effort(n_folds=3, self_training_rounds=1, n_trees=25, n_fold_trees=12)
+    effort = Effort(n_folds=3, self_training_rounds=1, n_trees=25, n_fold_trees=12, evidence_rows=120)
 
 
 def _as_logits(learner: BaseLearner, base: np.ndarray, folds: Folds) -> BaseLearner:

@@ -10,7 +10,7 @@ from mvrl.core.matrices import Matrix
 from mvrl.data.labels import group_numbers
 from mvrl.graph.diffusion import Diffusion, neighbour_weights
 from mvrl.linalg.kernels import Kernels
-from mvrl.linalg.ridge import KernelRidge, LandmarkSmoother, LinearRidge, NystromSmoother, scores_of
+from mvrl.linalg.regression import KernelRidge, LandmarkSmoother, LinearRidge, NystromSmoother, scores_of
 from mvrl.methods.baselines.edges import EdgeScores
 from mvrl.methods.baselines.kernels import spread_labels
 from mvrl.methods.baselines.landmarks import KernelSample

@@ -21,7 +21,7 @@ UNLIMITED_DEPTH = 1000
 VALUES_PER_LEAF = 3
 MAX_CANDIDATES = 80
 
-ROUNDS, FOLD_ROUNDS = 100, 40  # a fold's trees only have to tell how good the model's are
+ROUNDS, FOLD_ROUNDS = 100, 40  # a fold only has to choose the temperature, or the share of the rounds
 MAX_TREES_PER_ROUND = 6  # with more classes, a tree serves several
 STOPS = (1, 0.5, 0.25, 0.12)  # shares of the rounds; the first wins where no row can be held out
 TOTAL_STEP = 8.0  # the learning rate times the number of rounds

@@ -10,7 +10,7 @@ from mvrl.core.storable import storable
 from mvrl.data.labels import Labels
 from mvrl.data.views import Views
 from mvrl.graph.diffusion import PRIOR_MASS, Diffusion, neighbour_weights
-from mvrl.linalg.ridge import KernelRidge, scores_of
+from mvrl.linalg.regression import KernelRidge, scores_of
 from mvrl.methods.base import MultiViewMethod
 from mvrl.methods.baselines.edges import random_walk
 from mvrl.methods.baselines.landmarks import KernelSample
@@ -153,8 +153,8 @@ class Spreading(MultiViewMethod, stored_as="Spreading"):
     ----------
     graph_view_ : int or None
         The view over whose edges the labels spread, counted from 0.
-    k_ : int or None
-        Otherwise, the number of neighbours that predicts held-out labels best.
+    k_ : int
+        The number of neighbours that predicts held-out labels best, or 0 with a `graph_view_`.
     alpha_ : float
         Likewise how far the labels spread, from 0 to 1.
 
@@ -181,7 +181,7 @@ class Spreading(MultiViewMethod, stored_as="Spreading"):
         folds, best = sample.draw_folds(), -np.inf
         self.view_weights_ = folds.missingness.graph_weights(len(views.matrices))
         nearest = zip(NEIGHBOURS, sample.graphs(NEIGHBOURS, self.view_weights_))
-        candidates = [(view, None, graph) for view, graph in sample.given_graphs.items()]
+        candidates = [(view, 0, graph) for view, graph in sample.given_graphs.items()]
         for (view, k, graph), alpha in product([*candidates, *((None, *pair) for pair in nearest)], ALPHAS):
             arrived, excess = spread_labels(graph, folds, alpha)
             for intercept in (weight * folds.means for weight in SPREAD_PRIOR_WEIGHTS):
@@ -190,7 +190,7 @@ class Spreading(MultiViewMethod, stored_as="Spreading"):
         self.graph_view_, self.k_, self.alpha_, arrived, intercept, scores = chosen
         factor, shift, self.absence_ = calibrate(scores, folds)
         self.kernels_, self.response_ = sample.kernels.take(sample.stored_order), folds.response
-        self.field_ = factor * folds.model(arrived if self.k_ is None else arrived[sample.stored_order])
+        self.field_ = factor * folds.model(arrived[sample.stored_order] if self.graph_view_ is None else arrived)
         self.intercept_ = factor * folds.model(intercept) + shift
         scores = factor * folds.model(scores) + shift + self.absence_(sample.views.present)
         return sample.extend(self.response_(scores), views, self._predict)

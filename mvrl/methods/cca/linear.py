@@ -1,23 +1,29 @@
-"""Canonical correlation analysis."""
+"""Canonical correlation analysis, with dense weights and with sparse ones."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mvrl.core.checks import check_count, check_number
-from mvrl.core.matrices import Matrix
+from mvrl.core.matrices import Matrix, for_products
 from mvrl.core.memory import require_memory
 from mvrl.core.threads import threads_for
 from mvrl.data.labels import Labels, group_numbers
-from mvrl.data.splits import Shuffles
+from mvrl.data.splits import Shuffles, deal_folds
 from mvrl.data.views import Views
-from mvrl.linalg.canonical import Moments, Projection, canonical_projections, oriented
-from mvrl.linalg.correlations import component_p_values, describe_variates, whitened_rows
+from mvrl.linalg.canonical import Moments, Projection, canonical_projections, oriented, sparse_weights
+from mvrl.linalg.correlations import component_p_values, describe_variates, variate_correlations, whitened_rows
 from mvrl.linalg.kernels import EXACT_SIZE, Kernel, KernelMap
 from mvrl.methods.representation import MIN_ROWS, RepresentationMethod
 
 PRINCIPAL_DIRECTIONS = 400
+
+BOUNDS = (1.5, 2.0, 3.0, 4.0, 6.0, 9.0, 14.0, 20.0)
+N_FOLDS = 3
+MIN_FOLD_ROWS = 3
+CHOICE_ROWS = 2_000
+NEARLY_BEST = 0.01  # of held-out correlation: within it, fewer features win
 
 
 class CCA(RepresentationMethod, stored_as="CCA"):
@@ -149,3 +155,118 @@ def _reduce(matrix: Matrix) -> _Reduced:
 
     basis = randomized_svd(matrix, PRINCIPAL_DIRECTIONS, n_iter=2, random_state=0)[2].T
     return _Reduced(matrix @ basis, lambda projection: basis @ projection.weights)
+
+
+class SparseCCA(RepresentationMethod, stored_as="SparseCCA"):
+    """CCA whose components use few features (Witten, Tibshirani and Hastie 2009).
+
+    It maximises u' X' Y v subject to ||u||_2 <= 1 and ||u||_1 <= `l1_bound`, and likewise for v; with more views, the
+    sum over all pairs. The features of a view count as uncorrelated, so correlated ones are picked together. Each
+    component is taken out of X' Y before the next is sought.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        By default 10, or as many as the data allows.
+    l1_bound : float or sequence of float, optional
+        At least 1; one for all views, or one for each. A bound of c keeps c² features or somewhat more. By default
+        it is the smallest whose first component correlates about as well as any on held-out rows.
+    scale : {"auto", "standard", "unit", "tfidf", "none"}
+        How each view is scaled first.
+    task : {"classification", "regression", "survival"}
+        What `y` holds, if it is given. The components never depend on it.
+
+    Attributes
+    ----------
+    weights_ : list of ndarray of shape (n_features, n_components)
+        Each view's weights on its scaled features. A column has length one, and is mostly zeros.
+    loadings_ : list of ndarray of shape (n_features, n_components)
+        The correlation of each feature with its view's variates, or 0 where the component does not use the feature.
+    correlations_ : ndarray of shape (n_components,)
+        The variates' correlation on the fitted rows, averaged over pairs of views. With many features it is too high.
+    l1_bounds_ : list of float
+        Each view's bound, as given or chosen.
+    embeddings_ : list of ndarray of shape (n_rows, n_components)
+        The fitted rows' variates, of unit variance.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> state = rng.normal(size=(100, 1))
+    >>> views = [2 * state * (np.arange(width) < 3) + rng.normal(size=(100, width)) for width in (60, 40)]
+    >>> model = SparseCCA(n_components=1, l1_bound=1.6).fit(views)
+    >>> [np.flatnonzero(loadings).tolist() for loadings in model.loadings_]
+    [[0, 1, 2], [0, 1, 2]]
+    """
+
+    needs_labels = False
+    dtype = np.float64
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        l1_bound: float | Sequence[float] | None = None,
+        scale: str = "auto",
+        task: str = "classification",
+    ) -> None:
+        self.n_components = n_components
+        self.l1_bound = l1_bound
+        self.scale = scale
+        self.task = task
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        for bound in [] if self.l1_bound is None else np.ravel(self.l1_bound).tolist():
+            check_number("l1_bound", bound)
+            if bound < 1:
+                raise ValueError(f"l1_bound must be at least 1, which keeps one feature, not {bound}.")
+
+    def _learn(self, views: Views, labels: Labels) -> None:
+        matrices = [for_products(matrix) for matrix in views.matrices]
+        n_varying = [int((matrix.max(axis=0) != matrix.min(axis=0)).sum()) for matrix in views.matrices]
+        n_components = self._components(min(views.n_rows - 1, *n_varying))
+        self.l1_bounds_ = self._bounds(matrices, labels.groups)
+        weights = sparse_weights(matrices, self.l1_bounds_, n_components)
+        self.projections_ = oriented(list(map(_standardising, matrices, weights)))
+        signs = np.sign((self.projections_[0].weights * weights[0]).sum(axis=0))
+        self.weights_ = [each * signs for each in weights]
+
+    def _bounds(self, matrices: list[Matrix], groups: np.ndarray | None) -> list[float]:
+        given = np.ravel(_choose_bound(matrices, groups) if self.l1_bound is None else self.l1_bound)
+        if len(given) not in (1, len(matrices)):
+            raise ValueError(f"l1_bound has {len(given)} values. Give one, or one for each of {len(matrices)} views.")
+        return np.broadcast_to(given, len(matrices)).astype(float).tolist()
+
+    def _embed(self, views: Views) -> list[np.ndarray]:
+        return [projection(matrix) for projection, matrix in zip(self.projections_, views.matrices)]
+
+    def _embed_fitted(self, views: Views) -> list[np.ndarray]:
+        embeddings = self._embed(views)
+        self.correlations_, of_all = describe_variates(views, embeddings)
+        self.loadings_ = [np.where(weights, loadings, 0) for weights, loadings in zip(self.weights_, of_all)]
+        return embeddings
+
+
+def _choose_bound(matrices: list[Matrix], groups: np.ndarray | None) -> float:
+    rng, n_rows = np.random.default_rng(0), matrices[0].shape[0]
+    used = np.where(rng.permutation(n_rows) < CHOICE_ROWS, 0, -1)
+    folds = deal_folds(used, N_FOLDS, rng, groups)
+    unbounded = np.sqrt(max(matrix.shape[1] for matrix in matrices))
+    bounds = [*(bound for bound in BOUNDS if bound < unbounded), float(unbounded)]
+    if len(folds) < 2 or min(map(len, folds)) < MIN_FOLD_ROWS:
+        return bounds[len(bounds) // 2]
+    held_out = np.zeros(len(bounds))
+    for number, fold in enumerate(folds):
+        others = np.concatenate(folds[:number] + folds[number + 1 :])
+        train, test = [matrix[others] for matrix in matrices], [matrix[fold] for matrix in matrices]
+        for place, bound in enumerate(bounds):
+            weights = sparse_weights(train, [bound] * len(train), 1)
+            held_out[place] += variate_correlations([rows @ w for rows, w in zip(test, weights)])[0] / len(folds)
+    return bounds[(held_out >= held_out.max() - NEARLY_BEST).argmax()]
+
+
+def _standardising(matrix: Matrix, weights: np.ndarray) -> Projection:
+    variates = matrix @ weights
+    deviations = variates.std(axis=0, ddof=1)
+    factors = 1 / np.where(deviations > 0, deviations, np.inf)
+    return Projection(weights * factors, variates.mean(axis=0) * factors)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mvrl.core.checks import check_count, check_number
+from mvrl.core.checks import check_choice, check_count, check_number
 from mvrl.core.memory import require_memory
 from mvrl.data.labels import Labels
 from mvrl.data.views import Views
@@ -88,9 +88,9 @@ class ProbabilisticCCA(RepresentationMethod, stored_as="ProbabilisticCCA"):
         pairs = enumerate(zip(self.densities_, self.whitened_loadings_))
         return [(density.colour(loading.T) * self._units(v)).T for v, (density, loading) in pairs]
 
-    def noise_covariance(self, view: int) -> np.ndarray:
-        """Psi of a view, counted from 0. It is built only on request, since it is features by features."""
-        self._check_view(view)
+    def noise_covariance(self, view: str | int) -> np.ndarray:
+        """Psi of a view, by name or number. It is built only on request, since it is features by features."""
+        view = self._view_number(view)
         units, loading = self._units(view), self.loadings_[view]
         require_memory(24 * len(units) ** 2, f"The noise covariance of {len(units):,} features", "Use fewer features.")
         return self.densities_[view].covariance() * units * units[:, None] - loading @ loading.T
@@ -126,13 +126,22 @@ class ProbabilisticCCA(RepresentationMethod, stored_as="ProbabilisticCCA"):
                 )
         return total
 
-    def predict_view(self, views: Any, view: int) -> np.ndarray:
-        """The expected value of a view, counted from 0, given the other views of each row."""
-        self._check_view(view)
-        prepared = self._prepare(views)
-        self._require_dense(prepared.n_rows, prepared.widths[view])
-        others = prepared.present & (np.arange(len(self.densities_)) != view)
-        return self._posterior(self._embed(prepared), others)[0] @ self.loadings_[view].T + self.means_[view]
+    def predict_view(self, views: Any, view: str | int) -> Any:
+        """The expected value of a view, given the other views of each row.
+
+        For the view's name it is a frame, with the rows' ids and the features' names. For its number it is an array.
+        """
+        number, inputs = self._view_number(view), self.gather(views)
+        prepared = self._prepare(inputs.data)
+        self._require_dense(prepared.n_rows, prepared.widths[number])
+        others = prepared.present & (np.arange(len(self.densities_)) != number)
+        expected = self._posterior(self._embed(prepared), others)[0] @ self.loadings_[number].T + self.means_[number]
+        if not isinstance(view, str):
+            return expected
+        import pandas as pd
+
+        index = pd.Index(inputs.data.ids).astype(int) if inputs.ids is None else inputs.ids
+        return pd.DataFrame(expected, index, self.encoders_[number].features)
 
     def sample(self, n_samples: int = 1, random_state: int | np.random.Generator | None = None) -> list[np.ndarray]:
         """Draw rows from the model, as one array a view."""
@@ -192,11 +201,16 @@ class ProbabilisticCCA(RepresentationMethod, stored_as="ProbabilisticCCA"):
         scaler = self.scalers_[view]
         return values if scaler.log or scaler.unit_rows else values * self._units(view) + scaler.centre
 
-    def _check_view(self, view: int) -> None:
+    def _view_number(self, view: str | int) -> int:
         self._check_fitted()
+        names = [encoder.name for encoder in self.encoders_]
+        if isinstance(view, str):
+            check_choice("view", view, names)
+            return names.index(view)
         check_count("view", view, minimum=0)
-        if view >= len(self.densities_):
-            raise ValueError(f"view is counted from 0, so it must be below {len(self.densities_)}, not {view}.")
+        if view >= len(names):
+            raise ValueError(f"view is counted from 0, so it must be below {len(names)}, not {view}.")
+        return view
 
     @staticmethod
     def _require_dense(n_rows: int, width: int) -> None:
