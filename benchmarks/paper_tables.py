@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 import mvrl
-from mvrl.reporting.sweep.published import METHODS, published_figures
+from mvrl.reporting.sweep.tables import PUBLISHED_METHODS, published_figures
 
 DOCS = Path(__file__).parents[1] / "docs"
 DATASETS = ["course", "ads12", "ads13", "ads23", "fox", "cnn", "noisy_mnist"]
@@ -50,7 +50,7 @@ def paper_table(trials, metric):
     rows = [
         [f"{ratio:.0%}", method + " †" * (method == "mvdgat"), *(cell(ratio, method, name) for name in datasets)]
         for ratio in sorted(trials["label_ratio"].unique())
-        for method in METHODS
+        for method in PUBLISHED_METHODS
     ]
     return markdown(["labels", "method", *(f"{name}, {seeds[name]} seeds" for name in datasets)], rows)
 

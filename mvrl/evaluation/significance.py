@@ -13,15 +13,11 @@ MAX_SIGMAS = 8  # p-values stop at 1e-15
 
 @dataclass(frozen=True)
 class PairedTest:
-    """A mean difference with its 95% interval and two-sided p-value, which are NaN with fewer than two splits."""
+    """A mean difference over some splits, and its two-sided p-value, which is NaN with fewer than two."""
 
     difference: float
-    low: float
-    high: float
     p_value: float
     splits: int
-    ahead: int
-    """The number of splits on which the difference is positive."""
 
 
 def split_test(splits: Sequence[tuple[np.ndarray, np.ndarray]], training_share: float) -> PairedTest:
@@ -92,14 +88,11 @@ def _two_part_test(differences: np.ndarray, of_rows: float, of_testing: float, t
         sigmas = MAX_SIGMAS
     else:
         sigmas = optimize.brentq(lambda normal: margin(normal) - abs(mean), 0, MAX_SIGMAS)
-    half_width = margin(-special.ndtri(ALPHA / 2))
-    p_value = float(2 * special.ndtr(-sigmas))
-    return PairedTest(mean, mean - half_width, mean + half_width, p_value, n_splits, int((differences > 0).sum()))
+    return PairedTest(mean, float(2 * special.ndtr(-sigmas)), n_splits)
 
 
 def _untested(differences: np.ndarray) -> PairedTest:
-    mean = float(differences.mean()) if len(differences) else np.nan
-    return PairedTest(mean, np.nan, np.nan, np.nan, len(differences), int((differences > 0).sum()))
+    return PairedTest(float(differences.mean()) if len(differences) else np.nan, np.nan, len(differences))
 
 
 def holm(p_values: ArrayLike) -> NDArray[np.float64]:

@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
-from mvrl.reporting.sweep.published import departures, published_figures, published_tables
 from mvrl.reporting.sweep.summary import Summary
+from mvrl.reporting.sweep.tables import departures, published_figures, published_tables
 
 AS_PRINTED = {"method.weighted": False, "method.schedule": "sequential", "method.patience": 5.0}
 

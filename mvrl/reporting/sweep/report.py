@@ -24,10 +24,15 @@ from mvrl.reporting.sweep.comparisons import (
 )
 from mvrl.reporting.sweep.paper import Paper, figure_floats
 from mvrl.reporting.sweep.plots import Arrays, embedding_plots, rank_plot, score_plots
-from mvrl.reporting.sweep.published import published_tables
 from mvrl.reporting.sweep.selection import PaperSelection
 from mvrl.reporting.sweep.summary import RowScores, Summary, measured
-from mvrl.reporting.sweep.tables import configuration_tables, problem_tables, score_tables, warned_trials
+from mvrl.reporting.sweep.tables import (
+    configuration_tables,
+    problem_tables,
+    published_tables,
+    score_tables,
+    warned_trials,
+)
 from mvrl.reporting.sweep.training_plots import Histories
 from mvrl.reporting.table import Table, to_latex, to_markdown
 
