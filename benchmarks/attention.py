@@ -14,19 +14,17 @@ from pathlib import Path
 import mvrl  # before NumPy and torch, as in a command, so that idle threads sleep
 
 # isort: split
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch_geometric.nn import GATConv
 
 from mvrl.core.matrices import dense
 from mvrl.data.splits import split_rows
-from mvrl.data.views import check_views
 from mvrl.graph.combined import CombinedGraph
 from mvrl.nn.batch import Batch
 from mvrl.nn.graph import Graph
 from mvrl.nn.losses import discriminant_ratio, total_correlation
-from mvrl.preprocessing.scalers import Scaler, scale_views
+from mvrl.preprocessing.preprocessor import Preprocessor
 from mvrl.tasks import Classification
 
 HIDDEN, HEADS, COMPONENTS, DROPOUT, RIDGE, RATE = 128, 4, 10, 0.3, 1e-3, 5e-3
@@ -69,8 +67,7 @@ def load(name, device):
 
 
 def prepare(data, device):
-    matrices = check_views(data.views, np.float32)
-    views = scale_views(matrices, [Scaler.fit(matrix, "auto") for matrix in matrices])
+    views = Preprocessor.fit_transform(data)[1]
     labels = Classification().labels(*split_rows(data.y, 0.1, seed=0).visible(data.y), views.n_rows)
     adjacency = CombinedGraph.build(views, mvrl.KNNGraph(7, "cosine"), device=device).adjacencies[0]
     return views, Batch.of(views, labels, device, [Graph.from_adjacency(adjacency, weighted=False, device=device)])

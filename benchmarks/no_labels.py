@@ -16,8 +16,8 @@ from sklearn.neighbors import kneighbors_graph
 
 import mvrl
 from mvrl.core.matrices import dense
-from mvrl.data.views import blank_rows, check_views
-from mvrl.preprocessing.scalers import Scaler, scale_views
+from mvrl.data.views import blank_rows
+from mvrl.preprocessing.preprocessor import Preprocessor
 
 SETS = ("handwritten", "bbcsport", "3sources", "100leaves", "msrc_v1", "citeseer")
 MISSING_SHARE = 0.3
@@ -25,8 +25,7 @@ MISSING_SHARE = 0.3
 
 def peers(views, n_clusters):
     """Each takes a seed. They get the same scaling, and views of equal total variance."""
-    matrices = check_views(views, np.float32)
-    scaled = map(dense, scale_views(matrices, [Scaler.fit(matrix, "auto") for matrix in matrices]).matrices)
+    scaled = map(dense, Preprocessor.fit_transform(mvrl.MultiViewData(views))[1].matrices)
     scaled = [matrix / np.sqrt(matrix.var(axis=0).sum()) for matrix in scaled]
     kernel = np.mean([np.exp(-euclidean_distances(matrix, squared=True) / 2) for matrix in scaled], axis=0)
     graph = kneighbors_graph(kernel.max() - kernel, 20, metric="precomputed")

@@ -17,9 +17,8 @@ import torch
 import mvrl
 from mvrl.core.matrices import dense
 from mvrl.data.labels import Labels
-from mvrl.data.views import check_views
 from mvrl.nn.batch import Batch
-from mvrl.preprocessing.scalers import Scaler, scale_views
+from mvrl.preprocessing.preprocessor import Preprocessor
 
 COMPONENTS, HIDDEN, RIDGE, ENOUGH_SECONDS = 10, 128, 1.0, 3
 
@@ -32,8 +31,7 @@ def solver_only(estimator):
 
 def load(name, dtype=np.float64, **options):
     """Scaled once for all. The peers take no sparse input, so they get dense copies, made before the clock starts."""
-    matrices = check_views(mvrl.load_dataset(name, **options).views, dtype)
-    views = scale_views(matrices, [Scaler.fit(matrix, "auto") for matrix in matrices])
+    views = Preprocessor.fit_transform(mvrl.load_dataset(name, **options), dtype=dtype)[1]
     return views, [dense(matrix) for matrix in views.matrices]
 
 

@@ -20,7 +20,7 @@ from mvrl.preprocessing.encoded import Provenance
 from mvrl.preprocessing.encoders import ViewEncoder, encoding_notes, fit_encoder, redacted, without_redacted
 from mvrl.preprocessing.graphs import EdgeEncoder
 from mvrl.preprocessing.outliers import WinsorisingScaler
-from mvrl.preprocessing.scalers import Scaler, column_origins, scale_views
+from mvrl.preprocessing.scalers import Scaler, column_origins
 
 if TYPE_CHECKING:
     from mvrl.data.multiview import MultiViewData
@@ -115,11 +115,13 @@ class Preprocessor:
         return matrices
 
     def scale(self, matrices: list[Matrix]) -> Views:
-        views = scale_views(matrices, self.scalers)
-        pairs = zip(views.matrices, self.scalers)
-        scaled = [each if scaler.origin is None else each.astype(self.dtype) for each, scaler in pairs]
+        present = np.column_stack([present_rows(matrix) for matrix in matrices])
+        if len(empty := np.flatnonzero(~present.any(axis=1))):
+            raise ValueError(f"Row {empty[0]} (counted from 0) lacks every view. Remove it, or give it at least one.")
+        scaled = [scaler.transform(*pair) for scaler, *pair in zip(self.scalers, matrices, present.T)]
+        scaled = [each if own.origin is None else each.astype(self.dtype) for each, own in zip(scaled, self.scalers)]
         graphs = {v: edges_of(matrices[v]) for v, each in enumerate(self.encoders) if isinstance(each, EdgeEncoder)}
-        return Views(scaled, views.present, graphs)
+        return Views(scaled, present, graphs)
 
     def transform(self, data: "MultiViewData") -> Views:
         return self.scale(self.encode(data))

@@ -1,5 +1,6 @@
 """Pretrained networks for text and pictures: where their files are, and the vector that they give each content."""
 
+import hashlib
 import io
 import sys
 from collections.abc import Callable
@@ -44,11 +45,8 @@ def locate(name: str, revision: str | None = None) -> tuple[Path, str]:
 
 @cache
 def _digest(file: Path, modified: int) -> str:
-    digest = xxhash.xxh3_128()
     with file.open("rb") as stream:
-        while chunk := stream.read(2**24):
-            digest.update(chunk)
-    return digest.hexdigest()
+        return hashlib.file_digest(stream, xxhash.xxh3_128).hexdigest()
 
 
 def _snapshot(name: str, revision: str | None) -> Path:

@@ -10,7 +10,7 @@ from mvrl.core.matrices import Matrix, blocks, dense, is_large, unit_rows, value
 from mvrl.core.memory import release_pages
 from mvrl.core.storable import storable
 from mvrl.data.kinds import holds_counts
-from mvrl.data.views import Views, blank_rows, is_mostly_zeros, present_rows
+from mvrl.data.views import blank_rows, is_mostly_zeros, present_rows
 
 SCALES = ("auto", "standard", "unit", "tfidf", "none")
 FAR_ORIGIN = 1_000  # a column this many times its spread away from zero is moved there
@@ -90,13 +90,6 @@ class Scaler:
 
     def _squash(self, values: np.ndarray) -> np.ndarray:
         return np.log1p(np.maximum(values, 0)) if self.log else values
-
-
-def scale_views(matrices: list[Matrix], scalers: list[Scaler]) -> Views:
-    present = np.column_stack([present_rows(matrix) for matrix in matrices])
-    if len(empty := np.flatnonzero(~present.any(axis=1))):
-        raise ValueError(f"Row {empty[0]} (counted from 0) lacks every view. Remove it, or give it at least one.")
-    return Views([scaler.transform(*pair) for scaler, *pair in zip(scalers, matrices, present.T)], present)
 
 
 def column_origins(matrix: Matrix, scale: str) -> np.ndarray | None:

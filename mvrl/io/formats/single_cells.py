@@ -1,6 +1,5 @@
 """AnnData (.h5ad), MuData (.h5mu), and the count matrices of 10x Genomics: a folder of three files, or one .h5 file."""
 
-import re
 import warnings
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -13,6 +12,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from mvrl.core.names import as_text, listed, match_names, natural_order
+from mvrl.data.annotated import DERIVED
 from mvrl.io.formats.binary import checked_sparse, require_small_hdf5
 from mvrl.io.formats.files import (
     MAX_CELLS,
@@ -27,12 +27,6 @@ from mvrl.io.formats.files import (
 from mvrl.io.formats.table import FileTable, name_columns
 
 _ANNOTATED, _TENX = "an AnnData or MuData file", "a count matrix of 10x Genomics"
-# What analyses store beside the measurements.
-_DERIVED = {
-    "layers": re.compile(""),
-    "obsm": re.compile(r"^X_|^_|pca|umap|tsne|lsi|diffmap|harmony|scvi|latent|embed|spatial", re.IGNORECASE),
-    "obsp": re.compile(r"connectivities|distances", re.IGNORECASE),
-}
 
 
 def read_single_cells(path: Path, wanted: Collection[str], notes: list[str]) -> list[FileTable]:
@@ -73,13 +67,13 @@ def _modality(
 ) -> list[FileTable]:
     """In a MuData file, a modality's entries have its name as a `prefix`, and count only if they are wanted."""
     source = f"{path}, modality {name!r}" if prefix else str(path)
-    entries = {key: f"{part}/{key}" for part in _DERIVED for key in group.get(part, [])}
+    entries = {key: f"{part}/{key}" for part in DERIVED for key in group.get(part, [])}
     spellings = {
         prefix + entry: key for entry, key in (entries | {key: key for key in ["X", *entries.values()]}).items()
     }
     chosen = {spelling: spellings[spelling] for spelling in match_names(wanted, spellings).values()}
     if not prefix:
-        measured = [entry for entry, key in entries.items() if not _DERIVED[key.split("/")[0]].search(entry)]
+        measured = [entry for entry, key in entries.items() if not DERIVED[key.split("/")[0]].search(entry)]
         chosen = {entry: entries[entry] for entry in measured if _is_numeric(group[entries[entry]])} | chosen
     layers = [key for key in entries.values() if key.startswith("layers/")]
     main = "X" if "X" in group else next((key for key in ["layers/counts", *layers] if key in layers), None)
