@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
 from typing import Any, ClassVar, Self, dataclass_transform
 
@@ -17,15 +17,13 @@ from mvrl.core.memory import require_memory
 from mvrl.data.labels import Labels
 from mvrl.data.splits import with_holdout
 from mvrl.data.views import Views
-from mvrl.graph.sampling import shuffled_batches
 from mvrl.methods.base import DEFAULT_COMPONENTS
 from mvrl.methods.declared import declare, module_arguments
 from mvrl.methods.representation import RepresentationMethod
 from mvrl.methods.stopping import label_score, loss_score, rows_to_hold_out
 from mvrl.nn.base import MultiViewModule, is_plain
-from mvrl.nn.batch import Batch, BatchSource, Loader, feature_bytes, stays_on
-from mvrl.nn.callbacks import History, Scorer
-from mvrl.nn.training import Training, check_trainer_arguments
+from mvrl.nn.batch import Batch, BatchSource, Loader, feature_bytes, shuffled_batches, stays_on
+from mvrl.nn.training import History, Scorer, Training, check_trainer_arguments
 from mvrl.preprocessing.scalers import Scaler
 
 MIN_BATCH_ROWS = 6
@@ -214,7 +212,8 @@ class DeepMethod(RepresentationMethod, stored_as="DeepMethod"):
         """The module's arguments."""
         withheld = {name for base in type(self).__mro__ for name in vars(base).get("estimator_only", ())}
         withheld.update(DeepMethod._get_param_names())
-        own = {name: getattr(self, name) for name in self._get_param_names() if name not in withheld}
+        names = [*self._get_param_names(), *(each.name for each in fields(self))]
+        own = {name: getattr(self, name) for name in names if name not in withheld}
         if "n_components" in own:
             own["n_components"] = self._components(views.n_rows - 1, self.default_components)
         on_request = {"n_classes": labels.n_classes, "learning_rate": self.learning_rate}
@@ -289,7 +288,7 @@ class DeepMethod(RepresentationMethod, stored_as="DeepMethod"):
         return Loader(self._mini_batches(source, size, rng), math.ceil(views.n_rows / size))
 
     def _mini_batches(self, source: BatchSource, size: int, rng: np.random.Generator) -> Callable[[], Iterator[Batch]]:
-        return lambda: (source.take(rows) for rows, _ in shuffled_batches(source.labels.train, size, rng))
+        return lambda: map(source.take, shuffled_batches(source.labels.train, size, rng))
 
     def _batch_rows(self, n_rows: int) -> int:
         share = max(math.ceil(n_rows / self.min_batches), MIN_BATCH_ROWS)
@@ -300,17 +299,14 @@ class DeepMethod(RepresentationMethod, stored_as="DeepMethod"):
 
     def _require_memory(self, views: Views, device: str) -> None:
         work, training = f"{type(self).__name__} on {views.n_rows:,} rows", self._training_bytes(views)
-        require_memory(self._host_bytes(views) + training * (device == "cpu"), work, SMALLER)
+        embeddings = 24 * views.n_rows * len(views.matrices) * self.architecture_.get("n_components", 0)
+        require_memory(embeddings + training * (device == "cpu"), work, SMALLER)
         if device != "cpu":
             inputs = feature_bytes(views) * self._rows_at_once(views.n_rows) / views.n_rows
             require_gpu_memory(training + inputs, device, work, SMALLER)
 
     def _rows_at_once(self, n_rows: int) -> int:
         return self._batch_rows(n_rows)
-
-    def _host_bytes(self, views: Views) -> float:
-        """What stays in main memory wherever training runs: the embeddings."""
-        return 24 * views.n_rows * len(views.matrices) * self.architecture_.get("n_components", 0)
 
     def _training_bytes(self, views: Views) -> float:
         """Weights with their gradients, Adam's moments and the best epoch's copy; and one batch's activations."""

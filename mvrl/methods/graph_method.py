@@ -10,13 +10,12 @@ from mvrl.data.labels import Labels
 from mvrl.data.views import Views
 from mvrl.graph.combined import CombinedGraph
 from mvrl.graph.neighbours import KNNGraph
-from mvrl.graph.sampling import Subgraphs, neighbourhood_batches
 from mvrl.methods.deep import TYPICAL_HIDDEN, DeepMethod
 from mvrl.methods.stopping import loss_score
 from mvrl.nn.base import MultiViewModule
-from mvrl.nn.batch import Batch, BatchSource, Loader
-from mvrl.nn.callbacks import Scorer
+from mvrl.nn.batch import Batch, BatchSource, Loader, Subgraphs, neighbourhood_batches
 from mvrl.nn.graph import Graph
+from mvrl.nn.training import Scorer
 
 
 class GraphMethod(DeepMethod, stored_as="GraphMethod"):

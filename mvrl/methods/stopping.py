@@ -10,7 +10,7 @@ from mvrl.data.labels import Labels
 from mvrl.data.splits import draw_rows
 from mvrl.nn.base import MultiViewModule
 from mvrl.nn.batch import Batch
-from mvrl.nn.callbacks import Score
+from mvrl.nn.training import Score
 
 HELD_SHARE, MAX_HELD_ROWS = 0.15, 5_000
 SHRINKAGE = 0.05

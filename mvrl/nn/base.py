@@ -9,7 +9,7 @@ from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 
 from mvrl.nn.batch import Batch
-from mvrl.nn.callbacks import LOSS, SCORE, History
+from mvrl.nn.training import LOSS, SCORE, History
 
 
 class MultiViewModule(LightningModule):

@@ -1,9 +1,11 @@
-"""What a LightningModule receives in one step, and where batches are cut from."""
+"""What a LightningModule receives in one step, and how an epoch's batches are drawn and cut."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from math import ceil
 
 import numpy as np
+import scipy.sparse as sp
 import torch
 from torch import Tensor
 
@@ -164,3 +166,48 @@ def _take(whole: Features, on_host: Matrix, rows: np.ndarray) -> Features:
     shifts = send(starts, device) - pointers[:-1]
     cells = torch.arange(n_cells, device=device) + shifts.repeat_interleave(pointers.diff(), output_size=n_cells)
     return SparseRows(pointers, whole.columns[cells], whole.values[cells], whole.width)
+
+
+def shuffled_batches(labelled: np.ndarray, batch_size: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Every row once, with labelled rows repeated to fill a quarter of each batch: class scatters need many."""
+    candidates = np.flatnonzero(labelled)
+    for rows in np.array_split(rng.permutation(len(labelled)), ceil(len(labelled) / batch_size)):
+        extra = np.clip(batch_size // 4 - labelled[rows].sum(), 0, len(candidates))
+        yield np.union1d(rows, rng.choice(candidates, extra, replace=False))
+
+
+def neighbourhood_batches(
+    labelled: np.ndarray, adjacencies: list[sp.csr_array], batch_size: int, rng: np.random.Generator
+) -> Iterator[tuple[np.ndarray, int]]:
+    """Scored rows, half of them labelled, each with all of its true neighbours: about `batch_size` rows together.
+
+    The scored rows come first, and their number comes with each batch.
+    An epoch has `n_rows / batch_size` steps, so it costs about one pass over the data whatever the graph's degree.
+    """
+    n_rows, candidates = len(labelled), np.flatnonzero(labelled)
+    half = ceil(batch_size * n_rows / sum(adjacency.nnz for adjacency in adjacencies) / 2)
+    for _ in range(ceil(n_rows / batch_size)):
+        chosen = rng.choice(candidates, min(half, len(candidates)), replace=False)
+        scored = np.union1d(chosen, rng.choice(n_rows, min(2 * half - len(chosen), n_rows), replace=False))
+        neighbours = np.concatenate([adjacency[scored].indices for adjacency in adjacencies])
+        yield np.r_[scored, np.setdiff1d(neighbours, scored)], len(scored)
+
+
+class Subgraphs:
+    """Cuts `adjacency[rows][:, rows]` from each adjacency. SciPy's indexing would pass over all columns each time."""
+
+    def __init__(self, adjacencies: list[sp.csr_array]) -> None:
+        self.adjacencies = adjacencies
+        self.places = np.full(adjacencies[0].shape[1], -1, np.int32)
+
+    def among(self, rows: np.ndarray) -> list[sp.csr_array]:
+        self.places[rows] = np.arange(len(rows))
+        graphs = [self._narrowed(adjacency[rows]) for adjacency in self.adjacencies]
+        self.places[rows] = -1
+        return graphs
+
+    def _narrowed(self, wide: sp.csr_array) -> sp.csr_array:
+        columns = self.places[wide.indices]
+        kept = np.flatnonzero(columns >= 0)
+        pointers = np.searchsorted(kept, wide.indptr).astype(np.int32)
+        return sp.csr_array((wide.data[kept], columns[kept], pointers), shape=(wide.shape[0], wide.shape[0]))

@@ -11,7 +11,7 @@ from mvrl.core import devices, memory
 from mvrl.data.views import Views
 from mvrl.methods.contract.subject import VIEWS, Y
 from mvrl.nn import training
-from mvrl.nn.callbacks import History
+from mvrl.nn.training import History
 
 
 @pytest.fixture

@@ -12,10 +12,9 @@ from mvrl.core import matrices
 from mvrl.data.splits import batch_folds
 from mvrl.data.views import Views
 from mvrl.graph import approximate, exact, kernels, neighbours
-from mvrl.graph.combined import CombinedGraph
-from mvrl.graph.homophily import homophily_weights
+from mvrl.graph.combined import CombinedGraph, homophily_weights
 from mvrl.graph.neighbours import METRICS, KNNGraph, NeighbourIndex
-from mvrl.graph.sampling import Subgraphs, neighbourhood_batches, shuffled_batches
+from mvrl.nn.batch import Subgraphs, neighbourhood_batches, shuffled_batches
 from mvrl.tasks import Classification
 
 RNG = np.random.default_rng(0)
@@ -168,7 +167,7 @@ def test_a_tiny_sigma_stays_finite_and_new_rows_only_listen():
 @given(st.integers(2, 70), st.integers(0, 60), st.integers(0, 9))
 def test_batches_cover_the_rows_and_keep_true_neighbours(batch_size, n_labelled, seed):
     rng, labelled = np.random.default_rng(seed), np.arange(60) < n_labelled
-    assert set(np.concatenate([s.rows for s in shuffled_batches(labelled, batch_size, rng)])) == set(range(60))
+    assert set(np.concatenate(list(shuffled_batches(labelled, batch_size, rng)))) == set(range(60))
     (adjacency,) = CombinedGraph.build(VIEWS, KNNGraph(2)).adjacencies
     subgraphs = Subgraphs([adjacency])
     for rows, n_scored in neighbourhood_batches(labelled, [adjacency], batch_size, rng):

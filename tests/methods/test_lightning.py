@@ -14,7 +14,7 @@ from torch.optim.lr_scheduler import OneCycleLR, ReduceLROnPlateau
 import mvrl
 from mvrl.methods.contract.subject import N_ROWS, NEW, NEW_TRUTH, VIEWS, Y
 from mvrl.nn.batch import Batch
-from mvrl.nn.callbacks import Diverged
+from mvrl.nn.training import Diverged
 
 VALIDATION = (Y >= 0) & (np.arange(N_ROWS) >= 21)
 

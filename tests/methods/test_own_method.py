@@ -86,6 +86,14 @@ def test_a_swapped_module_may_leave_out_hyperparameters_that_nobody_changed():
         swapped(heads=2).fit(VIEWS, Y)
 
 
+def test_a_subclass_with_its_own_constructor_keeps_what_that_fixes():
+    class Narrow(mvrl.MDNN):
+        def __init__(self):
+            super().__init__(hidden=4, max_epochs=0)
+
+    assert Narrow().fit(VIEWS, Y).to_module().encoders[0].bias.shape == (4,)
+
+
 def test_its_own_head_predicts():
     model = Own().fit(VIEWS, Y)
     np.testing.assert_allclose(model.predict_proba(NEW), torch.tensor(sum(model.transform(NEW))).softmax(1), atol=1e-6)

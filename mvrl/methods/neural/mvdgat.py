@@ -12,15 +12,14 @@ from mvrl.core.checks import check_choice, check_count, check_number
 from mvrl.data.labels import Labels
 from mvrl.data.splits import batch_folds
 from mvrl.data.views import Views
-from mvrl.graph.combined import CombinedGraph
-from mvrl.graph.homophily import Neighbours, homophily_weights
+from mvrl.graph.combined import CombinedGraph, Neighbours, homophily_weights
 from mvrl.methods.declared import lends_defaults
 from mvrl.methods.graph_method import GraphMethod
 from mvrl.nn.base import MultiViewModule
 from mvrl.nn.batch import Batch, Loader
-from mvrl.nn.callbacks import Scorer
 from mvrl.nn.graph import Graph
 from mvrl.nn.losses import DiscriminantLoss
+from mvrl.nn.training import Scorer
 
 LAYERS = ("sparse", "gat", "gatv2", "gcn")
 N_FOLDS = 10  # of the paper's sampler
