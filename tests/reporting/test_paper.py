@@ -53,6 +53,7 @@ def test_the_main_table_has_methods_by_data_sets_in_a_block_a_label_ratio(runs):
         "mine & 12,345 & 12,345",
     ]
     assert rows(latex(runs, reference="concatenation"), "main")[4].endswith("±1.0 ast")
+    assert "worse than the best" in latex(runs, PaperSelection(methods={"cca": "", "mine": ""}), "concatenation")
 
 
 def test_a_file_picks_orders_and_renames(runs, tmp_path, compile_latex):

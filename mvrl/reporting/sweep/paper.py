@@ -68,11 +68,13 @@ class Paper:
     selection : PaperSelection
         What the tables show, and under which names.
     reference : str, optional
-        The method that the main table tests the others against, in place of each column's best.
+        The method that the main table tests the others against, in place of each column's best, if it is shown.
     """
 
     def __init__(self, summary: Summary, selection: PaperSelection, reference: str | None = None) -> None:
-        self.summary, self.selection, self.reference = summary, selection, reference
+        shown = selection.apply(summary.configurations)[["current_name", "method"]]
+        self.summary, self.selection = summary, selection
+        self.reference = reference if shown.eq(reference).any(axis=None) else None
         self._rows = {metric: selection.apply(summary.chosen(metric)) for metric in selection.metrics or [SCORE]}
 
     def to_latex(self, cautions: Sequence[str] = ()) -> str:
