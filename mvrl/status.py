@@ -53,7 +53,7 @@ def _time_left(plan: "pd.DataFrame") -> str:
     else:
         time = timedelta(seconds=max(1, round(expected[left].sum() / max(1, n_running))))
         estimate = f"About {time} (h:mm:ss) left, at {max(1, n_running)} at a time."
-    return estimate if n_running else f"{estimate} Nothing is running: unless jobs are queued, run the command again."
+    return estimate if n_running else f"{estimate} Nothing is running: unless jobs are queued, run its commands again."
 
 
 def _line(row: dict[Any, Any]) -> str:

@@ -8,23 +8,28 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from itertools import cycle, takewhile
 from pathlib import Path
+from typing import Any
+from uuid import uuid4
 
 from hydra.core.plugins import Plugins
 from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig, OmegaConf
 
-from mvrl.experiment import slurm
 from mvrl.experiment.cli import as_override
 from mvrl.experiment.job import Job, JobOptions, fit_groups
 from mvrl.experiment.trial import Trial
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
+# On pre-emption some clusters follow SIGTERM with the signal that tells submitit to requeue the job.
+REQUEUE_SIGNAL_SECONDS = 2
+MAX_POLL_SECONDS = 30
 _ASK_TORCH = "from mvrl.core.devices import choose_device; print(choose_device('auto'))"
 
 
@@ -34,13 +39,13 @@ def launch(
     """Run the trials, and return the errors of the jobs that broke off."""
     max_jobs = config.hydra.sweeper.max_jobs
     if on_slurm := config.hydra.launcher._target_.endswith("SlurmLauncher"):
-        max_jobs, task = min(max_jobs, slurm.array_limit()), partial(slurm.run_until_terminated, task)
+        max_jobs, task = min(max_jobs, array_limit()), partial(run_until_terminated, task)
     jobs = pack_jobs(trials, options, config.hydra.launcher, max_jobs, config.hydra.sweeper.workers_per_gpu)
     OmegaConf.set_readonly(config.hydra, False)
     with (
         tempfile.TemporaryDirectory(prefix=".jobs-", dir=options.results) as folder,
         _interruptible(),
-        slurm.own_jobs(config.hydra.launcher) if on_slurm else nullcontext(),
+        own_jobs(config.hydra.launcher) if on_slurm else nullcontext(),
     ):
         overrides = []
         for number, job in enumerate(jobs):
@@ -99,6 +104,49 @@ def visible_gpus() -> list[str]:
         return []
     answer = subprocess.run(["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"], capture_output=True, text=True)
     return answer.stdout.split() if answer.returncode == 0 else []
+
+
+def array_limit() -> int:
+    """The most tasks that the cluster accepts in one array. A cluster without arrays still takes single jobs."""
+    if not shutil.which("scontrol"):
+        raise ValueError("Slurm is not installed here. Start the sweep on a login node, or use hydra/launcher=joblib.")
+    answer = subprocess.run(["scontrol", "show", "config"], capture_output=True, text=True)
+    limits = re.findall(r"(?:MaxArraySize|max_array_tasks)\s*=\s*(\d+)", answer.stdout)
+    if not limits:
+        raise ValueError(f"Slurm does not answer: {answer.stderr.strip()}")
+    return max(1, min(map(int, limits)))
+
+
+@contextmanager
+def own_jobs(launcher: DictConfig) -> Iterator[None]:
+    """Name the sweep's jobs uniquely, and end only when they have: an interruption cancels them.
+
+    The launcher gives up at the first job that Slurm ends, while the others still need their files.
+    """
+    launcher.name = f"{launcher.name}-{uuid4().hex[:8]}"
+    named, pause = f"--name={launcher.name}", 0.5
+    try:
+        yield
+        while subprocess.run(["squeue", "--noheader", named], capture_output=True).stdout:
+            time.sleep(pause := min(2 * pause, MAX_POLL_SECONDS))
+    except (KeyboardInterrupt, SystemExit):
+        subprocess.run(["scancel", named], check=False)
+        raise
+
+
+def run_until_terminated(task: TaskFunction, config: DictConfig) -> Any:
+    """Run a launched job, which ends on SIGTERM.
+
+    Submitit ignores that signal, but Slurm sends it to the worker too. A cancelled or pre-empted job would then store
+    its trial as failed and start the next.
+    """
+
+    def leave(number: int, frame: object) -> None:
+        time.sleep(REQUEUE_SIGNAL_SECONDS)
+        sys.exit(128 + number)
+
+    signal.signal(signal.SIGTERM, leave)
+    return task(config)
 
 
 def _deal(trials: list[Trial], n_jobs: int, n_gpu_jobs: int) -> list[list[Trial]]:

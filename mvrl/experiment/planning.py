@@ -1,6 +1,7 @@
 """From grids of configs to the distinct trials that they ask for."""
 
 import re
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
 from functools import cache
@@ -15,7 +16,7 @@ from mvrl.evaluation.measures import VALIDATED
 from mvrl.experiment.config import Config, accepts, load_data, method_config, resolved
 from mvrl.experiment.grid import Grid
 from mvrl.experiment.protocol import Protocol, read_splits, split_id
-from mvrl.experiment.provenance import source_id
+from mvrl.experiment.provenance import source_ids
 from mvrl.experiment.settings import entries_for, merged, read_settings
 from mvrl.experiment.store import Store, is_released
 from mvrl.experiment.trial import PAPERS_METRIC, SEED, Trial, Tuning, digest
@@ -65,14 +66,12 @@ def plan_trials(grids: list[Grid]) -> Plan:
     return Plan(list(distinct.values()), planner.left_out, sorted(planner.warnings))
 
 
-def take_shard(trials: list[Trial], shard: Any) -> list[Trial]:
-    """A trial's shard depends on that trial alone. The label ratios of one fit stay together, to share it."""
-    if shard is None:
-        return trials
-    match = re.fullmatch(r"(\d+)/(\d+)", str(shard))
+def shard_test(shard: Any) -> Callable[[Trial], bool]:
+    """Whether a trial is in a shard, which depends on that trial alone. The label ratios of one fit stay together."""
+    match = re.fullmatch(r"(\d+)/(\d+)", "1/1" if shard is None else str(shard))
     if not match or not 1 <= int(match[1]) <= int(match[2]):
         raise ValueError(f"shard={shard} must be I/N with I from 1 to N, such as 2/8.")
-    return [trial for trial in trials if int(trial.fit_group, 16) % int(match[2]) == int(match[1]) - 1]
+    return lambda trial: int(trial.fit_group, 16) % int(match[2]) == int(match[1]) - 1
 
 
 def as_stored(trials: list[Trial], store: Store, dry_run: bool = False) -> tuple[list[Trial], list[str]]:
@@ -161,7 +160,7 @@ def _trial(config: DictConfig, pinned: Config, chosen: Config) -> Trial:
     check_choice("task", config.task, ("auto", *TASKS))
     dataset, method = resolved(config.dataset), method_config(config)
     protocol = {key: value for key, value in resolved(config.protocol).items() if hasattr(Protocol, key)}
-    rules = Protocol(**protocol)
+    rules, sources = Protocol(**protocol), source_ids(method)
     space = {key: values for key, values in _search_space(method, config).items() if key not in pinned}
     lacks_validation = not rules.validation_ratio or (rules.uses_label_ratio and not config.label_ratio)
     if config.tune and space and lacks_validation and rules.split is None:
@@ -176,8 +175,9 @@ def _trial(config: DictConfig, pinned: Config, chosen: Config) -> Trial:
         tuning=_tuning(config.tune, space, config.tuning) if config.tune and space else None,
         chosen=sorted(chosen),
         task=config.task,
-        source=source_id(method),
         accelerator=config.trainer.get("accelerator", "auto"),
+        source=sources["source"],
+        callback_source=sources["callback_source"],
     )
 
 

@@ -14,6 +14,7 @@ from functools import cache
 from importlib.metadata import distributions
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
+from typing import Any
 
 import yaml
 from omegaconf import DictConfig, OmegaConf
@@ -26,13 +27,20 @@ from mvrl.experiment.store import PLAN_FILE
 from mvrl.experiment.trial import Trial
 
 
-def source_id(method: Config) -> str:
-    """A hash of the user's modules that a method's config names, and of those that they import. Empty for our own.
+def source_ids(method: Config) -> dict[str, str]:
+    """A trial's `source` and `callback_source`: hashes of the user's modules that its config names, and their imports.
 
     Comments and layout do not count. Nor do installed libraries, but for one that holds a subclass of mvrl's.
     """
-    code = sorted(_own_code(_named_modules(method)).values())
-    return hashlib.sha256("\0".join(text for text, _ in code).encode()).hexdigest()[:20] if code else ""
+    parts = {"source": method | {"trainer": None}, "callback_source": (method.get("trainer") or {}).get("callbacks")}
+    code = {name: sorted(text for text, _ in _own_code(_named_modules(part)).values()) for name, part in parts.items()}
+    return {
+        name: hashlib.sha256("\0".join(code[name]).encode()).hexdigest()[:20] if code[name] else "" for name in code
+    }
+
+
+def code_has_changed(trial: Trial) -> bool:
+    return any(getattr(trial, name) not in ("", found) for name, found in source_ids(trial.method).items())
 
 
 def keep_command(folder: Path, arguments: list[str], grids: list[Grid], trials: list[Trial]) -> None:
@@ -40,13 +48,15 @@ def keep_command(folder: Path, arguments: list[str], grids: list[Grid], trials: 
     composed = [_composed(grid, config) for grid in grids for config in grid.configs]
     packages = sorted({f"{each.name}=={each.version}" for each in distributions()}, key=str.casefold)
     rows = [[t.key, t.dataset["name"], t.method["name"], t.variant, t.label_ratio, t.seed] for t in trials]
+    of_method = {trial.method["name"]: trial for trial in trials}
+    versions = {name: [trial.source, trial.prototype().revision] for name, trial in of_method.items()}
     texts = {
         "command.sh": f"cd {shlex.quote(str(Path.cwd()))}\nmvrl run {shlex.join(arguments)}\n",
         "config.yaml": yaml.safe_dump(composed, sort_keys=False, allow_unicode=True),
         "requirements.txt": "\n".join(
             [f"# Python {platform.python_version()} on {platform.platform()}", *packages, ""]
         ),
-        PLAN_FILE: json.dumps({"arguments": arguments, "trials": rows}),
+        PLAN_FILE: json.dumps({"arguments": arguments, "versions": versions, "trials": rows}),
     }
     with atomic_folder(folder, ()) as draft:
         for name, text in texts.items():
@@ -83,7 +93,7 @@ def _own_files(grids: list[Grid], trials: list[Trial]) -> dict[Path, Path]:
     return files | {Path(path.name): path for path in map(Path, named) if path.is_file()}
 
 
-def _named_modules(config: Config | list[Config]) -> frozenset[str]:
+def _named_modules(config: Any) -> frozenset[str]:
     """The modules of a config's targets, but for mvrl's and for libraries that know nothing of it."""
     outside = [target for target in targets_in(config) if _package(target.__module__) != "mvrl"]
     return frozenset(

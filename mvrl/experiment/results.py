@@ -57,10 +57,18 @@ def load_plan(folder: str | Path) -> pd.DataFrame:
     """A row for each trial that is stored in `folder`, or that one of its commands planned.
 
     `status` is ok, skipped, failed, running or waiting. `error` and `wall_seconds` are those of a stored trial.
+    Trials that were planned for an earlier version of their method will never run, and are left out.
     """
     store = _opened(folder)
     running = store.running_keys()
-    rows = {row[0]: dict(zip(PLANNED, row), status="waiting") for plan in store.plans() for row in plan["trials"]}
+    plans = store.plans()
+    current = {method: version for plan in plans for method, version in plan["versions"].items()}
+    rows = {
+        row["key"]: row
+        for plan in plans
+        for row in (dict(zip(PLANNED, values), status="waiting") for values in plan["trials"])
+        if plan["versions"][row["method"]] == current[row["method"]]
+    }
     rows |= {record["key"]: {"wall_seconds": record["scores"].get("seconds")} | record for record in store.records()}
     plan = pd.DataFrame(list(rows.values()), columns=[*PLANNED, "status", "error", "wall_seconds"])
     plan["status"] = plan["status"].mask(plan["key"].isin(running), "running")
@@ -162,7 +170,7 @@ def load_model(folder: str | Path, key: str) -> Any:
     >>> load_model("fourth", load_results("fourth")["key"][0])
     CCA(ridge=5)
     """
-    from mvrl.experiment.provenance import source_id
+    from mvrl.experiment.provenance import code_has_changed
     from mvrl.experiment.trial import Trial
     from mvrl.experiment.worker import refit
     from mvrl.methods.persistence import load
@@ -173,7 +181,7 @@ def load_model(folder: str | Path, key: str) -> Any:
         return load(store.model_folder(key))
     recipe = record.get("refit") or _recipe(record)
     trial = Trial.from_plain(recipe["trial"])
-    if trial.source and source_id(trial.method) != trial.source:
+    if code_has_changed(trial):
         copy = store.command_folder(record.get("command", "")) / "code"
         raise ValueError(f"The code of {record['method']} has changed. Put {copy} first on PYTHONPATH, and start anew.")
     if trial.prototype().revision != record["revision"]:

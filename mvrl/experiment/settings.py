@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import yaml
 from filelock import FileLock
 from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
 from mvrl.core.bundled import bundled
 from mvrl.core.output import Output
@@ -33,8 +34,9 @@ def read_settings(name: str | None) -> list[Config]:
     shipped = bundled("sweeps") / "settings" / f"{name}.yaml"
     path = shipped if shipped.is_file() else Path(name)
     try:
-        entries = yaml.safe_load(path.read_bytes())
-    except (OSError, yaml.YAMLError) as error:
+        with path.open("rb") as stream:  # PyYAML alone would take 1e-3 for a word
+            entries: Any = OmegaConf.to_container(OmegaConf.load(stream))
+    except (OSError, yaml.YAMLError, OmegaConfBaseException) as error:
         raise ValueError(f"Cannot read settings={name}: {error}") from None
     if not isinstance(entries, list) or not all(map(_is_entry, entries)):
         raise ValueError(f"{path} must list entries with dataset, method, and a map of settings under tuned or fixed.")

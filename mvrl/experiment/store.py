@@ -116,12 +116,13 @@ class Store:
         return self.results / "commands" / command
 
     def plans(self) -> list[dict[str, Any]]:
-        """The `arguments` and `trials` of each command. One that was run again counts as it was last planned."""
-        plans = {}
+        """Each command's `arguments`, `trials` and `versions` of methods, in order. A repeated one counts once."""
+        plans: dict[tuple[str, ...], dict[str, Any]] = {}
         for path in sorted(self.command_folder("").glob(f"[!.]*/{PLAN_FILE}")):
             with suppress(ValueError):  # a copy that was cut short
                 plan = json.loads(path.read_bytes())
-                plans[tuple(plan["arguments"])] = plan
+                plans.pop(arguments := tuple(plan["arguments"]), None)
+                plans[arguments] = plan
         return list(plans.values())
 
     @contextmanager

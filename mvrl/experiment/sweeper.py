@@ -3,6 +3,7 @@
 import sys
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from itertools import compress
 from pathlib import Path
 from uuid import uuid4
 
@@ -16,7 +17,7 @@ from mvrl.experiment.config import resolved
 from mvrl.experiment.grid import Grid, expand
 from mvrl.experiment.job import JobOptions
 from mvrl.experiment.launching import launch
-from mvrl.experiment.planning import as_stored, plan_trials, take_shard
+from mvrl.experiment.planning import as_stored, plan_trials, shard_test
 from mvrl.experiment.provenance import keep_command
 from mvrl.experiment.settings import write_tuned
 from mvrl.experiment.store import Record, Store
@@ -43,10 +44,11 @@ def run_sweep(
     groups = {*loader.get_group_options("", ObjectType.GROUP), "sweeps"}
     parser = OverridesParser.create(config_loader=loader)
     config, grids = expand(overrides, lambda choice: loader.load_sweep_config(first, choice), groups, parser)
-    options = _options(config)
+    options, is_mine = _options(config), shard_test(config.shard)
     store = options.store
-    trials, problems, warnings = plan_trials(grids)
-    trials, older = as_stored(take_shard(trials, config.shard), store, config.dry_run)
+    planned, problems, warnings = plan_trials(grids)
+    whole, older = as_stored(planned, store, config.dry_run)
+    trials = list(compress(whole, map(is_mine, planned)))
     pending, repeats = what_is_left(trials, _variant_names(grids, store), options)
     n_done = len(trials) - len(pending) - len(repeats)
     reused = f"{len(repeats):,} the same as another variant's, " if repeats else ""
@@ -59,7 +61,7 @@ def run_sweep(
 
     store.folder.mkdir(parents=True, exist_ok=True)
     if pending or repeats or typed not in [plan["arguments"] for plan in store.plans()]:
-        keep_command(store.command_folder(options.command), typed, grids, trials)
+        keep_command(store.command_folder(options.command), typed, grids, whole)
     take_own_ids(len(trials))
     if pending:
         problems += launch(pending, options, config, context, task)
@@ -102,7 +104,6 @@ def _options(config: DictConfig) -> JobOptions:
     for switch in ("keep_models", "dry_run", "rerun"):
         check_choice(switch, config[switch], (True, False))
     check_number("cache_gb", config.cache_gb)
-    take_shard([], config.shard)
     results, command = Path(str(config.results)).resolve(), f"{datetime.now(UTC):%Y-%m-%d_%H-%M-%S}_{uuid4().hex[:6]}"
     return JobOptions(str(results), command, resolved(config.logger), config.cache_gb, config.keep_models, config.rerun)
 

@@ -75,7 +75,7 @@ class Tracker:
         self.live: Any = None
         self.mode = ""
         self.failures = self.pause = 0
-        self.closing = self.warned = False
+        self.online = self.closing = self.warned = False
 
     def log(self, job_type: str, name: str, config: Config, summary: Config, tags: list[str] | None = None) -> None:
         """Send a command's only run. The keys must hold no name from the data."""

@@ -61,8 +61,8 @@ class Trial:
     """One method with its hyperparameters, on one split of one data set.
 
     `label_ratio` is None where the protocol chooses the training rows. `chosen` names hyperparameters that an earlier
-    tuning picked: they are applied already, and only label the result. `data_id`, `split_id` and `source` are hashes of
-    the data, of a file of fixed splits and of a user's code. `accelerator` also holds for pretrained encoders.
+    tuning picked: they are applied already, and only label the result. `data_id`, `split_id` and the sources are
+    hashes of the data, of a file of fixed splits and of a user's code. `accelerator` also holds for text encoders.
     """
 
     dataset: Config
@@ -78,6 +78,7 @@ class Trial:
     task: str = "classification"
     split_id: str = ""
     source: str = ""
+    callback_source: str = ""
     accelerator: str = "auto"
 
     @classmethod
@@ -115,6 +116,7 @@ class Trial:
         }
         described = {"method": {name: value for name, value in built.items() if name not in unused}}
         values |= {key: value for key, value in entries(described) if not isinstance(value, dict)}
+        values |= {"trainer.callback_source": self.callback_source} if self.callback_source else {}
         return values | _trainer_settings(config.get("trainer"))
 
     @cached_property

@@ -17,7 +17,7 @@ from mvrl.core.epochs import EpochReport, on_epoch
 from mvrl.data.multiview import MultiViewData
 from mvrl.experiment.config import Config, load_data
 from mvrl.experiment.protocol import problem_of
-from mvrl.experiment.provenance import source_id
+from mvrl.experiment.provenance import code_has_changed
 from mvrl.experiment.scoring import Outcome, failure, run_trial
 from mvrl.experiment.store import Store
 from mvrl.experiment.trial import Trial
@@ -72,7 +72,7 @@ class Worker:
 
     def _prepare(self, trial: Trial) -> MultiViewData:
         """The trial's data, once it and the method are what the sweep planned."""
-        if trial.source and trial.source != source_id(trial.method):
+        if code_has_changed(trial):
             raise ValueError("The method's code has changed since the sweep began. Run the sweep again.")
         estimator = trial.prototype()
         with warnings.catch_warnings(action="ignore"):  # the sweep showed the reader's when it began

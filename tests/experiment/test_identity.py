@@ -10,6 +10,7 @@ import pytest
 
 import mvrl
 from mvrl.experiment import provenance
+from mvrl.experiment.results import load_plan
 from mvrl.experiment.settings import write_tuned
 from mvrl.experiment.trial import Trial
 from mvrl.reporting.sweep.summary import Summary, comparison_table
@@ -42,10 +43,14 @@ def test_the_second_releases_folder_opens_whole_and_resumes(sweep, monkeypatch):
     assert not sweep.plan(*study, *TUNED) or mvrl.CCA.revision > 1
     revisions = dict(zip(stored["method"], stored["revision"]))
     pending = sweep.plan(*study, f"method={','.join(revisions)}", OLD_DEFAULT)
-    assert all(trial.prototype().revision > revisions[trial.method["name"]] for trial in pending)
+    assert [t.method["name"] for t in pending if t.prototype().revision == revisions[t.method["name"]]] == []
     assert len(pending) < len(revisions)
-    assert mvrl.load_model("results", stored.query("tuned != ''")["key"].item()).n_components == 2  # or it would warn
     assert write_tuned(sweep.store).name == "tuned.yaml"
+
+
+@pytest.mark.filterwarnings("error:Fitted again")
+def test_a_released_trials_model_is_fitted_again_from_its_settings():
+    assert mvrl.load_model(STORED / "results-v1", "2b4b81cf2126056875a4").embeddings_[0].shape == (1797, 2)
 
 
 def test_released_tuning_goes_on_by_the_papers_metric_unless_another_is_asked_for(sweep):
@@ -108,6 +113,15 @@ def test_an_edit_of_ones_own_method_reruns_it_and_a_comment_does_not(sweep, stud
     sweep.run(*study(), *mine("x = 1"))
     assert not sweep.plan(*study(), *mine("x=1  # a remark"))
     assert sweep.run(*study(), *mine("x = 2"))["config_id"].nunique() == 2
+
+
+def test_trials_that_were_planned_for_earlier_code_are_not_still_to_come(sweep, study, mine):
+    sweep.store.folder.mkdir(parents=True)
+    for number, seeds in enumerate(["seed=0,1,2", "seed=5"]):
+        trials = sweep.plan(*study(), *mine(f"x = {number}"), seeds)
+        provenance.keep_command(sweep.store.command_folder(str(number)), [seeds], [], trials)
+        assert set(load_plan("results")["key"]) == {trial.key for trial in trials}
+    assert (sweep.store.command_folder("0") / "code/my_helper.py").read_text() == "x = 0"
 
 
 def test_trials_stored_without_source_resume_with_a_warning_until_the_next_edit(sweep, study, mine):

@@ -132,6 +132,13 @@ def test_each_file_and_condition_keeps_its_own_tuning(sweep, study):
     assert path.read_text() == edited
 
 
+def test_a_typed_settings_file_may_name_its_data_by_path(sweep, study):
+    entries = "- {dataset: files, path: ./%s, method: cca, fixed: {method.ridge: %s}}\r\n"
+    Path("mine.yaml").write_text(entries % ("classification", "1e-3") + entries % ("other", "5"), "utf-16")
+    (trial,) = sweep.plan(*study(), "method=cca", "settings=mine.yaml")
+    assert trial.method["ridge"] == 0.001
+
+
 def test_an_outside_estimator_is_tuned_refitted_and_studied(sweep, study, own, monkeypatch):
     grid = (own("method/svm", SVM), *study(), "method=svm")
     (trial,) = sweep.run(*grid, "label_ratio=0.4", "tune=true", "keep_models=true").to_dict("records")

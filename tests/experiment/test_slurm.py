@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 from omegaconf import OmegaConf
 
+from mvrl.experiment.launching import own_jobs
 from mvrl.experiment.results import load_results
-from mvrl.experiment.slurm import own_jobs
 
 CLUSTER = Path(__file__).parents[2] / "scripts" / "local-slurm.sh"
 

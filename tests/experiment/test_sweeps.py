@@ -108,6 +108,7 @@ def test_shards_merge_by_copying_into_the_whole_sweep(sweeps, sweep):
         shutil.copytree(sweeps.folder / str(shard), sweeps.folder / "merged", dirs_exist_ok=True)
     first, second, merged = (mvrl.load_results(sweeps.folder / name) for name in ("1", "2", "merged"))
     assert len(first) + len(second) == 12
+    assert (load_plan(sweeps.folder / "1")["status"] == "waiting").sum() == len(second)
     pd.testing.assert_frame_equal(merged[SCORES], whole[SCORES])
 
 
