@@ -24,7 +24,6 @@ Config = dict[str, Any]
 _NOT_ARGUMENTS = ("_target_", "name", "search")
 _ADAPTERS = ("random_state", "scale", "joined")  # what the Adapter gets from the YAML of an outside estimator
 _UNCHECKED = ("hydra", "variants")  # Hydra checks its own keys, and a variant's are checked when it is used
-_ABSENT = object()
 
 
 def method_config(config: DictConfig) -> Config:
@@ -74,12 +73,11 @@ def with_settings(method: Config, settings: Config) -> Config:
 def accepts(config: DictConfig, key: str) -> bool:
     """Whether a key may be set without `+`: the config has it, or the method's constructor or the Trainer takes it."""
     parent, _, name = key.rpartition(".")
-    node = OmegaConf.select(config, parent, default=_ABSENT) if parent else config
+    node = OmegaConf.select(config, parent) if parent else config
     if not isinstance(node, DictConfig):
         return False
-    if name in node.keys():  # noqa: SIM118  `in node` skips missing values
-        return True
-    return key.startswith(("method.", "trainer.")) and _takes(_reader_of(parent, node), name)
+    has_key = name in node.keys()  # noqa: SIM118  `in node` skips missing values
+    return has_key or (key.startswith(("method.", "trainer.")) and _takes(_reader_of(parent, node), name))
 
 
 def argument_keys(config: DictConfig, group: str) -> list[str]:

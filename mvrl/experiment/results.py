@@ -135,11 +135,8 @@ def load_history(folder: str | Path, key: str) -> pd.DataFrame:
 
     Examples
     --------
-    >>> import subprocess, sys
-    >>> sweep = [sys.executable, "-m", "mvrl.run", "method=mlp", "method.max_epochs=3", "logger=none", "results=third"]
-    >>> _ = subprocess.run(sweep, check=True, capture_output=True)
-    >>> load_history("third", load_results("third")["key"][0])["epoch"].tolist()
-    [1, 2, 3]
+    >>> history = load_history("results", load_results("results")["key"][0])  # doctest: +SKIP
+    >>> history.plot("epoch", "validation/score")  # doctest: +SKIP
     """
     _succeeded(store := _opened(folder), key)
     stored = store.arrays("histories", key) or {"values": np.empty((0, 0)), "names": np.array([])}

@@ -97,9 +97,8 @@ class Tracker:
         undecided = set(map(_flat, record["tuned"].split(",")))
         config = {key: value for key, value in _config(record).items() if key not in undecided}
         group = f"{record['dataset']}-{record['method']}-{record['label_ratio']}-{record['config_id'][:6]}"
-        self._later(
-            self._open, Run("trial", describe(record), config, [record["dataset"], record["method"]], group, pid)
-        )
+        tags = [record["dataset"], record["method"]]
+        self._later(self._open, Run("trial", describe(record), config, tags, group, pid))
 
     def epoch(self, values: dict[str, float]) -> None:
         self._later(self._add_epoch, values)
@@ -115,11 +114,11 @@ class Tracker:
             self.mode = "offline"
         self._later(lambda: sys.modules["wandb"].teardown() if self.mode else None)
         last = self.sender.submit(int)
-        if wait([last], INTERRUPTED_SECONDS if interrupted else QUIET_SECONDS).not_done and not interrupted:
-            print("The results are stored. Waiting for W&B to take the last runs.", file=sys.stderr)
         try:
-            self.sender.shutdown(wait=not interrupted, cancel_futures=interrupted)
-        finally:  # Ctrl-C ends that wait too
+            if wait([last], INTERRUPTED_SECONDS if interrupted else QUIET_SECONDS).not_done and not interrupted:
+                print("The results are stored. Waiting for W&B to take the last runs.", file=sys.stderr)
+                last.result()
+        finally:  # Ctrl-C ends the wait too
             self.sender.shutdown(wait=False, cancel_futures=True)
 
     def _later(self, step: Callable[..., object], *arguments: Any) -> None:
@@ -173,9 +172,7 @@ class Tracker:
         if not self.online:
             raise error
         if not self.failures:
-            print(
-                f"W&B cannot be reached ({error}). Runs stay in {self.folder / 'wandb'} until it can.", file=sys.stderr
-            )
+            print(f"W&B cannot be reached ({error}). Runs stay in {self.folder / 'wandb'} for now.", file=sys.stderr)
         self.pause, self.failures = min(2**self.failures - 1, MAX_PAUSE), self.failures + 1
         self._start("offline")
 

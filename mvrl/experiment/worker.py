@@ -22,6 +22,7 @@ from mvrl.experiment.scoring import Outcome, failure, run_trial
 from mvrl.experiment.store import Store
 from mvrl.experiment.trial import Trial
 from mvrl.experiment.tuning import Tuner, tuning_trial
+from mvrl.methods.registry import name_of
 from mvrl.tasks import task_named
 
 MAX_WARNINGS = 20
@@ -118,8 +119,9 @@ def _planned_data(trial: Trial) -> MultiViewData:
 
 def _require_task(estimator: Any, task: str) -> None:
     """Raise NotApplicable unless the estimator is set to serve the data's task."""
-    name = type(estimator).__name__
+    name = name_of(estimator) if isinstance(estimator, Adapter) else type(estimator).__name__
     if estimator.needs_classes and not task_named(task).has_classes:
         raise NotApplicable(f"{name} needs classes, so it cannot serve task={task}.")
-    if estimator.task not in (task, None):
-        raise NotApplicable(f"{name} serves {estimator.task} only. To serve {task}, its constructor must take `task`.")
+    if estimator.task != task:
+        advice = "" if "task" in estimator.get_params() else f" To serve {task}, its constructor must take `task`."
+        raise NotApplicable(f"{name} serves {estimator.task} only.{advice}")
