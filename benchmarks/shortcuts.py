@@ -11,9 +11,8 @@ import numpy as np
 import pandas as pd
 
 import mvrl
-from mvrl.evaluation.ablation import Ablation
 from mvrl.evaluation.assessment import Assessment
-from mvrl.evaluation.cross_validation import cross_validate, make_folds
+from mvrl.evaluation.cross_validation import Ablation, cross_validate, make_folds
 from mvrl.evaluation.shortcuts import find_shortcuts
 from mvrl.methods.registry import method_named
 

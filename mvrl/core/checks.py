@@ -1,7 +1,9 @@
 """Checks of single settings, with messages that say what to change."""
 
 import math
-from collections.abc import Collection
+import warnings
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
 
@@ -31,3 +33,17 @@ def check_number(name: str, value: Any, positive: bool = False, below: float = m
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
     if value not in list(choices):
         raise ValueError(f"{name} must be one of {', '.join(map(str, choices))}, not {value!r}.")
+
+
+@contextmanager
+def warnings_as_notes() -> Iterator[list[str]]:
+    """Yield a list that gets the text of each of our warnings in the block. A user cannot act on other libraries'."""
+    notes: list[str] = []
+
+    def keep(message: Warning | str, category: type[Warning], *_: Any) -> None:
+        if category.__module__.startswith("mvrl.") and str(message) not in notes:
+            notes.append(str(message))
+
+    with warnings.catch_warnings(action="always", category=UserWarning):
+        warnings.showwarning = keep  # type: ignore[assignment]
+        yield notes

@@ -14,9 +14,10 @@ from mvrl.data.labels import group_numbers
 from mvrl.data.multiview import MultiViewData
 from mvrl.data.raw import RawView
 from mvrl.data.views import is_mostly_zeros
-from mvrl.evaluation.ablation import Ablation, ViewValue
 from mvrl.evaluation.cross_validation import (
+    Ablation,
     CrossFit,
+    ViewValue,
     cross_validate,
     cross_validate_rows,
     fit_without,

@@ -22,7 +22,6 @@ from mvrl.linalg.correlations import TIE, unit_about_mean
 from mvrl.methods.adaptive.spectral import SpectralFusion
 from mvrl.methods.cca.linear import CCA
 from mvrl.preprocessing.preprocessor import Preprocessor
-from mvrl.tasks.task import Contrast
 
 MARKERS = 4
 MAX_ROWS = 2_000
@@ -110,8 +109,8 @@ def cluster_markers(data: MultiViewData, clusters: np.ndarray, seed: int = 0) ->
     """
     rows, names = sample_rows(np.arange(len(clusters)), seed, MAX_ROWS), feature_names(data)
     numbers = np.unique(clusters)
-    contrasts = [Contrast(clusters[rows] == number, "") for number in numbers]
-    rising = np.hstack([view.z[0] for view in associate_views(data, rows, contrasts, n_shuffles=0, seed=seed)])
+    targets = (clusters[rows, None] == numbers).astype(float)
+    rising = np.hstack([view.z[0] for view in associate_views(data, rows, targets, n_shuffles=0, seed=seed)])
     by_chance = np.sqrt(2 * np.log(2 * len(names)))  # about the largest of so many normal values
     parts = []
     for number, z in zip(numbers, rising):

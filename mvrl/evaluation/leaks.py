@@ -13,8 +13,8 @@ from mvrl.data.graph import GraphView
 from mvrl.data.multiview import MultiViewData
 from mvrl.data.raw import RawView
 from mvrl.data.views import present_rows
-from mvrl.evaluation.association import rank_scores
 from mvrl.evaluation.confounders import orthonormal
+from mvrl.evaluation.importance import rank_scores
 from mvrl.preprocessing.encoders import ViewEncoder
 from mvrl.tasks import task_named
 

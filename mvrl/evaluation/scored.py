@@ -52,6 +52,9 @@ class Scored:
         """The same rows under another task's first metric."""
         return self if task is self.task else replace(self, task=task)
 
+    def unweighted(self) -> "Scored":
+        return replace(self, weights=None, unseen=0.0, overcount=0.0)
+
     def weighted_as(self, other: "Scored") -> "Scored":
         """With the weights that these rows have in `other`, which holds them all."""
         if other.weights is None:

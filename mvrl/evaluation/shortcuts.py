@@ -14,7 +14,6 @@ from mvrl.data.labels import Labels
 from mvrl.data.multiview import MultiViewData
 from mvrl.data.raw import RawView
 from mvrl.data.views import Views
-from mvrl.evaluation.ablation import Ablation
 from mvrl.evaluation.confounders import (
     Confounder,
     Kind,
@@ -25,7 +24,7 @@ from mvrl.evaluation.confounders import (
     residuals,
     spline,
 )
-from mvrl.evaluation.cross_validation import cross_validate_rows
+from mvrl.evaluation.cross_validation import Ablation, cross_validate_rows
 from mvrl.evaluation.leaks import N_STRONGEST, StrongColumn, strongest_columns, without_columns
 from mvrl.evaluation.scored import Scored
 from mvrl.methods.base import MultiViewMethod
@@ -87,7 +86,7 @@ class ShortcutTree(MultiViewMethod):
 
 def find_shortcuts(data: MultiViewData, folds: list[np.ndarray], own: Scored, ablation: Ablation) -> list[Shortcut]:
     """Every candidate, those that explain the score of `own` first."""
-    own = replace(own, weights=None, unseen=0.0, overcount=0.0)
+    own = own.unweighted()
     shortcuts = [_within_strata(*each, data, folds, own) for each in confounders_of(data)]
     shortcuts += _without_column(data, folds, own, ablation)
     shortcuts.sort(key=lambda each: -each.alone.score if each.alone else 0)

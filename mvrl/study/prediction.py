@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mvrl.core.checks import InputWarning
+from mvrl.core.checks import InputWarning, warnings_as_notes
 from mvrl.core.matrices import Matrix
 from mvrl.core.names import counted, listed, match_names, plural
 from mvrl.core.output import Output
@@ -29,10 +29,8 @@ from mvrl.reporting.study.methods import cohort_methods
 from mvrl.reporting.study.risks import Cohort, diagnostic_parts
 from mvrl.reporting.study.verdict import Finding
 from mvrl.reporting.table import Cell, Table
-from mvrl.study.notes import warnings_as_notes
-from mvrl.study.outputs import FIGURE_FORMATS
+from mvrl.study.outputs import FIGURE_FORMATS, cohort_table, prediction_table, with_ids
 from mvrl.study.sections import METHODS, RISKS, Section
-from mvrl.study.tables import cohort_table, prediction_table, with_ids
 from mvrl.tasks import task_named
 
 

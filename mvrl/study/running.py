@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from mvrl.core.cache import SharedWork
-from mvrl.core.checks import check_choice, check_count
+from mvrl.core.checks import check_choice, check_count, warnings_as_notes
 from mvrl.core.names import as_text
 from mvrl.data.inputs import gather
 from mvrl.data.labels import group_numbers
@@ -29,7 +29,6 @@ from mvrl.methods.base import MultiViewMethod
 from mvrl.methods.baselines.landmarks import one_sample
 from mvrl.methods.panel import MarkerPanel
 from mvrl.methods.registry import method_named, name_of
-from mvrl.study.notes import warnings_as_notes
 from mvrl.study.study import Study
 from mvrl.tasks import TASKS, infer_task, task_named
 from mvrl.tasks.conformal import MIN_ROWS

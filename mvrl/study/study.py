@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mvrl.core.names import listed, plural
+from mvrl.core.names import plural
 from mvrl.data.labels import group_numbers
 from mvrl.data.multiview import MultiViewData
 from mvrl.evaluation.assessment import Assessment
@@ -26,13 +26,10 @@ from mvrl.reporting.page import render_page
 from mvrl.reporting.study.explanations import cluster_findings, feature_finding
 from mvrl.reporting.study.methods import study_methods
 from mvrl.reporting.study.tables import LISTED_ROWS
-from mvrl.reporting.study.verdict import Finding, findings
-from mvrl.study import tables
-from mvrl.study.outputs import MODELS, TABLES, checked_output, write_annotations, write_folder
+from mvrl.reporting.study.verdict import Finding, findings, leak_findings, unusual_findings
+from mvrl.study import outputs
 from mvrl.study.sections import Section, sections_of
 from mvrl.tasks import task_named
-
-MIN_UNUSUAL, UNUSUAL_SHARE = 10, 0.07  # well above what ordinary data shows
 
 
 @dataclass(repr=False)
@@ -94,27 +91,28 @@ class Study:
     def findings(self) -> list[Finding]:
         if self.clustering:
             return cluster_findings(self.clustering)
-        why = [feature_finding(self.features, self.assessment)] if self.assessment.own else []
-        return findings(self.data, self.assessment) + self._left_out() + self._unusual_rows() + why
+        unusual = self.predictions["unusual"][~self.predictions["given"]].dropna().to_numpy(bool)
+        found = [*findings(self.data, self.assessment), *leak_findings(self.leaks), *unusual_findings(unusual)]
+        return [*found, feature_finding(self.features, self.assessment)] if self.assessment.own else found
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
         if self.clustering:
             return pd.DataFrame()
         unusual = self.model.unusual(self.data)
-        return tables.prediction_table(self.model, self.data, self.fit.outputs, unusual, True, self.assessment.own)
+        return outputs.prediction_table(self.model, self.data, self.fit.outputs, unusual, True, self.assessment.own)
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        return tables.score_table(self.assessment)
+        return outputs.score_table(self.assessment)
 
     @cached_property
     def shortcuts(self) -> pd.DataFrame:
-        return tables.shortcut_table(self.assessment)
+        return outputs.shortcut_table(self.assessment)
 
     @cached_property
     def views(self) -> pd.DataFrame:
-        return tables.view_table(self.assessment)
+        return outputs.view_table(self.assessment)
 
     @property
     def panel_model(self) -> MarkerPanel | None:
@@ -136,18 +134,18 @@ class Study:
     @cached_property
     def held_out(self) -> pd.DataFrame:
         own = self.assessment.own
-        return tables.held_out_table(self.data, own, self.model.classes_) if own else pd.DataFrame()
+        return outputs.held_out_table(self.data, own, self.model.classes_) if own else pd.DataFrame()
 
     @cached_property
     def clusters(self) -> pd.DataFrame:
         if not self.clustering:
             return pd.DataFrame()
-        return tables.with_ids(pd.DataFrame({"cluster": self.clustering.labels + 1}), self.data)
+        return outputs.with_ids(pd.DataFrame({"cluster": self.clustering.labels + 1}), self.data)
 
     @cached_property
     def embeddings(self) -> pd.DataFrame:
         embeddings = self.fit.embeddings
-        return tables.embedding_table(self.data, embeddings) if embeddings else pd.DataFrame()
+        return outputs.embedding_table(self.data, embeddings) if embeddings else pd.DataFrame()
 
     @cached_property
     def to_label(self) -> pd.DataFrame:
@@ -182,11 +180,11 @@ class Study:
 
     def save(self, folder: str | Path, overwrite: bool = False) -> None:
         """Write the folder that `mvrl fit` does. `overwrite` replaces an earlier study, unless it was edited."""
-        output = checked_output(Path(folder), overwrite)
+        output = outputs.checked_output(Path(folder), overwrite)
         plots = [part for section in self._sections for part in section.parts if isinstance(part, Plot)]
-        models, frames = ({name: getattr(self, name) for name in names} for names in (MODELS, TABLES))
+        models, frames = ({name: getattr(self, name) for name in names} for names in (outputs.MODELS, outputs.TABLES))
         texts = {"index.html": self.page, "schema.yaml": str(self.data.full_schema or "")}
-        write_folder(output, models, frames, plots, texts)
+        outputs.write_folder(output, models, frames, plots, texts)
 
     def annotate(self, adata: Any, key: str = "mvrl") -> None:
         """Write the results into an AnnData, a MuData or each of a dict of AnnData, matching `obs_names` to the ids.
@@ -200,7 +198,7 @@ class Study:
         parts |= {f"X_{key}": joint_embedding(self.fit.embeddings)} if self.fit.is_embedded.any() else {}
         embeddings = {name: pd.DataFrame(part, self.data.ids)[self.fit.is_embedded] for name, part in parts.items()}
         for each in adata.values() if isinstance(adata, Mapping) else [adata]:
-            write_annotations(each, key, table, embeddings, self.verdict)
+            outputs.write_annotations(each, key, table, embeddings, self.verdict)
 
     def __repr__(self) -> str:
         return f"Study of {self.title}\n{self.verdict}"
@@ -213,26 +211,3 @@ class Study:
     @cached_property
     def _sections(self) -> list[Section]:
         return sections_of(self)
-
-    def _left_out(self) -> list[Finding]:
-        found = []
-        for reason in dict.fromkeys(self.leaks.values()):
-            columns = listed([column for (_, column), why in self.leaks.items() if why == reason])
-            found.append(
-                Finding(
-                    f"Left out {columns}: {reason}.", "With it, the score would promise more than new rows can keep."
-                )
-            )
-        return found
-
-    def _unusual_rows(self) -> list[Finding]:
-        marked = self.predictions["unusual"][~self.predictions["given"]].dropna().astype(bool)
-        if marked.sum() < max(MIN_UNUSUAL, UNUSUAL_SHARE * len(marked)):
-            return []
-        return [
-            Finding(
-                f"{marked.sum():,} of the {len(marked):,} unlabelled rows are unlike the labelled ones.",
-                "They are marked as unusual in the predictions, and the estimate does not hold for them. They may be "
-                "of a kind that has no label yet: label a few.",
-            )
-        ]

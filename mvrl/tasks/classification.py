@@ -13,6 +13,7 @@ from mvrl.tasks.response import ClassResponse, Response
 from mvrl.tasks.task import Columns, Contrast, Metric, Task, one_for_each_row, points
 
 _CLASSES_SHOWN = 20
+MIN_LABELS = 3  # of a class: with fewer, a fold may have none to learn from, and nothing is measured
 RARE = 0.4  # a class with less than this part of an equal share is rare: under 20% of two classes
 
 
@@ -224,7 +225,8 @@ class RareClasses(Classification):
 
     def row_scores(self, truth: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         """From the share of the other side that each row outranks (DeLong, DeLong and Clarke-Pearson 1988)."""
-        if len(present := np.unique(truth)) < 2:
+        present = np.flatnonzero(np.bincount(truth) >= MIN_LABELS)
+        if not present.size or not np.ptp(truth):
             return np.full(len(truth), np.nan)
         total = np.zeros(len(truth))
         for code in present:
@@ -239,9 +241,9 @@ class RareClasses(Classification):
 
 
 def rare_classes(truth: np.ndarray) -> np.ndarray:
-    """The numbers of the rare classes among these labels, the rarest first."""
+    """The numbers of the classes that are rare among these labels, yet have enough of them to be measured."""
     codes, sizes = np.unique(truth, return_counts=True)
-    return codes[np.argsort(sizes, kind="stable")[: np.count_nonzero(sizes < RARE * sizes.mean())]]
+    return codes[(sizes >= MIN_LABELS) & (sizes < RARE * sizes.mean())]
 
 
 def _class_means(truth: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -3,8 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mvrl import Concatenation, MultiViewData
-from mvrl.evaluation.ablation import Ablation
-from mvrl.evaluation.cross_validation import ENOUGH_ROWS, cross_validate, make_folds
+from mvrl.evaluation.cross_validation import ENOUGH_ROWS, Ablation, cross_validate, make_folds
 from mvrl.methods.base import MultiViewMethod
 
 

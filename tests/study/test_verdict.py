@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from mvrl import MultiViewData
-from mvrl.evaluation.ablation import Ablation, ViewValue
 from mvrl.evaluation.assessment import Assessment
+from mvrl.evaluation.cross_validation import Ablation, ViewValue
 from mvrl.evaluation.sampling import most_doubtful, most_uncertain
 from mvrl.evaluation.scored import Scored
 from mvrl.reporting.study.verdict import findings

@@ -1,12 +1,10 @@
 """The tables of a study's page."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from mvrl.data.multiview import MultiViewData
-from mvrl.evaluation.ablation import MAX_ROWS
 from mvrl.evaluation.assessment import Assessment
+from mvrl.evaluation.cross_validation import ABLATION_ROWS
 from mvrl.evaluation.sampling import SURE, most_doubtful
 from mvrl.evaluation.scored import Scored
 from mvrl.evaluation.shortcuts import Shortcut
@@ -84,7 +82,7 @@ def view_table(data: MultiViewData, assessment: Assessment) -> Table:
         row.append(Cell(_VIEW_OUTCOMES[outcome], style=outcome))
     note = (
         f"{assessment.name}, fitted again on the same folds, and scored on the rows that have the views in question. "
-        + f"To save time these fits are lighter, and take at most {MAX_ROWS:,} rows. " * assessment.ablation.is_abridged
+        + f"These fits are lighter, on at most {ABLATION_ROWS:,} rows. " * assessment.ablation.is_abridged
         + "A view can be good alone and add nothing, when the others say the same."
     )
     title = f"The {_metric_title(assessment)} with each view alone and without it, with 95% intervals"
@@ -94,7 +92,7 @@ def view_table(data: MultiViewData, assessment: Assessment) -> Table:
 def class_table(data: MultiViewData, own: Scored) -> Table:
     rows = []
     for code in np.unique(own.truth):
-        of_class = replace(own, weights=None, unseen=0.0, overcount=0.0).take(np.flatnonzero(own.truth == code))
+        of_class = own.unweighted().take(np.flatnonzero(own.truth == code))
         answers = of_class.outputs.argmax(axis=1)
         mistakes = answers[answers != code]
         mistaken_for = data.classes[np.bincount(mistakes).argmax()] if len(mistakes) else ""

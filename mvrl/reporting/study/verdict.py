@@ -11,12 +11,12 @@ from mvrl.evaluation.leaks import lacked_views
 from mvrl.evaluation.scored import Scored
 from mvrl.evaluation.shortcuts import Shortcut
 from mvrl.evaluation.significance import verdict
-from mvrl.tasks import task_named
-from mvrl.tasks.classification import rare_classes
+from mvrl.tasks import classification, task_named
 from mvrl.tasks.task import points
 
-FEW_LABELS, FEW_OF_A_CLASS = 20, 3
+FEW_LABELS = 20
 MOST_NAMED = 3
+MIN_UNUSUAL, UNUSUAL_SHARE = 10, 0.07  # well above what ordinary data shows
 
 
 class Finding(NamedTuple):
@@ -91,7 +91,25 @@ def findings(data: MultiViewData, assessment: Assessment) -> list[Finding]:
     return [finding for finding in found if finding]
 
 
-def with_interval(held: Scored) -> str:
+def leak_findings(leaks: dict[tuple[str, str], str]) -> list[Finding]:
+    """One for each reason for which columns were left out."""
+    columns = {reason: [name for (_, name), why in leaks.items() if why == reason] for reason in leaks.values()}
+    detail = "With it, the score would promise more than new rows can keep."
+    return [Finding(f"Left out {listed(names)}: {reason}.", detail) for reason, names in columns.items()]
+
+
+def unusual_findings(unusual: np.ndarray) -> list[Finding]:
+    """`unusual` marks those of the unlabelled rows that are."""
+    if unusual.sum() < max(MIN_UNUSUAL, UNUSUAL_SHARE * len(unusual)):
+        return []
+    detail = (
+        "They are marked as unusual in the predictions, and the estimate does not hold for them. They may be of a kind "
+        "that has no label yet: label a few."
+    )
+    return [Finding(f"{unusual.sum():,} of the {len(unusual):,} unlabelled rows are unlike the labelled ones.", detail)]
+
+
+def _with_interval(held: Scored) -> str:
     """A score as the verdict gives it: 85.0% (95% interval 76.1% to 91.0%)."""
     score, low, high = map(held.task.shown, (held.score, *held.interval))
     return f"{score} (95% interval {low} to {high})"
@@ -126,7 +144,7 @@ def _guessing(data: MultiViewData, assessment: Assessment) -> Finding | None:
     task = own.task
     return Finding(
         "The predictions are not shown to be better than guessing.",
-        f"{assessment.name} has {task.metric_phrase} of {with_interval(own)}{_kept_together(assessment)}, and "
+        f"{assessment.name} has {task.metric_phrase} of {_with_interval(own)}{_kept_together(assessment)}, and "
         f"{task.describe_guess(own.truth, own.shares, data.classes)} scores {task.shown(own.guess)}.",
     )
 
@@ -140,7 +158,7 @@ def _expectation(data: MultiViewData, assessment: Assessment) -> Finding | None:
     if len(own.rows) < FEW_LABELS or not high - low <= task.too_wide:
         headline = f"There are too few labels to tell the {task.metrics[task.metric].title} with any precision."
         more = "rows" if data.groups is None else "groups"
-        return Finding(headline, f"{basis}: {task.metric_phrase} of {with_interval(own)}. Label more {more}.")
+        return Finding(headline, f"{basis}: {task.metric_phrase} of {_with_interval(own)}. Label more {more}.")
     if low <= own.guess:
         return None
     if own.weights is not None:
@@ -149,11 +167,11 @@ def _expectation(data: MultiViewData, assessment: Assessment) -> Finding | None:
         scope = "That holds for new groups like the labelled ones."
     else:
         scope = "That holds for rows like the labelled ones: if those were the clear cases, expect less."
-    also = "" if task is plain.task else f" and a balanced accuracy of {with_interval(plain.balanced())}"
+    also = "" if task is plain.task else f" and a balanced accuracy of {_with_interval(plain.balanced())}"
     carriers = [each.name for each in assessment.shortcuts if each.found and each.kind == "column"]
     condition = f", but only if new rows have {listed(carriers)} in advance" * bool(carriers)
     headline = (
-        f"Expect {task.metric_phrase} of about {with_interval(own)}{also}{_kept_together(assessment)}{condition}."
+        f"Expect {task.metric_phrase} of about {_with_interval(own)}{also}{_kept_together(assessment)}{condition}."
     )
     return Finding(headline, scope if also else f"{basis}. {scope}")
 
@@ -163,13 +181,13 @@ def _sensitivity(data: MultiViewData, assessment: Assessment) -> Finding | None:
     if assessment.judged().task is own.task:
         return None
     hits, sizes = np.bincount(own.truth, own.row_scores), np.bincount(own.truth)
-    code, *others = sorted(rare_classes(own.truth), key=lambda c: (sizes[c] < FEW_OF_A_CLASS, hits[c] / sizes[c]))
+    code, *others = sorted(classification.rare_classes(own.truth), key=lambda code: hits[code] / sizes[code])
     headline = (
         f"{data.classes[code]!r} is rare, and {hits[code]:,.0f} of its {counted(sizes[code], 'row')} were recognised: "
         f"a sensitivity of {points(hits[code] / sizes[code])}."
     )
     also = f"Also rare: {listed([data.classes[other] for other in others], MOST_NAMED)}. " * bool(others)
-    plain = f"Plain accuracy is {with_interval(own)}, but it" if own.interval[0] > own.guess else "Plain accuracy"
+    plain = f"Plain accuracy is {_with_interval(own)}, but it" if own.interval[0] > own.guess else "Plain accuracy"
     advice = "The predicted label favours the common ones, so go by the probabilities and by candidates."
     return Finding(headline, f"{also}{plain} says little about rare classes. {advice}")
 
@@ -193,7 +211,7 @@ def _lacked_view(data: MultiViewData, assessment: Assessment) -> Finding | None:
     lacked = lacked_views(data)
     for value in assessment.view_values:
         if value.name in lacked and value.without:
-            detail = f"Without {value.name!r}, {assessment.name} scores {with_interval(value.without)}."
+            detail = f"Without {value.name!r}, {assessment.name} scores {_with_interval(value.without)}."
             return Finding(f"The rows to predict lack {listed(lacked)}, so that score is not for them.", detail)
     return None
 
@@ -254,6 +272,8 @@ def _baselines(assessment: Assessment) -> Finding | None:
 
 
 def _unlearnable_classes(data: MultiViewData) -> Finding | None:
-    if not (few := [name for code, name in enumerate(data.classes) if (data.y == code).sum() < FEW_OF_A_CLASS]):
+    if not (
+        few := [name for code, name in enumerate(data.classes) if (data.y == code).sum() < classification.MIN_LABELS]
+    ):
         return None
     return Finding("Some classes have too few labels to learn or check.", f"Fewer than three rows each: {listed(few)}.")
