@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -180,6 +181,12 @@ class MvDGAT(GraphMethod, stored_as="MvDGAT"):
             unused.add("lambda_f")
         return unused
 
+    def _fit(self, views: Views, labels: Labels) -> np.ndarray | None:
+        return super()._fit(_with_node_features(views), labels)
+
+    def _prepare(self, views: Any) -> Views:
+        return _with_node_features(super()._prepare(views))
+
     def _whole_graph_bytes(self, views: Views) -> float:
         """On the CPU our layer infers in blocks. PyG's layers need dense input and a message an edge."""
         n_edges = self._n_edges(views)
@@ -222,3 +229,13 @@ class MvDGAT(GraphMethod, stored_as="MvDGAT"):
 
     def _graph_tensors(self, adjacency: sp.csr_array) -> Graph:
         return Graph.from_adjacency(adjacency, self.weighted, self._device())
+
+
+def _with_node_features(views: Views) -> Views:
+    """A graph has no features of its own, so its network reads the other views', side by side, if there are any."""
+    others = [matrix for v, matrix in enumerate(views.matrices) if v not in views.graphs]
+    if not (views.graphs and others):
+        return views
+    joined = sp.hstack(list(map(sp.csr_array, others)), "csr") if any(map(sp.issparse, others)) else np.hstack(others)
+    joined *= len(others) ** -0.5  # so that rows keep about unit length
+    return replace(views, matrices=[joined if v in views.graphs else own for v, own in enumerate(views.matrices)])
