@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 import mvrl
-from mvrl.data.labels import group_numbers
+from mvrl.data.labels import group_numbers, hidden
 from mvrl.evaluation.cross_validation import make_folds
 from mvrl.evaluation.panel import assess_panel
 from mvrl.evaluation.scored import Scored
@@ -67,7 +67,8 @@ def measure(data, n_labels, size, seed):
 
 
 def time_share(data):
-    """The CPU seconds of a whole study, and of its panel."""
+    """The CPU seconds of a whole study, and of its panel, with at most 300 labels."""
+    data = data.with_labels(hidden(data.y, np.random.default_rng(0).permutation(np.flatnonzero(data.labelled))[300:]))
     start = time.process_time()
     study = mvrl.run_study(data)
     middle = time.process_time()
