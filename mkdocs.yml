@@ -40,6 +40,7 @@ nav:
       - Your data: your-data.md
       - Fit, verdict, predictions: studies.md
       - Which features matter: features.md
+      - A marker panel, and risks: panel-and-risks.md
       - No labels: no-labels.md
   - Your paper:
       - From a method to a paper: to-a-paper.md

@@ -19,7 +19,7 @@ import mvrl
 from mvrl.core.checks import InputWarning
 from mvrl.evaluation import risks
 from mvrl.evaluation.cross_validation import cross_validate, make_folds
-from mvrl.tasks.hazard import SurvivalCurves, default_horizons
+from mvrl.tasks.calibration import SurvivalCurves, default_horizons
 
 STUDIES = ("aml", "tcga_gbmlgg", "tcga_kirc", "tcga_blca")
 

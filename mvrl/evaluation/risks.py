@@ -8,9 +8,9 @@ import numpy as np
 from scipy import stats
 
 from mvrl.core.matrices import blocks
-from mvrl.evaluation.scored import Scored
+from mvrl.evaluation.scored import Scored, wilson
 from mvrl.evaluation.significance import ALPHA
-from mvrl.tasks.hazard import SurvivalCurves
+from mvrl.tasks.calibration import SurvivalCurves
 from mvrl.tasks.task import equal_parts
 
 N_DRAWS = 400
@@ -131,9 +131,7 @@ def proportion(held: Scored, hits: np.ndarray, among: np.ndarray) -> Estimate:
     n_rows = 1 / np.square(np.bincount(groups, shares)).sum()
     if variance > 1e-20:
         n_rows = min(value * (1 - value) / variance, len(hits))
-    pull = stats.norm.isf(ALPHA / 2) ** 2 / n_rows
-    centre, half_width = value + pull / 2, np.sqrt(pull * value * (1 - value) + pull**2 / 4)
-    return Estimate(value, *np.round(np.array([centre - half_width, centre + half_width]) / (1 + pull), 12) + 0.0)
+    return Estimate(value, *wilson(value, stats.norm.isf(ALPHA / 2) ** 2 / n_rows))
 
 
 def at_threshold(held: Scored, positive: np.ndarray, called: np.ndarray) -> dict[str, Estimate]:

@@ -125,7 +125,7 @@ class Scored:
         n_rows = self.score * (1 - self.score) / variance if variance > 1e-20 else np.inf
         if self.weights is not None or np.isinf(n_rows):
             n_rows = min(n_rows, 1 / np.square(self._by_group(self.shares)).sum())
-        low, high = _wilson(self.score, critical**2 / n_rows)
+        low, high = wilson(self.score, critical**2 / n_rows)
         return low * (1 - self.unseen), high + self.overcount * (1 - high)
 
     def intervals(self) -> dict[str, tuple[float, float]]:
@@ -176,7 +176,7 @@ def _critical_value(scored: Scored) -> float:
     return float(stats.t.isf(ALPHA / 2, np.inf if independent else scored.n_groups - 1))
 
 
-def _wilson(share: float, pull: float) -> tuple[float, float]:
+def wilson(share: float, pull: float) -> tuple[float, float]:
     """`pull` is the squared critical value over the number of independent rows."""
     centre, margin = share + pull / 2, np.sqrt(pull * max(share * (1 - share), 0) + pull**2 / 4)
     low, high = np.round(np.array([centre - margin, centre + margin]) / (1 + pull), 12)

@@ -158,11 +158,7 @@ def _sizes(data: MultiViewData, split: Split) -> Record:
     """What a report needs to judge a score: the parts' sizes, the independent groups and the class priors."""
     sizes: Record = {f"n_{part}": len(rows) for part, rows in split._asdict().items()}
     sizes["n_test_groups"] = len(np.unique(group_numbers(data.groups, len(data.y))[split.test]))
-    if task_named(data.task).has_classes:
-        shares = np.unique(data.y[split.test], return_counts=True)[1] / len(split.test)
-        sizes["majority_share"] = float(shares.max())
-        sizes["class_balance"] = float(len(shares) ** 2 / (1 / shares).sum())
-    return sizes
+    return sizes | task_named(data.task).imbalance(data.y[split.test])
 
 
 def _sample(problem: Problem, embedding: np.ndarray, y: np.ndarray) -> Arrays | None:

@@ -19,14 +19,12 @@ from mvrl.data.multiview import MultiViewData
 from mvrl.data.views import Views
 from mvrl.methods.persistence import save
 from mvrl.methods.reference import FittedRows, Reference
-from mvrl.methods.survival import Uncalibrated
 from mvrl.preprocessing.graphs import EdgeEncoder
 from mvrl.preprocessing.outliers import WinsorisingScaler, warn_of_outliers
 from mvrl.preprocessing.preprocessor import Preprocessor
 from mvrl.preprocessing.scalers import SCALES, Scaler
 from mvrl.tasks import TASKS, task_named
-from mvrl.tasks.conformal import Conformal
-from mvrl.tasks.hazard import SurvivalCurves
+from mvrl.tasks.calibration import Conformal, SurvivalCurves, Uncalibrated
 
 DEFAULT_COMPONENTS = 10
 

@@ -123,7 +123,7 @@ def _page(
 ) -> tuple[str, list[Plot]]:
     """A study's page, as far as it applies to an external cohort, and its plots."""
     name, classes = name_of(model), model.classes_.astype(str).tolist()
-    classes += ["another class"] * (held.outputs.shape[1] - len(classes)) * held.task.has_classes
+    classes += ["another class"] * (held.outputs.shape[1] - len(classes))
     chief, *risks = diagnostic_parts(Cohort(held, classes, model.survival_curves()))
     sections = [
         Section("scores", "How well it predicts", [_score_table(held, scores), chief]),

@@ -31,7 +31,7 @@ from mvrl.methods.panel import MarkerPanel
 from mvrl.methods.registry import method_named, name_of
 from mvrl.study.study import Study
 from mvrl.tasks import TASKS, infer_task, task_named
-from mvrl.tasks.conformal import MIN_ROWS
+from mvrl.tasks.calibration import MIN_ROWS
 
 _SHARED_BYTES = 2**31
 

@@ -2,8 +2,6 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-
 from mvrl.evaluation.embedding import joint_embedding
 from mvrl.reporting.figures import Plot
 from mvrl.reporting.study import explanations, tables
@@ -75,10 +73,8 @@ def _map(study: "Study") -> list[Part]:
     if study.clustering:
         names = [f"cluster {number + 1}" for number in range(study.clustering.labels.max() + 1)]
         shades, meaning = study.clustering.labels, "cluster"
-    elif task.has_classes:
-        shades, meaning = np.where(data.labelled, data.y, fit.outputs.argmax(axis=1)), "given or predicted class"
     else:
-        shades, meaning = fit.outputs[:, 0], f"predicted {task.noun}"
+        shades, meaning = task.shades(data.y, fit.outputs)
     return [map_plot(joint_embedding(fit.embeddings)[shown], shades[shown], data.labelled[shown], names, meaning)]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from mvrl.core.names import as_text, counted
 from mvrl.data.labels import UNLABELLED, Labels
-from mvrl.tasks.conformal import MIN_ROWS, Conformal
+from mvrl.tasks.calibration import MIN_ROWS, Conformal
 from mvrl.tasks.heads import LogisticHead
 from mvrl.tasks.response import ClassResponse, Response
 from mvrl.tasks.task import Columns, Contrast, Metric, Task, one_for_each_row, points
@@ -197,6 +197,13 @@ class Classification(Task):
 
     def given_columns(self, truth: np.ndarray, classes: np.ndarray) -> Columns:
         return {"label": classes[truth], "confidence": np.ones(len(truth)), "candidates": classes.astype(str)[truth]}
+
+    def imbalance(self, truth: np.ndarray) -> dict[str, float]:
+        priors = np.unique(truth, return_counts=True)[1] / len(truth)
+        return {"majority_share": float(priors.max()), "class_balance": float(len(priors) ** 2 / (1 / priors).sum())}
+
+    def shades(self, y: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, str]:
+        return np.where(y != UNLABELLED, y, outputs.argmax(axis=1)), "given or predicted class"
 
     def shown(self, score: float) -> str:
         return points(score)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from mvrl.data.labels import UNLABELLED, Labels, is_known
-from mvrl.tasks.conformal import Conformal
+from mvrl.tasks.calibration import Conformal
 from mvrl.tasks.heads import RidgeHead
 from mvrl.tasks.response import Response, ValueResponse
 from mvrl.tasks.task import Columns, Contrast, Metric, Task, as_numbers, equal_parts, one_for_each_row

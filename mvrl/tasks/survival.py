@@ -7,8 +7,7 @@ import numpy as np
 
 from mvrl.core.names import counted, listed, match_names
 from mvrl.data.labels import UNLABELLED, Labels, is_known
-from mvrl.tasks.conformal import Conformal
-from mvrl.tasks.hazard import SurvivalCurves, check_times, default_horizons
+from mvrl.tasks.calibration import Conformal, SurvivalCurves, check_times, default_horizons
 from mvrl.tasks.heads import CoxHead
 from mvrl.tasks.response import Response, ValueResponse
 from mvrl.tasks.task import Columns, Contrast, Metric, Task, as_numbers, equal_parts, points

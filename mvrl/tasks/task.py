@@ -6,8 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from mvrl.data.labels import Labels, group_numbers, is_known, require_whole_groups
-from mvrl.tasks.conformal import Conformal
-from mvrl.tasks.hazard import SurvivalCurves
+from mvrl.tasks.calibration import Conformal, SurvivalCurves
 from mvrl.tasks.heads import LinearHead
 from mvrl.tasks.response import Response
 
@@ -193,6 +192,14 @@ class Task:
     def scores(self, truth: np.ndarray, outputs: np.ndarray) -> dict[str, float]:
         """Every metric, by name."""
         return {name: float(metric.compute(truth, outputs)) for name, metric in self.metrics.items()}
+
+    def imbalance(self, truth: np.ndarray) -> dict[str, float]:
+        """What a report needs to know of a lopsided target, to tell whether a score is better than guessing."""
+        return {}
+
+    def shades(self, y: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, str]:
+        """What colours each row on a map, and the words for it."""
+        return outputs[:, 0], f"predicted {self.noun}"
 
     def shown(self, score: float) -> str:
         """The first metric as a study prints it."""

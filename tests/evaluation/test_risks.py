@@ -12,7 +12,7 @@ from sksurv.nonparametric import kaplan_meier_estimator
 from mvrl.evaluation import risks
 from mvrl.evaluation.scored import Scored
 from mvrl.tasks import Classification, Survival
-from mvrl.tasks.hazard import SurvivalCurves, default_horizons
+from mvrl.tasks.calibration import SurvivalCurves, default_horizons
 
 
 def cohort(n_rows, seed=0, decimals=1):

@@ -6,7 +6,7 @@ from sklearn import metrics
 from sksurv.metrics import concordance_index_censored
 
 from mvrl.tasks import task_named
-from mvrl.tasks.conformal import Conformal
+from mvrl.tasks.calibration import Conformal
 
 RNG = np.random.default_rng(0)
 SURVIVAL_ROWS = st.lists(st.tuples(st.integers(1, 9), st.booleans(), st.integers(0, 5)), min_size=3, max_size=40)

@@ -14,7 +14,7 @@ from mvrl.evaluation.scored import Scored
 from mvrl.reporting.figures import MUTED, PALETTE, Plot, plot_style, shortened
 from mvrl.reporting.study.plots import confusion_plot, value_plot
 from mvrl.reporting.table import MISSING, Cell, Table, decimal
-from mvrl.tasks.hazard import SurvivalCurves
+from mvrl.tasks.calibration import SurvivalCurves
 from mvrl.tasks.task import points
 
 PAGE_WIDTH = 7.2  # inches: two columns of a journal

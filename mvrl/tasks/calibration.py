@@ -1,16 +1,43 @@
-"""From a risk, which only orders rows, to the probability of surviving past any time."""
+"""What held-out predictions teach a model: how far off it may be, and what its risks mean as survival."""
 
+import warnings
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mvrl.core.storable import storable
+from mvrl.data.labels import Labels, hidden
+from mvrl.data.splits import deal_folds
 from mvrl.tasks.heads import cox_loss
 
+if TYPE_CHECKING:
+    from mvrl.data.multiview import MultiViewData
+
+COVERAGE = 0.9
+MIN_ROWS = 9  # with fewer, even the largest error does not promise that coverage
+N_FOLDS, ENOUGH_ROWS = 5, 2000  # for a model that cross-validates itself
 N_STEPS = 128
 MAX_PIECES, EVENTS_PER_PIECE = 4, 30  # of the range of the risks, and of the follow-up
 SLOPE_PRECISION, PIECE_PRECISION = 0.25, 0.4  # of normal priors: on the common slope, and on a piece's departure
+
+
+@storable("Conformal")
+@dataclass(frozen=True)
+class Conformal:
+    """How far the truth may lie from a prediction (Vovk, Gammerman and Shafer 2005).
+
+    Nine in ten errors are at most `radius`, which classes have one each of. A `relative` error is a log ratio.
+    """
+
+    radius: float | np.ndarray
+    relative: bool = False
+
+    @classmethod
+    def fit(cls, errors: np.ndarray, shares: np.ndarray, relative: bool = False) -> "Conformal":
+        """`shares` weigh the rows and sum to one. The quantile is raised as if one more row had the largest error."""
+        level = min(1, COVERAGE * (1 + np.square(shares).sum()) - 1e-9)
+        return cls(float(np.quantile(errors, level, weights=shares, method="inverted_cdf")), relative)
 
 
 @storable("SurvivalCurves")
@@ -60,6 +87,31 @@ class SurvivalCurves:
     def at(self, horizons: Any) -> "SurvivalCurves":
         """The same curves with these horizons."""
         return replace(self, horizons=tuple(np.unique(check_times("horizons", horizons, self.times[-1])).tolist()))
+
+
+@dataclass(frozen=True)
+class Uncalibrated:
+    """What a survival model was fitted on. Its curves take further fits, so they are made on demand."""
+
+    data: "MultiViewData"
+    labels: Labels
+
+    def calibrate(self, model: Any) -> SurvivalCurves | None:
+        """Fit copies of the model with each fold's labels hidden, and calibrate the risks that they give it."""
+        from sklearn.base import clone  # slow to import
+
+        truth, known = self.labels.values, self.labels.known
+        if known.sum() <= MIN_ROWS:
+            return None
+        folds = deal_folds(self.labels.codes, N_FOLDS, np.random.default_rng(0), self.labels.groups)
+        folds = folds[: np.searchsorted(np.cumsum(list(map(len, folds))), ENOUGH_ROWS) + 1]
+        try:
+            with warnings.catch_warnings(action="ignore"):  # the model's own fit has given them
+                risks = [clone(model).fit(self.data, hidden(truth, fold)).outputs_[fold] for fold in folds]
+        except ValueError:  # a fold holds every event, or the only group
+            return None
+        task, held = self.labels.task, truth[np.concatenate(folds)]
+        return task.curves(held, np.vstack(risks), truth[known], task.horizons(truth[known], None))
 
 
 def check_times(name: str, times: Any, follow_up: float) -> np.ndarray:
