@@ -144,6 +144,8 @@ def _page(
 
 def _findings(held: Scored, classes: list[str], n_seen: int) -> list[Finding]:
     task, (low, high) = held.task, held.interval
+    if np.isnan(held.score):
+        return [Finding(f"These labels cannot show {task.metric_phrase}.", "They are too few, or too much alike.")]
     guessing = (
         f"By comparison, {task.describe_guess(held.truth, held.shares, classes)} scores {task.shown(held.guess)}."
     )

@@ -112,7 +112,9 @@ def run_study(
         if assessment.own:
             assessment.shortcuts += leak_shortcuts(list(leaks), given, assessment.folds, assessment.judged())
         study = Study(data, fit, assessment, f"{name} on {title}" if title else name, notes, leaks, seed=seed)
-        if model.can_save and model.privacy_note():
+        if not model.can_save:
+            notes.append(f"{name} is from another library, so the study's folder has no model of it.")
+        elif model.privacy_note():
             notes.append(model.privacy_note())
         if data.labelled.any():
             _explain(study, seed)
@@ -190,6 +192,8 @@ def _calibrate(study: Study, model: MultiViewMethod, held: Scored | None, horizo
     if held and len(held.rows) >= MIN_ROWS:
         model.conformal_ = held.task.conformal(held.truth, held.outputs, held.shares)
         model.curves_ = held.task.curves(held.truth, held.outputs, study.data.y[study.data.labelled], horizons)
+    elif horizons:
+        study.notes.append("There is no survival at the horizons, since that needs cross-validated risks.")
 
 
 def _add_panel(study: Study, seed: int, horizons: list[float]) -> None:
