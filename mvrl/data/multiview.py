@@ -234,11 +234,12 @@ class MultiViewData:
         return replace(self, y=y, classes=[self.classes[code] for code in used], class_values=values)
 
     def content_id(self) -> str:
-        """A hash of all that a trial's result depends on. That includes which views are raw counts or graphs."""
+        """A hash of all that a trial's result depends on. That includes how each view will be preprocessed."""
         raw_counts = [v for v, encoder in enumerate(self.encoders) if encoder.raw_counts]
         groups = [] if self.groups is None else [group_numbers(self.groups, len(self))]
         graphs = [(v, view.own) for v, view in enumerate(self.raw.values()) if isinstance(view, GraphView)]
-        return fingerprint([self.views, self.y, *raw_counts, *groups, *graphs])[:20]
+        steps = _preprocessing().special_steps(self)
+        return fingerprint([self.views, self.y, *raw_counts, *groups, *graphs, *steps])[:20]
 
     @cached_property
     def _views(self) -> list[Matrix]:

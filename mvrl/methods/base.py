@@ -311,7 +311,7 @@ class EmbeddingMethod(MultiViewMethod):
 
     def fit_transform(self, views: Any, y: Any = None, validation: Any = None, groups: Any = None) -> Any:
         """Fit, and return the fitted rows' embeddings in the form that `transform` does."""
-        self.fit(views, y, validation, **{} if groups is None else {"groups": groups})  # an own `fit` may take none
+        self.fit(views, y, validation, groups)
         return self._shaped_like(views, [embedding.copy() for embedding in self.embeddings_])
 
     def transform(self, views: Any) -> Any:

@@ -14,7 +14,7 @@ from mvrl.core.matrices import Matrix
 from mvrl.data.graph import GraphView, edges_of
 from mvrl.data.labels import group_numbers
 from mvrl.data.raw import RawView, is_frame, view_title
-from mvrl.data.views import Views, absent_view, as_matrix, check_matrix, present_rows
+from mvrl.data.views import NARROW, Views, absent_view, as_matrix, check_matrix, present_rows
 from mvrl.preprocessing.embedding import fit_embeddings
 from mvrl.preprocessing.encoded import Provenance
 from mvrl.preprocessing.encoders import ViewEncoder, encoding_notes, fit_encoder, redacted, without_redacted
@@ -152,6 +152,23 @@ def marked_views(data: "MultiViewData") -> list[Matrix]:
         is_plain = data.schema is None and not (is_more or encoder.knows_columns or encoder.raw_counts)
         matrices.append(matrix if is_plain else replace(source, encoder=encoder, schema=data.schema).mark(matrix))
     return matrices
+
+
+def special_steps(data: "MultiViewData") -> list[tuple[int, str]]:
+    """The views that need a step which most data does not, each with its name.
+
+    They count in a trial's key as a method's `revision` does, so that trials which were run without them never resume.
+    """
+    steps, groups = [], group_numbers(data.groups, len(data))
+    for v, (encoder, matrix) in enumerate(encode_views(data)[0]):
+        if without_redacted(redacted(encoder, matrix, groups), matrix) is not matrix:
+            steps.append((v, "redacted"))
+        if matrix.dtype.itemsize >= 4 and column_origins(matrix, "auto") is not None:
+            steps.append((v, "moved to the origin"))
+        if isinstance(matrix, np.ndarray) and matrix.shape[1] > NARROW:
+            with_blanks = matrix[np.isnan(matrix.sum(axis=1)) & present_rows(matrix)]
+            steps += [(v, "zeros beside blanks")] * (not np.nan_to_num(with_blanks).any(axis=1).all())
+    return steps
 
 
 def _fit_view(name: str, view: RawView, models: Mapping[str, str | None]) -> tuple[list[Encoded], list[str]]:

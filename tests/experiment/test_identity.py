@@ -6,9 +6,11 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import mvrl
+from mvrl.core.cache import fingerprint
 from mvrl.experiment import provenance
 from mvrl.experiment.results import load_plan
 from mvrl.experiment.settings import write_tuned
@@ -21,7 +23,26 @@ OLD_DEFAULT = "method.lambda_f=1.0"  # of MvDGAT
 TUNED = ("method=cca", "tune=true", "tuning.budget=2", "method.n_components=2")
 
 
-def test_a_released_folder_reruns_only_the_methods_whose_results_changed(sweep):
+@pytest.fixture
+def unredacted(monkeypatch):
+    """The released studies have rare words. With those kept, their trials mean what they did."""
+    monkeypatch.setattr("mvrl.preprocessing.encoders.MIN_ROWS", 0)
+
+
+def test_released_trials_that_learned_from_rare_words_run_again(sweep):
+    shutil.copytree(STORED / "release-1/results", sweep.store.results)
+    assert len(sweep.plan(*RELEASED, "method=cca")) == 1
+
+
+@pytest.mark.parametrize("cells", [np.r_[np.nan, np.zeros(19)], 1.7e9], ids=["zeros beside a blank", "offset"])
+def test_data_that_the_release_preprocessed_otherwise_has_another_id(cells):
+    plain = np.random.default_rng(0).normal(size=(30, 20))
+    changed = plain + cells if np.isscalar(cells) else np.vstack([cells, plain[1:]])
+    datasets = [mvrl.MultiViewData([view]) for view in (plain, changed)]
+    assert [data.content_id() == fingerprint([data.views, data.y])[:20] for data in datasets] == [True, False]
+
+
+def test_a_released_folder_reruns_only_the_methods_whose_results_changed(sweep, unredacted):
     shutil.copytree(STORED / "release-1/results", sweep.store.results)
     methods = f"method={','.join(set(mvrl.load_results(sweep.store.results)['method']))}"
     pending = sweep.plan(*RELEASED, methods, OLD_DEFAULT)
@@ -30,7 +51,7 @@ def test_a_released_folder_reruns_only_the_methods_whose_results_changed(sweep):
     assert [t.method["name"] for t in pending] == [t.method["name"] for t in everything if t.estimator().revision > 1]
 
 
-def test_the_second_releases_folder_opens_whole_and_resumes(sweep, monkeypatch):
+def test_the_second_releases_folder_opens_whole_and_resumes(sweep, monkeypatch, unredacted):
     monkeypatch.setenv("MVRL_TEXT_ENCODER", "none")
     shutil.copytree(STORED / "release-2", sweep.store.results.parent, dirs_exist_ok=True)
     stored = mvrl.load_results("results")
@@ -53,7 +74,7 @@ def test_a_released_trials_model_is_fitted_again_from_its_settings():
     assert mvrl.load_model(STORED / "results-v1", "2b4b81cf2126056875a4").embeddings_[0].shape == (1797, 2)
 
 
-def test_released_tuning_goes_on_by_the_papers_metric_unless_another_is_asked_for(sweep):
+def test_released_tuning_goes_on_by_the_papers_metric_unless_another_is_asked_for(sweep, unredacted):
     shutil.copytree(STORED / "release-1/results", sweep.store.results)
     assert [trial.tuning.metric for trial in sweep.plan(*RELEASED, *TUNED, "seed=0,1")] == ["accuracy"]
     assert "tuned on accuracy" in sweep.warnings[0]
