@@ -53,9 +53,10 @@ def require_deciding_columns(model: MultiViewMethod, data: MultiViewData, absent
         if share(set(lacking)) <= MAX_SHARE:
             return
         if len(lacking) <= _MAX_RANKED:
-            lacking.sort(key=lambda column: -share([column]))
-    matches = likely_matches({name: absent[view][name] for view, name in lacking})
+            shares = {column: share([column]) for column in lacking}
+            lacking = [column for column in lacking if 4 * shares[column] >= max(shares.values())]
+    views, matches = list(dict(lacking)), likely_matches({name: absent[view][name] for view, name in lacking})
     raise ValueError(
-        f"The new files lack {listed([name for _, name in lacking])} of the view {lacking[0][0]!r}, on which the "
-        f"model's predictions rest.{matches} Name the columns as they were in fitting, or fit a model without them."
+        f"The new files lack {listed([name for _, name in lacking])} of {listed(views)}, on which the model's "
+        f"predictions rest.{matches} Name the columns as they were in fitting, or fit a model without them."
     )

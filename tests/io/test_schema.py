@@ -160,7 +160,7 @@ def test_a_model_does_without_a_column_only_if_it_hardly_matters(folder, n_rows)
         require_deciding_columns(model, *read_for_model(folder("new", genes_csv=frame[:n_rows].to_csv()), model))
 
     check(GENES.drop(columns=["c", "e"]))
-    with pytest.raises(ValueError, match=r"lack 'a', 'e' of the view 'genes'.* Is 'a' now called 'a_v2'"):
+    with pytest.raises(ValueError, match=r"lack 'a' of 'genes'.* Is 'a' now called 'a_v2'"):
         check(GENES.drop(columns="e").rename(columns={"a": "a_v2"}))
 
 

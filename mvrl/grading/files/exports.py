@@ -3,12 +3,11 @@
 import pandas as pd
 import regex
 
-from mvrl.core.names import folded, listed
+from mvrl.core.names import folded, listed, name_columns
 from mvrl.grading.files.answer_key import AnswerKey, Asked, Entry
 from mvrl.grading.files.columns import identifying_columns, name_students, named
 from mvrl.grading.matching.choices import PAIRED, split_parts
 from mvrl.grading.text import tidy
-from mvrl.io.formats.table import name_columns
 
 MAX_ANSWERS = 100_000
 QUESTION_NUMBER = "question number"

@@ -26,7 +26,7 @@ from mvrl.io.formats.text import Record
 
 MAX_WORKBOOK_BYTES = 200_000_000
 MAPPED_BYTES = 2**28  # a larger .npy file is mapped, so that no process holds a copy of it
-_ROW_BYTES, _CELL_BYTES = 200, 30  # about what each takes on its way to a data set
+_CELL_BYTES = 30
 
 
 class Sheet(NamedTuple):
@@ -71,7 +71,7 @@ def read_parquet(path: Path) -> FileTable:
         n_values = sum(group.column(at).num_values for group in groups for at in range(about.num_columns))
         texts = [column.path for column in about.schema if column.physical_type == "BYTE_ARRAY"]
     require_at_most(n_values, files.MAX_CELLS, "cells", path)
-    n_bytes = _ROW_BYTES * about.num_rows + _CELL_BYTES * n_values + sum(group.total_byte_size for group in groups)
+    n_bytes = files.ROW_BYTES * about.num_rows + _CELL_BYTES * n_values + sum(group.total_byte_size for group in groups)
     require_proportion(n_bytes, path)
     with opening(path, "Parquet"):  # a text that repeats is stored once, and stays so until it has been measured
         stored = parquet.read_table(path, read_dictionary=texts)

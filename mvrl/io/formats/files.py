@@ -19,6 +19,7 @@ MAX_ROWS = 20_000_000
 MAX_COLUMNS = 5_000_000
 # A packed file may grow to this many bytes, and this many times its size. Real data seldom pack better than 50 to 1.
 FREE_BYTES, MAX_GROWTH = 150_000_000, 300
+ROW_BYTES = 150  # about what a row takes beside its cells, on its way to a data set
 
 
 def is_gzipped(path: Path) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-MISSING = ("", "na", "n/a", "#n/a", "nan", "null")
+MISSING = ("", "na", "n/a", "nan", "null", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?")
 _SPACES = " '\u00a0\u202f"
 _BLOCK_CELLS = 2**18
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from mvrl.core.names import as_text, listed, match_names, natural_order
+from mvrl.core.names import as_text, listed, match_names, name_columns, natural_order
 from mvrl.data.annotated import DERIVED
 from mvrl.io.formats.binary import checked_sparse, require_small_hdf5
 from mvrl.io.formats.files import (
@@ -24,7 +24,7 @@ from mvrl.io.formats.files import (
     stem_of,
     suffix_of,
 )
-from mvrl.io.formats.table import FileTable, name_columns
+from mvrl.io.formats.table import FileTable
 
 _ANNOTATED, _TENX = "an AnnData or MuData file", "a count matrix of 10x Genomics"
 

@@ -1,6 +1,5 @@
 """What every format is read into: named columns, with each cell as a number and as it was typed."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,7 +13,7 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from mvrl.core.matrices import Matrix, dense
-from mvrl.core.names import as_text, folded
+from mvrl.core.names import as_text, folded, name_columns
 from mvrl.data.raw import cells_of, numbered_columns
 from mvrl.io.formats.files import MAX_COLUMNS, MAX_ROWS, require_at_most
 from mvrl.io.formats.numerals import parse_numbers
@@ -199,14 +198,3 @@ class FileTable:
 
 def as_cells(cells: Iterable[str]) -> pa.Array:
     return pa.array(cells, pa.large_string())
-
-
-def name_columns(header: Iterable[str]) -> list[str]:
-    """Distinct names: a repeated one gets a count, and an unnamed column after the first its position."""
-    seen: Counter[str] = Counter()
-    names = []
-    for position, cell in enumerate(header):
-        name = " ".join(cell.split()) or (f"column {position + 1}" if position else "")
-        seen[name] += 1
-        names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
-    return names

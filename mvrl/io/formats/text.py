@@ -14,16 +14,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from mvrl.core.names import name_columns
 from mvrl.data.raw import numbered_columns
 from mvrl.io.formats import files
-from mvrl.io.formats.files import is_gzipped, opening, require_at_most, require_proportion
-from mvrl.io.formats.table import FileTable, as_cells, name_columns
+from mvrl.io.formats.files import ROW_BYTES, is_gzipped, opening, require_at_most, require_proportion
+from mvrl.io.formats.table import FileTable, as_cells
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "space": " "}
 MAX_BYTES = 2_000_000_000
 MAX_LINE_BYTES = 20_000_000
 _CHUNK_BYTES = 2**20
 _BLOCK_CELLS = 500_000
+_COLUMN_BYTES = 1_000
 _END = "\0end-of-file"
 
 Record = tuple[int, list[str]]  # a row's number, as a spreadsheet shows it, and its cells
@@ -52,7 +54,7 @@ def read_bytes(path: Path) -> bytes:
             require_at_most(n_cells, files.MAX_CELLS, "cells or more", path)
             require_at_most(n_rows, files.MAX_ROWS, "rows or more", path)
             require_at_most(n_bytes, MAX_BYTES, "bytes or more once unpacked", path)
-            require_proportion(n_bytes + n_rows * 100, path)
+            require_proportion(n_bytes + ROW_BYTES * n_rows + _COLUMN_BYTES * n_cells // (n_rows + 1), path)
     return b"".join(chunks(path))
 
 
@@ -95,6 +97,8 @@ def tabulate(
     top = list(islice(rows, 40))
     if not header:
         top, heading, start = [above[-1], *top], numbered_columns(len(heading)), start - 1
+    if not top:
+        return FileTable.of_text(name, source, {})
     filled = [row for _, row in top if has_content(row)]
     if filled and all(len(row) == len(heading) + 1 for row in filled) and any(row[-1].strip() for row in filled):
         heading = ["", *heading]  # R leaves the column of row names out of the header

@@ -81,11 +81,14 @@ class FittedModel:
         unused = [
             file for file in folder.files if named and not is_named(file, expected) and suffix_of(file) not in holders
         ]
+        unused += folder.texts if named else []
         if unused:
             notes.append(f"Left out {listed([file.name for file in unused])}, which the model does not use.")
         if self.views and schema.labels is False and len(folder.files) > 1:
             unused += [file for file in folder.files if is_named(file, LABEL_NAMES) and file not in named]
-        folder.files = [file for file in folder.files if file not in unused]
+        folder.files, folder.texts = (
+            [file for file in own if file not in unused] for own in (folder.files, folder.texts)
+        )
 
     def shape(self, part: Part, schema: Schema) -> None:
         """Fill in how a table is turned into examples, as far as the model's features and its schema tell."""

@@ -47,7 +47,7 @@ def infer(path: Path, schema: Schema, notes: list[str], model: FittedModel) -> l
         part.read_entry()
     model.assign_roles(parts, schema, notes)
     infer_roles(parts, schema, notes, guess=not model.views)
-    _choose_views(parts, schema, notes)
+    _choose_views(parts, schema, [] if model.views else notes)
     for part in parts:
         kinds.infer_kinds(part, schema)
     kinds.infer_target(parts, schema, notes)

@@ -197,7 +197,8 @@ def _inside(known: IdKey, key: IdKey) -> IdKey | None:
 def _patterns(splits: list[tuple[str, str, str]]) -> Iterator[str]:
     """Regular expressions that may take the ids out of these names, from the plainest on."""
     before, name, after = splits[0]
-    starts = [_escaped(before), f".*{_BREAK}", f".*?{_BREAK}", f"(?:.*{_BREAK})?"]
+    starts = ["" if re.search(r"[/\\]", before) else _escaped(before)]  # a model keeps the pattern, and no path
+    starts += [f".*{_BREAK}", f".*?{_BREAK}", f"(?:.*{_BREAK})?"]
     ends = ["", f"(?:{_BREAK}.*)?", _escaped(after)]
     bodies = [".+", ".+?", f".{{{len(name)}}}", f"(?:{_TOKEN}{_BREAK}){{{len(re.findall(_BREAK, name))}}}{_TOKEN}"]
     return (f"{start}({body}){end}" for start, end, body in product(starts, ends, bodies))

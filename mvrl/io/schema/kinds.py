@@ -65,6 +65,8 @@ def infer_kinds(part: Part, schema: Schema) -> None:
         elif (kinds[name] not in _USEFUL) if part.roles[name] == "feature" else kinds[name] != "date":
             part.assign([name], "ignore")
     part.kinds |= kinds
+    for name in (name for name in table.worded if part.kinds.get(name) == "number"):
+        _note_mark(part, name)
     refuse_codes(part, [name for name in numeric if kinds[name] == "number"], schema)
 
 
@@ -126,7 +128,7 @@ def infer_target(parts: list[Part], schema: Schema, notes: list[str]) -> None:
     for part, name in columns:
         part.kinds.setdefault(name, _kind_of_labels(cells) if task_named(schema.task).has_classes else "number")
         if part.kinds[name] == "number" and name in part.table.worded:
-            _note_mark(part, name, part.table.text(name))
+            _note_mark(part, name)
     if events and (schema.event is None or schema.censored is None):
         _infer_event(*events[0], schema, set(map(plain_label, filter(None, flags))))
 
@@ -135,7 +137,6 @@ def _kind_of_words(part: Part, name: str, schema: Schema) -> str:
     cells = list(filter(None, feature_cells(part.table, name, schema)))
     filled = [cell for cell in cells if not is_missing(cell)]
     if all(map(is_number, set(filled))) or (part.roles[name] == "feature" and _are_meant_as_numbers(filled)):
-        _note_mark(part, name, filled)
         return "number"
     return infer_kind(name, cells)
 
@@ -145,8 +146,9 @@ def _kind_of_labels(cells: list[str]) -> str:
     return "code" if len(set(category_spellings(cells).values())) > len(set(map(folded, set(cells)))) else "category"
 
 
-def _note_mark(part: Part, name: str, cells: list[str]) -> None:
-    if (mark := decimal_mark(cells)) and mark != part.table.decimal:
+def _note_mark(part: Part, name: str) -> None:
+    """A column's own cells outrank its file's decimal mark."""
+    if (mark := decimal_mark(part.table.text(name))) and mark != part.table.decimal:
         part.marks.setdefault(name, mark)
 
 

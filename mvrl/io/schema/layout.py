@@ -256,7 +256,7 @@ def _infer_top(top: list[Record], entry: FileSchema, fitted: Hint | None) -> Non
     if entry.header is None and fitted and fitted.has_header(top):
         entry.header = fitted.entry.header
     elif entry.header is None:
-        rows = [(number, row) for number, row in top if has_content(row)]
+        rows = [(number, row) for number, row in top if has_content(row[:_COLUMNS_SEEN])]
         first = _first_row(rows) if rows else 0
         has_header = bool(rows) and _names_columns(rows[first][1], [row for _, row in rows[first + 1 :]])
         entry.header = rows[first][0] if has_header else 0

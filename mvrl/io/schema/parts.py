@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mvrl.core.names import folded, listed, match_names, natural_order
+from mvrl.core.names import folded, listed, match_names, name_columns, natural_order
 from mvrl.data.raw import numbered_columns
 from mvrl.io.formats.files import MAX_CELLS, require_at_most, stem_of
-from mvrl.io.formats.table import FileTable, as_cells, name_columns
+from mvrl.io.formats.table import FileTable, as_cells
 from mvrl.io.schema.spec import GRAPH_ROLES, Column, FileSchema, Schema, settle
 from mvrl.io.spreadsheet import as_typed
 
@@ -159,6 +159,8 @@ def transpose(part: Part) -> None:
         line = settle(part.key, skip=[f"{repeated[0]} (2)"])
         if not matching(part.entry.skip or [], [f"{repeated[0]} (2)"]):
             raise ValueError(f"{table.source} has two columns for the example {repeated[0]!r}. {line}")
+    if not table.columns:
+        raise ValueError(f"{table.source} has no column of an example. {settle(part.key, transposed=False)}")
     ids = list(map(as_typed, table.columns)) if has_header else None
     part.table = table.transposed(numbered_columns(len(table)) if heading is None else name_columns(names), ids)
 

@@ -178,7 +178,7 @@ class Schema:
             ]
             columns = {name: each for name, each in entry.columns.items() if each.role != "feature" and name not in ids}
             name = PurePath(key).name if PurePath(key).is_absolute() or ".." in key else key
-            if not entry.is_ignored:
+            if entry.long or entry.having("feature", "group", *TARGET_ROLES, *GRAPH_ROLES):
                 kept.files[name] = replace(entry, skip=skip or None, views=None, columns=columns)
         return kept.plain()
 
