@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mvrl.core.matrices import Matrix, values_of
-from mvrl.core.names import counted, listed
+from mvrl.core.names import counted, listed, plural
 from mvrl.data.labels import group_numbers
 from mvrl.data.multiview import MultiViewData, unnamed_views
 from mvrl.data.raw import are_names
@@ -140,16 +140,14 @@ def _read_new(path: Path, fitted: FittedModel, given: Any, options: dict[str, An
     def read(notes: list[str], **changes: Any) -> MultiViewData:
         schema = _given_schema(path, given, options | changes | {"views": None, "covariates": False})
         for name in ("task", "unlabelled", "missing"):
-            setattr(
-                schema, name, getattr(fitted.schema, name) if getattr(schema, name) is None else getattr(schema, name)
-            )
+            if getattr(schema, name) is None:
+                setattr(schema, name, getattr(fitted.schema, name))
         parts = infer(path, schema, notes, fitted)
         data = apply(parts, schema, notes, fitted)
         known = {name for part in parts if part.views() for name in part.table.ids or data.empty_ids}
         empty = [name for name in data.empty_ids if name in known]  # a file of labels may cover a whole study
-        return replace(
-            data, empty_ids=empty, notes=[note for note in data.notes if empty or "with no view" not in note]
-        )
+        notes = [note for note in data.notes if empty or "with no view" not in note]
+        return replace(data, empty_ids=empty, notes=notes)
 
     try:
         data = read([])
@@ -165,9 +163,7 @@ def _read_new(path: Path, fitted: FittedModel, given: Any, options: dict[str, An
 def describe(data: MultiViewData, views: list[str] | None = None) -> str:
     """Views, shapes, missing rows, classes and label counts, then the reader's notes."""
     views = views or [
-        f"  {encoder.name}: "
-        + "; ".join([f"{matrix.shape[0]:,} x {matrix.shape[1]:,}", *encoder.description, *_gaps(matrix)])
-        for encoder, matrix in zip(data.encoders, data.views)
+        f"  {each.name}: {_view(matrix, each.description)}" for each, matrix in zip(data.encoders, data.views)
     ]
     lines = [f"{counted(len(data), 'row')} in {counted(len(views), 'view')}", *views]
     if n_labelled := int(data.labelled.sum()):
@@ -189,28 +185,22 @@ def _given_schema(path: Path, schema: Any, options: dict[str, Any]) -> Schema:
 
 
 def _heading(path: object, parts: list[Part]) -> str:
-    ids = dict.fromkeys(name for part in parts for name in part.having("id") if name.lower() not in ("", "id"))
-    by = "position" if all(part.table.ids is None for part in parts) else f"id ({listed(list(ids))})" if ids else "id"
+    ids = list(dict.fromkeys(name for part in parts for name in part.id_columns if name.lower() not in ("", "id")))
+    by = "position" if all(part.table.ids is None for part in parts) else f"id ({listed(ids)})" if ids else "id"
     said = [f"Read {path}", f"joining rows by {by}"]
     for what, roles in {"labels": TARGET_ROLES, "groups": ("group",)}.items():
-        for part in [part for part in parts if part.having(*roles)][:1]:
-            columns = part.having(*roles)
-            said.append(
-                f"with {what} from {part.source}"
-                + f", column{'s' * (len(columns) > 1)} {listed(columns)}" * (columns != [part.name])
-            )
+        if part := next((part for part in parts if part.having(*roles)), None):
+            said.append(f"with {what} from {part.source}")
+            if (columns := part.having(*roles)) != [part.name]:
+                said.append(f"{plural('column', len(columns))} {listed(columns)}")
     return ", ".join(said)
 
 
 def _role_notes(data: MultiViewData, parts: list[Part]) -> list[str]:
     """What became of the columns beside the labels and groups, or that there are no labels."""
-    notes = []
+    notes, n_tables = [], sum(bool(part.having("feature")) for part in parts)
     for part in parts:
-        if (
-            (features := part.having("feature"))
-            and part.having(*TARGET_ROLES, "group")
-            and len({part.key for part in parts if part.having("feature")}) > 1
-        ):
+        if n_tables > 1 and part.having(*TARGET_ROLES, "group") and (features := part.having("feature")):
             notes.append(
                 f"The other columns of {part.source} became features: {listed(features, 20)}. If one is not "
                 "known before the label is, scores will be too high. dataset.exclude leaves columns out."
@@ -218,19 +208,16 @@ def _role_notes(data: MultiViewData, parts: list[Part]) -> list[str]:
         if covariates := part.having("covariate"):
             notes.append(f"The covariates in {part.source} are no features: {listed(covariates)}.")
     if not data.labelled.any():
-        likely = [
-            name for view in data.raw.values() for name, kind in view.kinds.items() if kind in ("category", "code")
-        ]
-        notes.append(
-            "No row has a label. Add labels.csv, or name their column with "
-            f"`labels`{f', such as {listed(likely)}' * bool(likely)}."
-        )
+        likely = [name for encoder in data.encoders for name in encoder.categories]
+        such_as = f", such as {listed(likely)}" if likely else ""
+        notes.append(f"No row has a label. Add labels.csv, or name their column with `labels`{such_as}.")
     return notes
 
 
-def _gaps(matrix: Matrix) -> list[str]:
-    present = present_rows(matrix)
-    missing_rows, empty_cells = int((~present).sum()), int(np.isnan(values_of(matrix[present])).sum())
-    return [f"missing in {counted(missing_rows, 'row')}"] * bool(missing_rows) + [
-        f"{counted(empty_cells, 'empty cell')} to impute"
-    ] * bool(empty_cells)
+def _view(matrix: Matrix, kinds: list[str]) -> str:
+    present, facts = present_rows(matrix), [f"{matrix.shape[0]:,} x {matrix.shape[1]:,}", *kinds]
+    if not present.all():
+        facts.append(f"missing in {counted(int((~present).sum()), 'row')}")
+    if n_empty := int(np.isnan(values_of(matrix if present.all() else matrix[present])).sum()):
+        facts.append(f"{counted(n_empty, 'empty cell')} to impute")
+    return "; ".join(facts)

@@ -203,6 +203,7 @@ def test_new_rows_bring_edges_to_fitted_ones(folder, new_rows):
     new = folder(
         "new", genes_csv=GENES[:1].rename(lambda _: "N1").to_csv(), links_csv="source,target\nS03,N1\nN1,S07\n"
     )
+    (new / "labels.csv").write_text(LABELS.to_csv() + "N1,up\n")
     data, views = new_rows(new, old)
     assert (data.ids, views[1].nonzero()[1].tolist()) == (["N1"], [3, 7])
 

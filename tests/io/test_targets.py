@@ -34,6 +34,7 @@ def labelled(folder, cells, **options):
         (["1.1", "1.10"], ["1.1", "1.10"]),
         (["AA", "Aa", "aa"], ["AA", "Aa", "aa"]),
         (["Tumor", "tumor ", "Tumor", "normal"], ["Tumor", "normal"]),
+        (["AA", "Aa", "Other", "other", "Other"], ["AA", "Aa", "Other"]),
         (["-1", "-1", "1"], ["-1", "1"]),
         (["a", "b", "?", "NA", "n/a"], ["a", "b"]),
     ],

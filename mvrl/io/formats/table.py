@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -73,8 +74,8 @@ class FileTable:
         return cls(name, source, columns, values, words, typed, decimal)
 
     @classmethod
-    def of_text(cls, name: str, source: str, columns: dict[str, list[str]]) -> Self:
-        return cls.of_cells(name, source, list(columns), as_cells(c for cells in columns.values() for c in cells))
+    def of_text(cls, name: str, source: str, columns: dict[str, list[str]], decimal: str | None = None) -> Self:
+        return cls.of_cells(name, source, list(columns), as_cells(chain(*columns.values())), decimal)
 
     @classmethod
     def of_matrix(cls, name: str, source: str, array: Any) -> Self:

@@ -147,13 +147,9 @@ def _near_misses(left: Part, right: Part) -> list[str]:
     problem = f"{counted(len(pairs), 'id')} in two spellings, such as {example}"
     if len(pairs) <= max(2, _STRAY_SHARE * min(len(ours), len(theirs))) and len(pairs) <= len(ours & theirs):
         return [f"There are {problem}. They count as different examples."]
-    start = (
-        f"{right.source} shares no id with {left.source}, but they have"
-        if ours.isdisjoint(theirs)
-        else "The files have"
-    )
+    start = f"{right.source} shares no id with {left.source}, but they" if ours.isdisjoint(theirs) else "The files"
     raise ValueError(
-        f"{start} {problem}. If they are the same examples, type them alike (R rewrites names unless it is given "
+        f"{start} have {problem}. If they are the same examples, type them alike (R rewrites names unless it is given "
         "check.names=FALSE), or say for each file which part of a name is the id. "
         f"{settle(right.key, id_pattern=_NUMBER_IN_ID)}"
     )
@@ -164,11 +160,9 @@ def _require_shared(part: Part, others: list[Part]) -> None:
     if any(not ids.isdisjoint(each.table.ids or []) for each in others):
         return
     headers = set(part.table.columns) & {*other.columns, *(other.ids or [])} or ids & set(other.columns)
-    line = (
-        f"If their columns are the examples: {settle(transposed=True)}"
-        if len(headers - {"", *part.having("id")}) > 1
-        else f"If another column holds the ids: {settle(part.key, id='COLUMN')}"
-    )
+    line = f"If another column holds the ids: {settle(part.key, id='COLUMN')}"
+    if len(headers - {"", *part.having("id")}) > 1:
+        line = f"If their columns are the examples: {settle(transposed=True)}"
     raise ValueError(
         f"{part.source} shares no id with the other files: it has {listed(part.table.ids or [], 3)}, and "
         f"{other.source} has {listed(other.ids or [], 3)}. Ids must be typed alike. {line}"
@@ -183,7 +177,7 @@ def _borrow_ids(part: Part, named: list[Part]) -> list[str]:
         longest = max((other.table for other in named), key=len)
         raise ValueError(
             f"{source} has {len(part.table):,} rows and no ids, and {longest.source} has {len(longest):,} rows. "
-            f"`exclude` can leave it out. {line}"
+            f"`exclude` can leave a file out, and `transposed` reads its columns as examples. {line}"
         )
     lender, rows = fitting[0]
     if rival := next((other.source for other, _ in fitting if other.ids != lender.ids), None):

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from mvrl.io.schema.parts import Part, called
 from mvrl.io.schema.roles import LABEL_NAMES
 from mvrl.io.schema.sources import Folder
 from mvrl.io.schema.spec import ROLES, TARGET_ROLES, FileSchema, Schema
-from mvrl.io.schema.values import plain_label
+from mvrl.io.schema.values import folded_label
 
 Absent = dict[str, dict[str, str | None]]  # for each view, the fitted columns that it lacks, with their likely matches
 
@@ -44,9 +44,7 @@ class FittedModel:
         For each view, all the columns that it had.
     """
 
-    def __init__(
-        self, schema: Any = None, views: Any = None, inputs: Mapping[str, Sequence[str]] | None = None
-    ) -> None:
+    def __init__(self, schema: Any = None, views: Any = None, inputs: dict[str, list[str]] | None = None) -> None:
         self.schema, self.inputs = Schema.load(schema), inputs or {}
         self.views: dict[str, dict[str, str]] = views or {}
         self.widths = {view: len(self.inputs[view]) for view in self.views}
@@ -78,17 +76,13 @@ class FittedModel:
         named = [file for file in folder.files if is_named(file, self.views)]
         holders = (*WORKBOOK_SUFFIXES, *SINGLE_CELL_SUFFIXES) if len(named) < len(self.views) else ()
         expected = [*self.file_names, *LABEL_NAMES, *schema.named("labels", "groups")]
-        unused = [
-            file for file in folder.files if named and not is_named(file, expected) and suffix_of(file) not in holders
-        ]
-        unused += folder.texts if named else []
-        if unused:
+        others = [file for file in folder.files if not is_named(file, expected) and suffix_of(file) not in holders]
+        if unused := others + folder.texts if named else []:
             notes.append(f"Left out {listed([file.name for file in unused])}, which the model does not use.")
         if self.views and schema.labels is False and len(folder.files) > 1:
             unused += [file for file in folder.files if is_named(file, LABEL_NAMES) and file not in named]
-        folder.files, folder.texts = (
-            [file for file in own if file not in unused] for own in (folder.files, folder.texts)
-        )
+        for file in unused:
+            schema.ignore(folder.key(file))
 
     def shape(self, part: Part, schema: Schema) -> None:
         """Fill in how a table is turned into examples, as far as the model's features and its schema tell."""
@@ -165,55 +159,42 @@ class FittedModel:
         """Labels and groups go by their fitted names where the files have them, and so does the event."""
         for option, roles in {"labels": TARGET_ROLES, "groups": ("group",)}.items():
             names = self.schema.named(option) or self._columns(*roles)
-            if (
-                getattr(schema, option) is None
-                and names
-                and any(len(part.find(names)) == len(names) < 3 for part in parts)
-            ):
+            are_there = any(0 < len(part.find(names)) == len(names) <= 2 for part in parts)
+            if getattr(schema, option) is None and are_there:
                 setattr(schema, option, names)
         tables = [name for name, entry in self.entries.items() if entry.having(*TARGET_ROLES)]
         if schema.labels is None and (table := called([part for part in parts if not part.entry.views], tables)):
             schema.labels = [table.name]
         known = set(map(folded, [*self.schema.named("event", "censored"), *schema.named("unlabelled"), "", "na"]))
-        events = [
-            cell for part in parts for name in part.find(schema.named("labels")[1:]) for cell in part.table.text(name)
-        ]
-        if schema.event is None and events and {plain_label(folded(cell)) for cell in events} <= known:
+        columns = [part.table.text(name) for part in parts for name in part.find(schema.named("labels")[1:])]
+        if schema.event is None and columns and known.issuperset(map(folded_label, columns[0])):
             schema.event, schema.censored = self.schema.event, self.schema.censored
 
     def _match_views(self, parts: list[Part]) -> dict[str, Part]:
-        """For each view, the part of its name, or else the one that best has its columns, perhaps renamed."""
+        """For each view, the part of its name, or else the one that has its columns."""
         by_name = {view: part for view in self.views if (part := called(parts, [view]))}
-        matched = dict(by_name)
-        for view in (view for view in self.views if view not in by_name):
-            columns, inputs = self.views[view], self.inputs[view]
-            # Views may have columns of one name, such as pc1 or 0, and then the names do not say whose a table is.
-            rivals = [
-                other for other in self.views if other != view and (other not in by_name or by_name[other].table.typed)
-            ]
-            shared = {name for other in rivals for name in self.views[other]}
-            own = [name for name in columns if name not in shared] if are_names(inputs) or not by_name else []
-            free = [
-                part for part in parts if part not in [by_name[each] for each in by_name if self.views[each] == columns]
-            ]
-            holders = [part for part in free if 2 * len(match_names(own, part.table.columns)) > len(columns)]
-            if holders and not any(part.table.typed for part in holders):  # a matrix, and its part of one feature type
-                holders = [min(holders, key=lambda part: len(set(part.table.columns).symmetric_difference(inputs)))]
-            if not holders and len(columns) <= 10 and len(parts) == 1:
-                holders = [
-                    part for part in free if part not in by_name.values() and any(self._matches(own, part).values())
-                ]
-            if len(holders) == 1:
-                matched[view] = holders[0]
-        return matched
+        others = {view: self._holders(view, parts, by_name) for view in self.views if view not in by_name}
+        return by_name | {view: holders[0] for view, holders in others.items() if len(holders) == 1}
+
+    def _holders(self, view: str, parts: list[Part], by_name: dict[str, Part]) -> list[Part]:
+        columns, inputs = self.views[view], self.inputs[view]
+        # Views may have columns of one name, such as pc1 or 0, and then the names do not say whose a table is.
+        matrices = [other for other, part in by_name.items() if not part.table.typed]
+        shared = {name for other in self.views if other not in (view, *matrices) for name in self.views[other]}
+        own = [name for name in columns if name not in shared] if are_names(inputs) or not by_name else []
+        taken = [part for other, part in by_name.items() if self.views[other] == columns]
+        holders = [part for part in parts if part not in taken and 2 * len(part.find(own)) > len(columns)]
+        if holders and not any(part.table.typed for part in holders):  # a matrix, and its part of one feature type
+            return [min(holders, key=lambda part: len(set(part.table.columns).symmetric_difference(inputs)))]
+        is_renamed = len(parts) == 1 and not by_name and len(own) <= 10 and any(self._matches(own, parts[0]).values())
+        return holders or (parts if is_renamed else [])
 
     def _match_columns(self, view: str, part: Part, notes: list[str]) -> dict[str, str]:
         fitted, columns = self.views[view], part.having(None, "feature")
         if not (are_names(part.table.columns) and are_names(self.inputs[view])):
-            others, used = set(self._columns(*ROLES)), [name for name in self.inputs[view] if name in fitted]
-            for own, names in product(
-                [columns, [name for name in columns if name not in others]], [self.inputs[view], used]
-            ):
+            others, inputs = set(self._columns(*ROLES)), self.inputs[view]
+            unexplained, used = [name for name in columns if name not in others], [*filter(fitted.get, inputs)]
+            for own, names in product([columns, unexplained], [inputs, used]):
                 if len(own) == len(names):
                     return {name: found for name, found in zip(names, own) if name in fitted}
             raise ValueError(
@@ -224,9 +205,8 @@ class FittedModel:
         if (extra := self._unknown(part)) and "*" not in self._columns("ignore"):
             notes.append(f"Left out the columns {listed(extra)} of {part.source}, which the model does not know.")
         if missing := [name for name in fitted if name not in found]:
-            self.absent[view] = dict.fromkeys(missing) | self._matches(
-                missing[:50], part, len(missing) == len(extra) == 1
-            )
+            is_swap = len(missing) == len(extra) == 1
+            self.absent[view] = dict.fromkeys(missing) | self._matches(missing[:50], part, is_swap)
             problem = f"{part.source} lacks {counted(len(missing), 'column')} of the view {view!r}: {listed(missing)}."
             if 2 * len(missing) > len(fitted):
                 advice = "Name the columns as they were in fitting, or leave the whole view out."

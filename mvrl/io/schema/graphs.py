@@ -10,6 +10,7 @@ from mvrl.core.names import counted, folded, listed
 from mvrl.data.graph import GraphView
 from mvrl.data.joining import join_ids
 from mvrl.data.raw import are_names
+from mvrl.data.views import blank_rows
 from mvrl.io.formats.table import FileTable
 from mvrl.io.schema import values
 from mvrl.io.schema.keys import ID_LIKE
@@ -99,8 +100,11 @@ def graph_view(part: Part, ids: list[str], places: values.Places, schema: Schema
         graph = GraphView(ends[:, kept], None if weights is None else weights[kept], len(nodes), nodes)
     except ValueError as error:
         raise ValueError(f"{part.source}: {error}") from None
-    is_undirected = part.entry.directed is False
-    return (graph.with_values(graph.adjacency.maximum(graph.adjacency.T)) if is_undirected else graph)[: len(ids)]
+    edges = graph.adjacency.maximum(graph.adjacency.T) if part.entry.directed is False else graph.adjacency
+    # An id that only the labels have is no isolated node, and one that the model was fitted on is no new row.
+    in_views = [rows for other, rows in places.items() if other.views()] or [positions]
+    known = np.concatenate([*in_views, positions if notes is not None else positions[:0]])
+    return graph.with_values(blank_rows(edges, ~np.isin(np.arange(len(nodes)), known)))[: len(ids)]
 
 
 def _edges(part: Part, ids: list[str], places: values.Places, schema: Schema) -> tuple[list[str], np.ndarray, Any]:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mvrl.core.names import folded, listed
-from mvrl.data.kinds import FEATURE_KINDS, are_dates, category_spellings, infer_kind
+from mvrl.data.kinds import FEATURE_KINDS, are_dates, category_spellings, infer_kind, spaced
 from mvrl.io.formats.numerals import MISSING, decimal_mark, is_missing, is_number
 from mvrl.io.formats.table import TOP_ROWS, FileTable
 from mvrl.io.schema.keys import ID_LIKE, UNNAMED
@@ -16,7 +16,7 @@ from mvrl.io.schema.layout import NO_MEASUREMENT
 from mvrl.io.schema.parts import Part
 from mvrl.io.schema.spec import Schema, settle
 from mvrl.io.schema.values import feature_cells, label_cells, plain_label, without_missing
-from mvrl.tasks import infer_task, task_named
+from mvrl.tasks import infer_task
 
 _NUMBER_WITH_UNIT = re.compile(r"[$€£<>(~]?\s*[-+]?\d[\d.,]*\s*[^\d\s]{0,6}")
 _DATE_NAME = re.compile(
@@ -126,8 +126,9 @@ def infer_target(parts: list[Part], schema: Schema, notes: list[str]) -> None:
         _refuse_placeholders(Counter(filter(None, flags)), columns[0][0], schema, notes)
     schema.task = schema.task or ("survival" if events else _task_of(cells))
     for part, name in columns:
-        part.kinds.setdefault(name, _kind_of_labels(cells) if task_named(schema.task).has_classes else "number")
-        if part.kinds[name] == "number" and name in part.table.worded:
+        if kind := "number" if schema.has_values else _kind_of_labels(cells):
+            part.kinds.setdefault(name, kind)
+        if schema.has_values and name in part.table.worded:
             _note_mark(part, name)
     if events and (schema.event is None or schema.censored is None):
         _infer_event(*events[0], schema, set(map(plain_label, filter(None, flags))))
@@ -141,9 +142,10 @@ def _kind_of_words(part: Part, name: str, schema: Schema) -> str:
     return infer_kind(name, cells)
 
 
-def _kind_of_labels(cells: list[str]) -> str:
-    """A code if letter case tells some apart, as in AA, Aa and aa."""
-    return "code" if len(set(category_spellings(cells).values())) > len(set(map(folded, set(cells)))) else "category"
+def _kind_of_labels(cells: list[str]) -> str | None:
+    """A code if letter case tells some apart, as in AA and Aa, and None if it also fails to, as in Tumor and tumor."""
+    n_classes, typed = len(set(category_spellings(cells).values())), set(map(spaced, set(cells)))
+    return "category" if n_classes == len(set(map(folded, typed))) else "code" if n_classes == len(typed) else None
 
 
 def _note_mark(part: Part, name: str) -> None:

@@ -3,7 +3,7 @@
 import codecs
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice, pairwise
@@ -37,58 +37,6 @@ _MAYBE_SUMMARY = re.compile(rf"{_SUMMARY.pattern}|s\.?[de]\.?m?|min(imum)?|max(i
 NO_MEASUREMENT = re.compile(r"(?i)[-+]?inf|[<>] ?[a-z]+|n\.? ?d\.?|[abu]?lo[dq]|bdl|blq|<\s*\d*[.,]\d+")
 
 
-def read_text(path: Path, key: str, entry: FileSchema, notes: list[str], fitted: "Hint | None" = None) -> FileTable:
-    """A delimited file as a table. The open fields of `entry` are filled in."""
-    stored = read_bytes(path)
-    if is_guessed := entry.encoding is None:
-        entry.encoding = _encoding(stored)
-        if fitted and not entry.encoding.startswith("utf") and not (fitted.entry.encoding or "utf").startswith("utf"):
-            entry.encoding = fitted.entry.encoding
-    try:
-        text = (
-            stored if entry.encoding == "utf-8" and stored.isascii() else stored.decode(entry.encoding or "").encode()
-        )
-    except UnicodeError as error:
-        line = settle(key, encoding="cp1252" if entry.encoding != "cp1252" else "gbk")
-        raise ValueError(f"{path} is not in the encoding {entry.encoding} ({error}). Name its own. {line}") from None
-    text = text.removeprefix(codecs.BOM_UTF8)
-    if text.count(b"\0", 0, 100) > 5:
-        raise ValueError(f"{path} is not a text file. Save it as 'CSV UTF-8'.")
-    if (
-        is_guessed
-        and not (entry.encoding or "").startswith("utf")
-        and (word := re.search(rb"[\x80-\xff][\w\x80-\xff]*", text))
-    ):
-        example = word[0][:40].decode(errors="ignore")
-        notes.append(
-            f"Read {path} as {entry.encoding}, which gives {example!r}. If that is garbled, set `encoding` in "
-            "schema.yaml."
-        )
-    if fitted and entry.separator is None and fitted.entry.separator:
-        separator = SEPARATORS.get(fitted.entry.separator, fitted.entry.separator)
-        if fitted.has_header(_top(records(text, separator, path))):
-            entry.separator = fitted.entry.separator
-    entry.separator = entry.separator or _separator(text[:_SAMPLE_BYTES])
-    separator = SEPARATORS.get(entry.separator, entry.separator)
-    top = _top(records(text, separator, path)) if entry.header is None or entry.decimal is None else []
-    _infer_top(top, entry, fitted)
-    rows = _without_lines(records(text, separator, path), entry)
-    return tabulate(stem_of(path), str(path), rows, entry.header or 0, entry.decimal, text, separator)
-
-
-def read_sheet(
-    name: str, source: str, rows: list[Record], entry: FileSchema, fitted: "Hint | None" = None
-) -> FileTable:
-    _infer_top(_top(rows), entry, fitted)
-    return tabulate(name, source, _without_lines(rows, entry), entry.header or 0, entry.decimal)
-
-
-def _without_lines(rows: Iterable[Record], entry: FileSchema) -> Iterable[Record]:
-    """A skipped line counts as empty, so that it need not fit the table."""
-    lines = set(entry.skip_lines or [])
-    return ((number, [] if number in lines else row) for number, row in rows)
-
-
 class Hint(NamedTuple):
     """The entry of a file that a model was fitted on, and the names that may stand in its header, folded."""
 
@@ -97,11 +45,54 @@ class Hint(NamedTuple):
 
     def has_header(self, top: list[Record]) -> bool:
         """Whether the header is where it was in fitting."""
-        row = dict(top).get(self.entry.header or 0, [])
-        known = self.names.intersection(map(folded, row))
-        return len(row) > 1 and (
-            2 * len(known) > len(row) or folded(self.entry.feature_names or "\0") in map(folded, row)
-        )
+        row = list(map(folded, dict(top).get(self.entry.header or 0, [])))
+        has_corner = bool(self.entry.feature_names) and folded(self.entry.feature_names or "") in row
+        return len(row) > 1 and (has_corner or 2 * len(self.names.intersection(row)) > len(row))
+
+
+def read_text(path: Path, key: str, entry: FileSchema, notes: list[str], hint: Hint | None = None) -> FileTable:
+    """A delimited file as a table. The open fields of `entry` are filled in."""
+    text = _decoded(path, key, entry, notes, hint)
+
+    def rows(separator: str) -> Iterator[Record]:
+        return records(text, SEPARATORS.get(separator, separator), path)
+
+    if hint and hint.entry.separator and hint.has_header(_top(rows(hint.entry.separator))):
+        entry.separator = entry.separator or hint.entry.separator
+    name = entry.separator = entry.separator or _separator(text[:_SAMPLE_BYTES])
+    _infer_top(_top(rows(name)), entry, hint)
+    kept, header = _without_lines(rows(name), entry), entry.header or 0
+    return tabulate(stem_of(path), str(path), kept, header, entry.decimal, text, SEPARATORS.get(name, name))
+
+
+def read_sheet(name: str, source: str, rows: list[Record], entry: FileSchema, hint: Hint | None = None) -> FileTable:
+    _infer_top(_top(rows), entry, hint)
+    return tabulate(name, source, _without_lines(rows, entry), entry.header or 0, entry.decimal)
+
+
+def _decoded(path: Path, key: str, entry: FileSchema, notes: list[str], hint: Hint | None) -> bytes:
+    """The file in UTF-8. Unicode shows for itself, and among other encodings the fitted one is the likeliest."""
+    stored, fitted = read_bytes(path), (hint and hint.entry.encoding) or "utf-8"
+    encoding = entry.encoding or _encoding(stored)
+    is_doubtful = entry.encoding is None and not encoding.startswith("utf")
+    entry.encoding = encoding = fitted if is_doubtful and not fitted.startswith("utf") else encoding
+    try:
+        text = stored if encoding == "utf-8" and stored.isascii() else stored.decode(encoding).encode()
+    except UnicodeError as error:
+        line = settle(key, encoding="cp1252" if encoding != "cp1252" else "gbk")
+        raise ValueError(f"{path} is not in the encoding {encoding} ({error}). Name its own. {line}") from None
+    if text.count(b"\0", 0, 100) > 5:
+        raise ValueError(f"{path} is not a text file. Save it as 'CSV UTF-8'.")
+    if is_doubtful and (found := re.search(rb"[\x80-\xff][\w\x80-\xff]{0,40}", text)):
+        word = found[0].decode(errors="ignore")
+        notes.append(f"Read {path} as {encoding}, giving {word!r}. If that is garbled, set `encoding` in schema.yaml.")
+    return text.removeprefix(codecs.BOM_UTF8)
+
+
+def _without_lines(rows: Iterable[Record], entry: FileSchema) -> Iterable[Record]:
+    """A skipped line counts as empty, so that it need not fit the table."""
+    lines = set(entry.skip_lines or [])
+    return ((number, [] if number in lines else row) for number, row in rows)
 
 
 def settle_decimal(part: Part, default: str | None, may_refuse: bool = True) -> None:
@@ -252,9 +243,9 @@ def _top(rows: Iterable[Record]) -> list[Record]:
     return top
 
 
-def _infer_top(top: list[Record], entry: FileSchema, fitted: Hint | None) -> None:
-    if entry.header is None and fitted and fitted.has_header(top):
-        entry.header = fitted.entry.header
+def _infer_top(top: list[Record], entry: FileSchema, hint: Hint | None) -> None:
+    if entry.header is None and hint and hint.has_header(top):
+        entry.header = hint.entry.header
     elif entry.header is None:
         rows = [(number, row) for number, row in top if has_content(row[:_COLUMNS_SEEN])]
         first = _first_row(rows) if rows else 0

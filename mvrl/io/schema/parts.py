@@ -14,7 +14,7 @@ import pandas as pd
 from mvrl.core.names import folded, listed, match_names, name_columns, natural_order
 from mvrl.data.raw import numbered_columns
 from mvrl.io.formats.files import MAX_CELLS, require_at_most, stem_of
-from mvrl.io.formats.table import FileTable, as_cells
+from mvrl.io.formats.table import FileTable
 from mvrl.io.schema.spec import GRAPH_ROLES, Column, FileSchema, Schema, settle
 from mvrl.io.spreadsheet import as_typed
 
@@ -93,9 +93,8 @@ class Part:
             for prefix in (prefix for prefix, count in prefixes.most_common(20) if count > 5):
                 covered = set(matching([f"{prefix}*"], lines))
                 if len(said := {lines[name] for name in covered}) == 1:
-                    rest = {name: line for name, line in rest.items() if name not in covered} | {
-                        f"{prefix}*": said.pop()
-                    }
+                    rest = {name: line for name, line in rest.items() if name not in covered}
+                    rest[f"{prefix}*"] = said.pop()
             lines = rest | {"*": commonest}
         self.entry.columns = lines
 
@@ -104,10 +103,8 @@ class Part:
         features = self.having("feature", *GRAPH_ROLES)
         cuts = {self.name: features} if self.entry.views is None else {}
         for name, patterns in (self.entry.views or {}).items():
-            chosen = {
-                *self.find(patterns),
-                *matching([each for each in patterns if "*" in each or "?" in each], features),
-            }
+            wildcards = [each for each in patterns if "*" in each or "?" in each]
+            chosen = {*self.find(patterns), *matching(wildcards, features)}
             cuts[name] = [column for column in features if column in chosen]
         return {name: columns for name, columns in cuts.items() if columns}
 
@@ -130,11 +127,8 @@ def called(parts: Iterable[Part], names: Sequence[str]) -> Part | None:
 def first_cells(table: FileTable) -> list[str]:
     """What each row starts with: its first cell, or the next if that is empty."""
     first = table.text(table.columns[0])
-    return (
-        [cell or other for cell, other in zip(first, table.text(table.columns[1]))]
-        if "" in first and table.columns[1:]
-        else first
-    )
+    second = table.text(table.columns[1]) if "" in first and table.columns[1:] else first
+    return [cell or other for cell, other in zip(first, second)]
 
 
 def skip_rows(part: Part, notes: list[str]) -> None:
@@ -183,11 +177,9 @@ def take_ids(part: Part, notes: list[str]) -> None:
 def cut_ids(names: list[str], pattern: str | None) -> list[str]:
     """The id in each name, or "" if the pattern does not fit it. An accent has two forms in Unicode, and gets one."""
     names = names if "".join(names).isascii() else [unicodedata.normalize("NFC", name) for name in names]
-    return (
-        names
-        if pattern is None
-        else [(found and found[1]) or "" for found in map(re.compile(pattern).fullmatch, names)]
-    )
+    if pattern is None:
+        return names
+    return [(found and found[1]) or "" for found in map(re.compile(pattern).fullmatch, names)]
 
 
 def widen(part: Part, schema: Schema, notes: list[str]) -> list[Part]:
@@ -223,9 +215,7 @@ def widen(part: Part, schema: Schema, notes: list[str]) -> list[Part]:
             constant[name] = by_example.first().reindex(range(len(ids)), fill_value="").tolist()
     if varying := [name for name in others if name not in constant]:
         notes.append(f"Left out the columns {listed(varying)} of {table.source}, which vary within an example.")
-    rest = FileTable.of_cells(
-        table.name, table.source, list(constant), as_cells(np.ravel([*constant.values()]).tolist()), table.decimal
-    )
+    rest = FileTable.of_text(table.name, table.source, constant, table.decimal)
     part.table = replace(rest, ids=ids, use="annotations")
     return parts
 

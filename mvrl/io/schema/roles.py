@@ -230,13 +230,11 @@ def _unnamed_labels(tables: list[Part], views: list[Part], schema: Schema, notes
     """A last column that all tables share, a table of one column or an annotation may be the labels, or may not."""
     open_views = [part for part in views if part.having(None)]
     ends = {part: part.having(None)[-1] for part in open_views}
+    lone = [part for part in open_views if len(part.table.columns) == len(part.having("id")) + 1]
     found = {}
     if len(ends) > 1 and _holds_classes(*next(iter(ends.items()))) and _agree(ends):
         if all(re.fullmatch(r"(column )?\d+( \(\d+\))?", name) for name in ends.values()):
-            notes.append(
-                "Took the nameless last column, which every table repeats, for the labels. If it is not, give "
-                "dataset.labels=false."
-            )
+            notes.append("Took every table's nameless last column for the labels. If not, give dataset.labels=false.")
             for part, name in ends.items():
                 part.assign([name], "label")
             return
@@ -244,12 +242,7 @@ def _unnamed_labels(tables: list[Part], views: list[Part], schema: Schema, notes
     for part in tables:
         if part.table.use == "annotations":
             found |= {folded(name.rpartition(":")[2]): name for name in part.having(None) if _holds_names(part, name)}
-        elif (
-            part.having(None) == [ends.get(part)]
-            and len(part.having("id", None)) == len(part.table.columns)
-            and len(schema.files) > 1
-            and not called([part], schema.named("views"))
-        ):
+        elif part in lone and len(schema.files) > 1 and not called([part], schema.named("views")):
             found |= {folded(part.name): part.name} if _holds_names(part, ends[part]) else {}
     if len(found) == 1 and _OUTCOME.fullmatch(min(found)):
         _name_labels(tables, list(found.values()), schema.task)

@@ -152,12 +152,8 @@ def read_parts(folder: Folder, schema: Schema, hint_for: Hints, widths: dict[str
 def pictures_of_ids(parts: list[Part], schema: Schema) -> list[Part]:
     """Ids such as cat1.jpg are paths too."""
     for table in (part.table for part in parts if part.table.typed):
-        if (
-            table.ids
-            and are_pictures(table.ids)
-            and any(map(os.path.isfile, paths := located(table.ids, table.folder)))
-        ):
-            return [_album("pictures", f"the pictures that {table.source} names", paths, table.ids, schema)]
+        if are_pictures(ids := table.ids or []) and any(map(os.path.isfile, paths := located(ids, table.folder))):
+            return [_album("pictures", f"the pictures that {table.source} names", paths, ids, schema)]
     return []
 
 
@@ -199,13 +195,11 @@ def _arrays(
         return [Part(key, edge_index_table(name, str(file), arrays), schema.entry(key))]
     if len(arrays) == 1 and (holds_labels or min(arrays) == name or min(arrays) not in widths):
         (array,) = arrays.values()
-        is_view = not holds_labels or (name == "y" and label_names(array, fractions=bool(schema.task)) is None)
-        table = (
-            FileTable.of_matrix(name, str(file), array)
-            if is_view
-            else vector_table(name, str(file), array, schema.has_values)
-        )
-        return [Part(key, table, schema.entry(key))]
+        if not holds_labels or (
+            is_named(file, LABEL_NAMES[2:]) and not label_names(array, fractions=bool(schema.task))
+        ):
+            return [Part(key, FileTable.of_matrix(name, str(file), array), schema.entry(key))]  # y may be a second view
+        return [Part(key, vector_table(name, str(file), array, schema.has_values), schema.entry(key))]
     if holds_labels or not all(is_named(other, targets) for other in others):
         raise ValueError(
             f"{file} holds {len(arrays)} arrays, and a file in a folder is one view. "

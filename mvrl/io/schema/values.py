@@ -17,6 +17,7 @@ import scipy.sparse as sp
 
 from mvrl.core.matrices import values_of
 from mvrl.core.names import as_text, folded, listed, natural_order
+from mvrl.data.kinds import category_spellings
 from mvrl.data.labels import UNLABELLED
 from mvrl.data.raw import RawView
 from mvrl.io.formats.numerals import is_missing, is_number, parse_numbers, why_no_number
@@ -27,6 +28,7 @@ from mvrl.io.schema.spec import Schema, settle
 from mvrl.tasks import task_named
 
 Places = dict[Part, np.ndarray]  # where each part's rows are among all examples
+Cells = dict[Part, list[str]]
 
 
 def without_missing(table: FileTable, missing: list[str]) -> FileTable:
@@ -36,12 +38,8 @@ def without_missing(table: FileTable, missing: list[str]) -> FileTable:
         with suppress(ValueError):
             numbers.append(float(word))
     if numbers:
-        blanked = np.where(np.isin(values_of(values), np.array(numbers, values.dtype)), np.nan, values_of(values))
-        values = (
-            sp.csr_array((blanked, values.indices, values.indptr), values.shape)
-            if not isinstance(values, np.ndarray)
-            else blanked
-        )
+        values = values.copy()
+        values_of(values)[np.isin(values_of(values), np.array(numbers, values.dtype))] = np.nan
     if missing and words is not None and words.any():
         words = words.copy()
         words[words] = ~np.asarray(pc.match_substring_regex(table.cells(*words.nonzero()), _spellings(missing)))
@@ -55,13 +53,9 @@ def feature_cells(table: FileTable, column: str, schema: Schema) -> list[str]:
 
 def raw_values(part: Part, columns: list[str], schema: Schema) -> Any:
     """A matrix of these columns if all are numbers, and else a frame."""
+    numeric = [name for name in columns if part.kinds.get(name, "number") == "number"]
     texts = [name for name in columns if part.kinds.get(name, "number") != "number"]
-    table = without_missing(
-        part.table.select(
-            [name for name in columns if part.kinds.get(name, "number") == "number"] if texts else columns
-        ),
-        schema.missing or [],
-    )
+    table = without_missing(part.table.select(numeric), schema.missing or [])
     values = table.values
     if table.typed is None and np.isinf(values_of(values)).any():
         cells = sp.coo_array(values)
@@ -74,9 +68,8 @@ def raw_values(part: Part, columns: list[str], schema: Schema) -> Any:
     if irregular := [name for name in table.columns if name in table.worded or name in part.marks]:
         values = values.copy()
         for name in irregular:
-            values[:, table.position[name]] = _numbers(
-                part, name, feature_cells(table, name, schema), "missing", schema
-            )
+            typed = feature_cells(table, name, schema)
+            values[:, table.position[name]] = _numbers(part, name, typed, "missing", schema)
     if not texts:
         return values
     if part.table.typed is None:
@@ -109,10 +102,14 @@ def plain_label(name: str) -> str:
     return whole[1] if whole else unicodedata.normalize("NFC", name)
 
 
+def folded_label(name: str) -> str:
+    return plain_label(folded(name))
+
+
 def label_cells(part: Part, column: str, schema: Schema) -> list[str]:
     """A column of the target, with "" where a row has no label."""
-    cells, blanks = part.table.text(column), {plain_label(folded(word)) for word in schema.unlabelled or []}
-    gaps = {cell for cell in set(cells) if plain_label(folded(cell)) in blanks}
+    cells, blanks = part.table.text(column), set(map(folded_label, schema.unlabelled or []))
+    gaps = {cell for cell in set(cells) if folded_label(cell) in blanks}
     return ["" if cell in gaps else cell for cell in cells]
 
 
@@ -129,25 +126,11 @@ def target(places: Places, ids: list[str], schema: Schema) -> tuple[np.ndarray, 
             "with `labels`."
         )
     if task.has_classes:
-        is_code = first.kinds.get(first.having("label")[0]) == "code"
-        same = plain_label if is_code else lambda cell: plain_label(folded(cell))
-        names = _merged({part: _classes_of(part, schema) for part in labels}, places, ids, "labels", same)
-        if len(classes := sorted(set(names) - {""}, key=natural_order)) > MAX_CLASSES:
-            raise ValueError(
-                f"{first.source} has {len(classes):,} different labels ({listed(classes, 3)}), and the limit is "
-                f"{MAX_CLASSES:,} classes. Merge some, or name another column with `labels`. If they are values: "
-                f"{settle(task='regression')}"
-            )
-        code = {name: at for at, name in enumerate(classes)}
-        return np.array([code.get(name, UNLABELLED) for name in names], np.int64), classes
+        return _classes(labels, places, ids, schema)
     columns = []
     for role in ("time", "event") if times else ("label",):
-        cells = {
-            part: list(map(as_text, _target_numbers(part, role, schema).tolist()))
-            for part in places
-            if part.having(role)
-        }
-        columns.append([float(cell or "nan") for cell in _merged(cells, places, ids, "labels", str)])
+        cells = {part: _target_numbers(part, role, schema) for part in places if part.having(role)}
+        columns.append([float(cell or "nan") for cell in _merged(cells, places, ids, str)])
     try:
         return task.encode(np.array(columns).T, np.ones(len(ids), bool))[0], []
     except ValueError as error:
@@ -159,14 +142,8 @@ def groups(places: Places, ids: list[str]) -> np.ndarray | None:
     texts = {part: part.table.text(part.having("group")[0]) for part in places if part.having("group")}
     cells = {part: ["" if is_missing(cell) else cell for cell in text] for part, text in texts.items()}
     if cells and not any(map(any, cells.values())):
-        raise ValueError(
-            f"The groups in {next(iter(cells)).table.source} are all empty. Fill them in. {settle(groups=False)}"
-        )
-    return (
-        np.array(_merged(cells, places, ids, "gives the group of", lambda cell: plain_label(folded(cell))))
-        if cells
-        else None
-    )
+        raise ValueError(f"The groups in {next(iter(cells)).source} are all empty. {settle(groups=False)}")
+    return np.array(_merged(cells, places, ids, folded_label, "gives the group of")) if cells else None
 
 
 def _spellings(missing: list[str]) -> str:
@@ -187,43 +164,51 @@ def _numbers(part: Part, column: str, cells: list[str], option: str, schema: Sch
     return numbers
 
 
-def _classes_of(part: Part, schema: Schema) -> list[str]:
-    """Several columns are one-hot."""
-    if len(columns := part.having("label")) == 1:
-        return label_cells(part, columns[0], schema)
-    return [columns[marks.argmax()] if marks.any() else "" for marks in part.table.select(columns).values == 1]
+def _classes(parts: list[Part], places: Places, ids: list[str], schema: Schema) -> tuple[np.ndarray, list[str]]:
+    """Several columns of a table are one-hot. In a column of no kind, words fold and short codes keep their case."""
+    cells, first = {}, parts[0]
+    for part in parts:
+        if len(columns := part.having("label")) == 1:
+            cells[part] = label_cells(part, columns[0], schema)
+        else:
+            cells[part] = [columns[row.argmax()] if row.any() else "" for row in part.table.select(columns).values == 1]
+    spellings = category_spellings(cell for column in cells.values() for cell in column)
+    rules: dict[str | None, Callable[[str], str]] = {
+        "code": plain_label,
+        None: lambda cell: plain_label(spellings[cell]),
+    }
+    names = _merged(cells, places, ids, rules.get(first.kinds.get(first.having("label")[0]), folded_label))
+    if len(classes := sorted(set(names) - {""}, key=natural_order)) > MAX_CLASSES:
+        raise ValueError(
+            f"{first.source} has {len(classes):,} different labels ({listed(classes, 3)}), and the limit is "
+            f"{MAX_CLASSES:,} classes. Merge some. If they are values: {settle(task='regression')}"
+        )
+    code = {name: at for at, name in enumerate(classes)}
+    return np.array([code.get(name, UNLABELLED) for name in names], np.int64), classes
 
 
-def _target_numbers(part: Part, role: str, schema: Schema) -> np.ndarray:
+def _target_numbers(part: Part, role: str, schema: Schema) -> list[str]:
+    """A column of values, times or events in one spelling, so that tables can be compared."""
     if len(columns := part.having(role)) > 1:
         raise ValueError(f"The schema gives {listed(columns)} of {part.source} the role {role}. One column has it.")
     cells = label_cells(part, columns[0], schema)
     if role != "event":
-        return _numbers(part, columns[0], cells, "unlabelled", schema)
-    flags = {
-        plain_label(folded(value)): flag
-        for flag, values in enumerate([schema.censored, schema.event])
-        for value in values or []
-    }
-    if (
-        row := next((row for row, cell in enumerate(cells) if cell and plain_label(folded(cell)) not in flags), None)
-    ) is not None:
-        raise ValueError(
-            f"{part.table.place(row, columns[0])}: {cells[row]!r} is in neither `event` nor `censored` of the schema. "
-            "Add it to one."
-        )
-    return np.array([flags.get(plain_label(folded(cell)), np.nan) for cell in cells], float)
+        return list(map(as_text, _numbers(part, columns[0], cells, "unlabelled", schema).tolist()))
+    flags = {"": ""} | dict.fromkeys(map(folded_label, schema.named("censored")), "0")
+    flags |= dict.fromkeys(map(folded_label, schema.named("event")), "1")
+    if strays := [cell for cell in cells if folded_label(cell) not in flags]:
+        place = part.table.place(cells.index(strays[0]), columns[0])
+        raise ValueError(f"{place}: {strays[0]!r} is in neither `event` nor `censored` of the schema. Add it to one.")
+    return [flags[folded_label(cell)] for cell in cells]
 
 
 def _merged(
-    cells: dict[Part, list[str]], places: Places, ids: list[str], verb: str, same: Callable[[str], str]
+    cells: Cells, places: Places, ids: list[str], same: Callable[[str], str], verb: str = "labels"
 ) -> list[str]:
     """Each example's cell under its usual spelling, "" for none. Several tables may give it, but they must agree."""
     counts = Counter(cell for column in cells.values() for cell in column)
-    chosen = {
-        same(cell): cell
-        for cell in sorted(counts, key=lambda cell: (-len(cell), counts[cell], not cell.isupper(), cell.swapcase()))
-    }
+    ranked = sorted(counts, key=lambda cell: (-len(cell), counts[cell], not cell.isupper(), cell.swapcase()))
+    chosen = {same(cell): cell for cell in ranked}
     usual, merged = {cell: chosen[same(cell)] for cell in counts}, [""] * len(ids)
     for part, column in cells.items():
         for row, cell in zip(places[part].tolist(), map(usual.__getitem__, column)):

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from mvrl.tasks import task_named
 from mvrl.tasks.survival import COLUMNS
 
 Arrays = dict[str, Any]
+Roles = dict[str, str]
 _MAX_VIEWS = 64
 
 
@@ -35,8 +37,8 @@ def read_variables(
     if {"feature", "graph"}.isdisjoint(roles.values()) or schema.named("labels", "groups", "covariates", "exclude"):
         roles = _named_roles(path, arrays, roles, schema, find_labels)
         is_open = find_labels and schema.labels is None and set(TARGET_ROLES).isdisjoint(roles.values())
-        roles, turned = _infer_roles(path, arrays, roles, is_open, schema, widths, notes)
-        entries = {name: FileSchema(transposed=turned.get(name), columns={"*": Column(roles[name])}) for name in roles}
+        roles, n_rows = _infer_roles(path, arrays, roles, is_open, schema, widths)
+        entries = _entries(path, arrays, roles, n_rows, notes)
         schema.files |= {f"{key}/{name}": entry for name, entry in entries.items()}
     tables = {}
     for name, role in roles.items():
@@ -85,9 +87,7 @@ def label_names(array: Any, are_values: bool = False, fractions: bool = False) -
     return ["" if value == unlabelled else as_text(value) for value in values.tolist()]
 
 
-def _named_roles(
-    path: Path, arrays: Arrays, roles: dict[str, str], schema: Schema, find_labels: bool
-) -> dict[str, str]:
+def _named_roles(path: Path, arrays: Arrays, roles: Roles, schema: Schema, find_labels: bool) -> Roles:
     """The options that name variables are used up here. Values and times look like features, and need their names."""
     names = schema.named("labels") if find_labels else []
     if names:
@@ -109,15 +109,9 @@ def _named_roles(
 
 
 def _infer_roles(
-    path: Path,
-    arrays: Arrays,
-    roles: dict[str, str],
-    is_open: bool,
-    schema: Schema,
-    widths: dict[str, int],
-    notes: list[str],
-) -> tuple[dict[str, str], dict[str, bool]]:
-    """Each variable's role, and for each matrix whether it is transposed. Classes are found by their content."""
+    path: Path, arrays: Arrays, roles: Roles, is_open: bool, schema: Schema, widths: dict[str, int]
+) -> tuple[Roles, int]:
+    """The views, the labels if that `is_open`, the ids, and the number of examples."""
     if isinstance(schema.views, dict):
         raise ValueError(f"{path} has no column names for patterns. Give `views` as a list of variables.")
     asked = [item for name in schema.named("views") if name != "edge_index" for item in _items(path, arrays, name)]
@@ -129,38 +123,42 @@ def _infer_roles(
     for name in (name for name in pool if arrays[name].shape == (widths.get(name),) != (1,)):
         arrays[name] = arrays[name][None]  # MATLAB's single row, squeezed by the reader
     given = {name: label_names(arrays[name], fractions=True) or [] for name in roles if roles[name] in TARGET_ROLES}
-    n_rows = _count_examples(
-        path, {name: arrays[name] for name in pool}, given or candidates, widths, is_open or bool(given)
+    shapes = {name: (*arrays[name].shape, 1)[:2] for name in pool}
+    lengths = [shape[shape[0] == widths[name] != shape[1]] for name, shape in shapes.items() if name in widths]
+    n_rows = (
+        mode(lengths) if lengths else _count_examples(path, arrays, pool, given or candidates, is_open or bool(given))
     )
     labels = _distinct({name: cells for name, cells in candidates.items() if len(cells) == n_rows}, arrays)
     if is_open and len(labels) > 1:
         raise _which_labels(path, labels)
     if misfits := [name for name in views if n_rows not in arrays[name].shape]:
         raise ValueError(f"In {path}, {listed(misfits)} of `views` should have {n_rows} examples, as the others do.")
-    views = views or _choose_views(path, arrays, pool, n_rows)
+    found = dict.fromkeys(views or _choose_views(path, arrays, pool, n_rows), "feature")
+    schema.views = [*found, *{"edge_index"}.intersection(schema.named("views"))] if asked else None
+    found |= {name: role for name, role in roles.items() if role != "feature"}
+    found |= {name: "id" for name in rest if folded(name) in ("id", "ids") and rest[name].shape == (n_rows,)}
+    return found | dict.fromkeys(labels, "label" if is_open else "ignore"), n_rows
+
+
+def _entries(path: Path, arrays: Arrays, roles: Roles, n_rows: int, notes: list[str]) -> dict[str, FileSchema]:
+    """Each variable's role, with any mask of missing views, and for each matrix whether it is transposed."""
+    views = [name for name in roles if roles[name] == "feature"]
     oblong = [arrays[name].shape for name in views if len(set(arrays[name].shape)) == 2]
     by_column = bool(oblong) and all(shape[0] != n_rows for shape in oblong)  # a square is stored as the others are
-    matrices = {name: array for name, array in arrays.items() if array.ndim == 2 and name not in labels}
-    turned = {name: (array.shape[int(by_column)] == n_rows) == by_column for name, array in matrices.items()}
-    upright = {name: arrays[name].T if turned.get(name) else arrays[name] for name in [*views, *matrices]}
-    others = [
-        name for name in matrices if name in rest and not any(_equal(arrays[name], arrays[view]) for view in views)
-    ]
-    if masks := {
-        name: upright[name]
-        for name in others
-        if upright[name].shape == (n_rows, len(views)) and _is_flags(upright[name])
-    }:
+    shapes = {name: array.shape for name, array in arrays.items() if array.ndim == 2}
+    turned = {name: shape[1] == n_rows if by_column else shape[0] != n_rows for name, shape in shapes.items()}
+    upright = {name: array.T if turned.get(name) else array for name, array in arrays.items()}
+    others = [name for name in arrays if name not in roles and _is_matrix(arrays[name])]
+    others = [name for name in others if not any(_equal(arrays[name], arrays[view]) for view in views)]
+    fitting = [name for name in others if upright[name].shape == (n_rows, len(views))]
+    if masks := {name: upright[name] for name in fitting if _is_flags(upright[name])}:
         roles |= _mask_role([FileTable.of_matrix(name, name, upright[name]).values for name in views], masks, notes)
-    roles |= dict.fromkeys(labels if is_open else [], "label")
-    roles |= {name: "id" for name in rest if folded(name) in ("id", "ids") and rest[name].shape == (n_rows,)}
-    if unused := [name for name in others if name not in roles and name not in candidates and _is_matrix(arrays[name])]:
+    if unused := [name for name in others if name not in roles]:
         notes.append(f"Left out the variables {listed(unused)}. `views` lists the ones to use.")
-    if len(set(oblong)) == 1 < len(views) and not (labels or given or widths) and path.suffix.lower() == ".mat":
+    if len(set(oblong)) == 1 < len(views) == len(roles) and path.suffix.lower() == ".mat":
         notes.append(f"Took the file to hold {n_rows:,} examples. With no labels, the shapes allow both ways.")
-    schema.views = [*views, *{"edge_index"}.intersection(schema.named("views"))] if asked else None
-    roles = dict.fromkeys(views, "feature") | {name: role for name, role in roles.items() if role != "feature"}
-    return roles, {name: turned[name] for name in turned if roles.get(name) in ("feature", "present", "absent")}
+    turned = {name: turned[name] for name in turned if roles.get(name) in ("feature", "present", "absent")}
+    return {name: FileSchema(transposed=turned.get(name), columns={"*": Column(roles[name])}) for name in roles}
 
 
 def _which_labels(path: Path, names: list[str]) -> ValueError:
@@ -194,16 +192,9 @@ def _label_candidates(arrays: Arrays) -> dict[str, list[str]]:
     return {name: found[name] for name in found if not (_cell_of(name) in view_cells and _is_matrix(arrays[name]))}
 
 
-def _count_examples(
-    path: Path, matrices: Arrays, labels: dict[str, list[str]], widths: dict[str, int], strict: bool
-) -> int:
+def _count_examples(path: Path, arrays: Arrays, pool: list[str], labels: dict[str, list[str]], strict: bool) -> int:
     """The length that most matrices share, and that the labels have if there are any."""
-    if widths:
-        shapes = {name: (*matrix.shape, 1)[:2] for name, matrix in matrices.items()}
-        return Counter(shape[shape[0] == widths.get(name) != shape[1]] for name, shape in shapes.items()).most_common(
-            1
-        )[0][0]
-    shared = Counter(length for matrix in matrices.values() for length in dict.fromkeys(matrix.shape))
+    shared = Counter(length for name in pool for length in dict.fromkeys(arrays[name].shape))
     best = [length for length, count in shared.items() if count == max(shared.values())]
     both = [length for length in best if length in map(len, labels.values())]
     if strict and len(both) > 1:
@@ -231,14 +222,12 @@ def _choose_views(path: Path, arrays: Arrays, pool: list[str], n_rows: int) -> l
     for name in (name for name in pool if n_rows in arrays[name].shape):
         groups[_cell_of(name)].append(name)
     loose = groups.pop(None, [])
-    cells = [names for names in groups.values() if not all(_is_flags(_upright(arrays[n], n_rows)) for n in names)]
+    upright = {name: arrays[name] if arrays[name].shape[0] == n_rows else arrays[name].T for name in pool}
+    flags = {name for name in pool if _is_flags(upright[name])}
+    cells = [names for names in groups.values() if not flags.issuperset(names)]
     if not (cells := cells or ([] if loose else list(groups.values()))):
         names = [name for at, name in enumerate(loose) if not any(_equal(arrays[name], arrays[n]) for n in loose[:at])]
-        masks = [
-            name
-            for name in names
-            if _is_flags(flags := _upright(arrays[name], n_rows)) and flags.shape[1] == len(names) - 1
-        ]
+        masks = [name for name in names if name in flags and (len(names) - 1) * n_rows == np.prod(arrays[name].shape)]
         return [name for name in names if name not in masks[-1:]]
     for other in cells[1:]:
         if len(other) != len(cells[0]) or not all(_equal(arrays[a], arrays[b]) for a, b in zip(cells[0], other)):
@@ -260,10 +249,6 @@ def _equal(left: Any, right: Any) -> bool:
     if left.shape == right.shape and (sp.issparse(left) or sp.issparse(right)):
         return not (sp.csr_array(left) != sp.csr_array(right)).nnz
     return left.shape == right.shape and np.array_equal(left, right, equal_nan=True)
-
-
-def _upright(array: Any, n_rows: int) -> Any:
-    return array.reshape(-1, 1) if array.ndim == 1 else array if array.shape[0] == n_rows else array.T
 
 
 def _stack_flag_cells(arrays: Arrays) -> Arrays:
