@@ -71,6 +71,14 @@ def test_whole_measurements_that_meet_by_chance_are_no_ids(folder, read):
     assert data.feature_names == [["check", "years"], ["mark", "pulse", "x"]]
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_counts_and_the_numbers_in_genes_names_are_no_ids(folder, seed):
+    rng, names = np.random.default_rng(seed), [f"gene_{column}" for column in range(100)]
+    counts = [pd.DataFrame(rng.integers(0, 100, (12, 100)), columns=names) for _ in range(2)]
+    data = read_data(folder(a_csv=csv(counts[0]), b_csv=csv(counts[1].astype(float), index=True)))
+    np.testing.assert_array_equal(np.hstack(data.views), np.hstack(counts))
+
+
 def test_two_columns_that_pair_different_rows_are_refused(folder, settled, read):
     path = folder(rna_csv=csv(assay(mate=np.roll(IDS, 1) + "m")), clinic_csv=csv(clinic(mate=IDS + "m")))
     assert_paired(read(path, id="who"))

@@ -22,6 +22,7 @@ ID_LIKE = re.compile(
     r"|.*[a-z](Id|ID)"
 )
 _MOST_COLUMNS, _MOST_FORMS = 12, 20_000
+_WHOLE = r"(\d+)\.0"
 _TOKEN, _BREAK = r"[^\W_]+", r"[\W_]"
 
 
@@ -71,6 +72,11 @@ class IdKey:
         return self.is_given or self.title.lower() == "id" or bool(UNNAMED.fullmatch(self.title))
 
     @cached_property
+    def is_telling(self) -> bool:
+        """Whether a mere likeness to it means something. Small numbers occur in any names, such as gene_12."""
+        return not self.is_numeric or self.is_named or (self.is_unique and min(map(len, self.names), default=0) >= 4)
+
+    @cached_property
     def rank(self) -> float:
         """From 3 up it names examples, from 2 it numbers them, and below that it only numbers a file's rows."""
         if self.is_given or self.columns is None:
@@ -108,15 +114,16 @@ def keys_of(part: Part, barred: Collection[str] = (), likely: Collection[str] = 
 def link(known: IdKey, key: IdKey) -> IdKey | None:
     """`key` as it names the examples of `known`, if it does: as it is, or with a pattern that cuts its longer ids."""
     is_direct = _overlap(known, key, len(known.names & key.names))
+    if not is_direct and key.is_numeric and not key.pattern and key.cells[0].endswith(".0"):  # saved as floats
+        return link(known, replace(key, cells=cut_ids(key.cells, _WHOLE), pattern=_WHOLE))
     has_more = key.columns is not None and 2 * len(key.names - known.names) > len(known.names - key.names) + 1
-    may_cut = (has_more or not is_direct) and min(known.rank, key.rank) >= 2 and not key.pattern
-    may_cut &= not key.is_numeric or key.cells[0].endswith(".0")
+    may_cut = (has_more or not is_direct) and known.is_telling and not (key.pattern or key.is_numeric)
     return (_inside(known, key) if may_cut else None) or (key if is_direct else None)
 
 
 def resemble(known: IdKey, key: IdKey) -> IdKey | None:
     """`key`, if its ids are those of `known` in another spelling, or have the same numbers, as mouse1 and rat1 do."""
-    if min(known.rank, key.rank) < 2 or (known.columns is None and key.columns is None):
+    if not (known.is_telling and key.is_telling) or (known.columns is None and key.columns is None):
         return None
     ours, theirs = known.forms[0], key.forms[0]
     if known.columns is not None and key.columns is not None and ours.keys().isdisjoint(theirs):
@@ -165,8 +172,10 @@ def _overlap(known: IdKey, key: IdKey, n_shared: int) -> bool:
     if all(each.is_named or each.is_declared for each in (known, key)):
         return n_shared > 0 if is_same or (known.is_declared and key.is_declared) else 2 * n_shared > fewer
     # Measurements without ties are spread so widely that two columns of them seldom meet.
-    may_be_ids = all((is_same or each.is_unique) and (each.rank or not each.is_declared) for each in (known, key))
-    return may_be_ids and (n_shared >= max(5, 0.9 * fewer) or n_shared >= max(15, fewer / 2))
+    if not (known.is_unique and key.is_unique):
+        return is_same and n_shared >= max(20, 0.8 * more)
+    are_row_numbers = any(each.rank == 0 and each.is_declared for each in (known, key))
+    return not are_row_numbers and (n_shared >= max(5, 0.9 * fewer) or n_shared >= max(15, fewer / 2))
 
 
 def _inside(known: IdKey, key: IdKey) -> IdKey | None:

@@ -80,7 +80,10 @@ class _Columns:
             varying = [name for name in others if not (self.follows(name, example) or self.follows(name, feature))]
             values = [name for name in varying if name in self.numeric and not self._key(name).counts_rows] or varying
             evidence = self._evidence(example, known)
-            is_plain = len(values) == 1 and feature not in self.numeric and (evidence or len(self.coded) == 3)
+            filled = self.count(example, feature) / self.count(example) / self.count(feature)
+            is_grid = filled >= 0.3 if evidence else filled >= 0.9 and len(self.coded) == 3
+            is_single = self.count(example, feature, *views) == len(self.part.table)
+            is_plain = is_grid and is_single and len(values) == 1 and feature not in self.numeric
             if (is_plain or (must_widen and evidence >= 2)) and set(self.labels).isdisjoint(varying):
                 score = (
                     evidence,
