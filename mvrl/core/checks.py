@@ -1,4 +1,4 @@
-"""Checks of single settings, with messages that say what to change."""
+"""Checks of single arguments, with messages that say what to change."""
 
 import math
 import warnings

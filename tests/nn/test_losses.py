@@ -5,9 +5,8 @@ import scipy.sparse as sp
 import torch
 
 from mvrl.nn.features import as_features
-from mvrl.nn.losses import discriminant_ratio, total_correlation
+from mvrl.nn.losses import discriminant_ratio, polar_factors, total_correlation
 from mvrl.nn.perceptron import Decoder
-from mvrl.nn.polar import polar_factors
 
 RNG = np.random.default_rng(0)
 LEFT = RNG.normal(size=(50, 4))
