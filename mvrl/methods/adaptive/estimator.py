@@ -174,7 +174,7 @@ class AdaptiveFusion(EmbeddingMethod, stored_as="AdaptiveFusion"):
     def _fit_stack(self, stack: Stack, kernels: KernelLearners) -> tuple[np.ndarray, np.ndarray]:
         """Set the parts of the weighted sum of the base learners. Return its scores of held-out rows and the sample."""
         folds, learners = kernels.folds, self._base_learners(stack, kernels)
-        guesses = folds.response.link(folds.means).reshape(-1, folds.n_outputs)
+        guesses = folds.response.link(folds.means, floor=1e-6).reshape(-1, folds.n_outputs)
         base = guesses[folds.held_in]
         if folds.response.categorical:
             learners |= {name: _as_logits(learners[name], base, folds) for name in learners if name != "self_training"}

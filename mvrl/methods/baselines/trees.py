@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from mvrl.core.matrices import blocks
 from mvrl.core.storable import storable
 from mvrl.data.views import Views
 from mvrl.methods.baselines.columns import Columns, step_gain
@@ -61,7 +62,9 @@ class TreeTable:
         self.n_rows, self.width = table.shape
         self.values = np.ascontiguousarray(table.T, np.float32)
         n_bins = np.clip(self.n_rows / ROWS_PER_BIN, MIN_BINS, N_BINS - 1)
-        self.ranks = (rankdata(self.values, axis=1) * (BIN_WIDTH * n_bins / self.n_rows)).astype(np.uint16, order="C")
+        self.ranks = np.empty(self.values.shape, np.uint16)
+        for part in blocks(self.width, 4 * self.n_rows):
+            self.ranks[part] = rankdata(self.values[part], axis=1) * (BIN_WIDTH * n_bins / self.n_rows)
 
     def grow(
         self, rows: np.ndarray, gradients: np.ndarray, curvatures: np.ndarray, shape: TreeShape, counted: np.ndarray
