@@ -57,9 +57,8 @@ class Missingness:
         return scores - self.design @ self._regress(scores) if len(self.views) else scores
 
     def graph_weights(self, n_views: int) -> np.ndarray:
-        """Each view's weight in a graph: zero for these views, unless there is no other."""
-        is_left_out = np.isin(np.arange(n_views), self.views)
-        return np.ones(n_views) if is_left_out.all() else 1.0 - is_left_out
+        """Each view's weight in a graph, which is zero for these views."""
+        return 1.0 - np.isin(np.arange(n_views), self.views)
 
     def offset(self, scores: np.ndarray, use_missingness: bool = False) -> MissingnessOffset:
         """The offset after which these held-out `scores` follow the views' values alone, or their absence too.

@@ -57,7 +57,9 @@ class TreeTable:
         table = self.columns(views)
         for view, present in enumerate(views.present.T):
             if present.any() and not present.all():
-                donors, of_view = rng.choice(np.flatnonzero(present), (~present).sum()), self.columns.view_of == view
+                # Donors take turns: one that is left out would get a leaf of its own, where its label counts in full.
+                donors = np.resize(rng.permutation(np.flatnonzero(present)), (~present).sum())
+                of_view = self.columns.view_of == view
                 table[np.ix_(~present, of_view)] = table[np.ix_(donors, of_view)]
         self.n_rows, self.width = table.shape
         self.values = np.ascontiguousarray(table.T, np.float32)
