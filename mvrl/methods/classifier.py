@@ -7,9 +7,8 @@ import numpy as np
 from mvrl.core.matrices import blocks
 from mvrl.core.storable import storable
 from mvrl.data.labels import Labels
-from mvrl.methods.blending import calibrate
-from mvrl.methods.folds import N_FOLDS, Folds
-from mvrl.methods.missingness import MissingnessOffset, informative_views
+from mvrl.methods.folds import Folds
+from mvrl.methods.missingness import MissingnessOffset, feature_offset
 from mvrl.tasks.response import Response
 
 IMPUTATION_RIDGE = 0.05
@@ -20,7 +19,8 @@ IMPUTATION_RIDGE = 0.05
 class FusedClassifier:
     """Logistic, ridge or Cox regression on the standardised embeddings side by side.
 
-    A missing view's embedding is replaced by its least-squares estimate from the views that the row has.
+    A missing view's embedding is replaced by its least-squares estimate from the views that the row has. Then
+    `offset` takes out what the features give away of an informative absence.
     """
 
     mean: np.ndarray
@@ -29,7 +29,7 @@ class FusedClassifier:
     weights: np.ndarray
     bias: np.ndarray
     response: Response
-    absence: MissingnessOffset = field(default_factory=MissingnessOffset)
+    offset: MissingnessOffset = field(default_factory=MissingnessOffset)
 
     @classmethod
     def fit(cls, embeddings: list[np.ndarray], labels: Labels) -> "FusedClassifier":
@@ -42,16 +42,17 @@ class FusedClassifier:
             filled = np.nan_to_num(_standardised(embeddings, rows, mean, deviation), copy=False)
             covariance += filled.T @ filled / n_rows
         features = impute(_standardised(embeddings, labels.known, mean, deviation), covariance)
-        present = _present(embeddings, labels.known)
-        return cls(mean, deviation, covariance, *_fit_head(features, labels.take(labels.known), present))
+        present, labels = _present(embeddings, labels.known), labels.take(labels.known)
+        offset = feature_offset(features[labels.train], present[labels.train], labels.response()[1][labels.train])
+        return cls(mean, deviation, covariance, *_fit_head(features + offset(present), labels), offset)
 
     def predict_proba(self, embeddings: list[np.ndarray]) -> np.ndarray:
         """The outputs: probabilities, values or risks."""
         parts = []
         for rows in blocks(len(embeddings[0]), len(self.mean)):
             joined = _standardised(embeddings, rows, self.mean, self.deviation)
-            scores = impute(joined, self.covariance) @ self.weights + self.bias
-            parts.append(self.response(scores + self.absence(_present(embeddings, rows))))
+            features = impute(joined, self.covariance) + self.offset(_present(embeddings, rows))
+            parts.append(self.response(features @ self.weights + self.bias))
         return np.vstack(parts)
 
 
@@ -70,26 +71,16 @@ def _present(embeddings: list[np.ndarray], rows: slice | np.ndarray) -> np.ndarr
     return ~np.isnan(np.column_stack([embedding[rows, 0] for embedding in embeddings]))
 
 
-def _fit_head(
-    features: np.ndarray, labels: Labels, present: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, Response, MissingnessOffset]:
-    """The weights and bias of the task's linear model, what makes outputs of its scores, and their offset."""
-    head, is_confounded = labels.task.head, len(informative_views(present, labels.response()[1])) > 0
-    folds = Folds.draw(labels, np.random.default_rng(0), N_FOLDS if is_confounded else head.n_folds, present)
-    response, targets = head.targets(labels)
+def _fit_head(features: np.ndarray, labels: Labels) -> tuple[np.ndarray, np.ndarray, Response]:
+    """The weights and bias of the task's linear model, and what makes outputs of its scores."""
+    head = labels.task.head
+    folds, (response, targets) = Folds.draw(labels, np.random.default_rng(0), head.n_folds), head.targets(labels)
     penalties = head.penalties if len(folds.held_rows) else [head.default_penalty]
     paths = [head.fit(features[rows], targets[rows], penalties) for rows in folds.trains.T]
-
-    def scores(penalty: int) -> np.ndarray:
-        return np.hstack([features @ weights + bias for weights, bias in (path[penalty] for path in paths)])
-
-    held = [folds.held_out(scores(penalty)) for penalty in range(len(penalties))]
+    held = [folds.held_out(np.hstack([features @ weights + bias for weights, bias in fits])) for fits in zip(*paths)]
     best = max(range(len(held)), key=lambda at: head.validation_score(held[at], targets[folds.held_rows]))
     weights, bias = paths[0][best]
-    if not is_confounded:
-        return weights, bias + response.smearing(folds.truth - held[best]), response, MissingnessOffset()
-    factor, shift, absence = calibrate(scores(best), folds)
-    return factor * weights, factor * bias + shift, response, absence
+    return weights, bias + response.smearing(folds.truth - held[best]), response
 
 
 def impute(joined: np.ndarray, covariance: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ EFFECT_DEVIATION = 2.0  # of the normal prior on how far an effect lies from wha
 @storable("Absence")
 @dataclass(frozen=True)
 class MissingnessOffset:
-    """What is added to a row's scores: `intercept`, and for each of `views` its effect if the row lacks it.
+    """What is added to a row's scores or features: `intercept`, and for each of `views` its effect if the row lacks it.
 
     The effects are centred on the `rates` at which the views are lacking. By default nothing is added.
     """
@@ -97,6 +97,20 @@ class Missingness:
             return loss + precision * (point @ point) / 2, (self.design.T @ by_score).ravel() + precision * point
 
         return minimize(loss_and_gradient, np.zeros(shape).ravel(), jac=True, method="L-BFGS-B").x.reshape(shape)
+
+
+def feature_offset(features: np.ndarray, present: np.ndarray, targets: np.ndarray) -> MissingnessOffset:
+    """What makes the features of rows with the same target alike, whichever informative views they lack.
+
+    It is an analysis of covariance for each feature, and leaves those alone in which it finds nothing.
+    """
+    if not len(views := informative_views(present, targets)):
+        return MissingnessOffset()
+    lacks, given = ~present[:, views], np.column_stack([np.ones(len(targets)), targets])
+    flags, rest = (part - given @ np.linalg.lstsq(given, part)[0] for part in (1.0 * lacks, features))
+    effects = np.linalg.solve(flags.T @ flags + 1e-3 * np.eye(len(views)), flags.T @ rest)
+    statistics = np.square(flags @ effects).sum(axis=0) / (rest.var(axis=0) + 1e-12)
+    return MissingnessOffset(views, lacks.mean(axis=0), -effects * (chdtrc(len(views), statistics) < SIGNIFICANCE))
 
 
 def informative_views(present: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -29,6 +29,15 @@ def test_noise_stays_at_chance_and_new_patients_are_not_all_cases(name):
     assert 0.15 < model.predict(complete).mean() < 0.85
 
 
+@pytest.mark.parametrize("name", ["AdaptiveFusion", "Forest", "SpectralFusion"])
+def test_nor_do_two_assays_tell_of_which_one_was_run_on_cases_and_one_on_controls(name):
+    def two_assays(seed):
+        (first, second), _, y = cohort(seed, n_rows=400)
+        return [np.where(np.isnan(second) | (np.arange(400) % 10 < 2)[:, None], first, np.nan), second], y
+
+    assert getattr(mvrl, name)().fit(*two_assays(0)).score(*two_assays(1)) < 0.6
+
+
 @pytest.mark.parametrize("name", ["AdaptiveFusion", "Spreading"])
 def test_a_value_is_not_read_off_a_missing_view(name):
     (views, _, y), (new, _, new_y) = cohort(0), cohort(1)
