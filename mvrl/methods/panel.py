@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+import scipy.sparse as sp
 
 from mvrl.core.checks import InputWarning, check_count
-from mvrl.core.matrices import Matrix
+from mvrl.core.matrices import Matrix, dense
 from mvrl.core.names import counted
 from mvrl.core.storable import storable
 from mvrl.data.inputs import Inputs, gather_new
@@ -168,10 +169,12 @@ class MarkerPanel(MultiViewMethod, stored_as="MarkerPanel"):
         searched = labels.take(candidates.rows)
         selection = Selection.fit(candidates.table, searched, self.n_features, rng)
         self.stability_ = selection.stability(candidates.table, searched, rng)
-        self.scaling_: ColumnScaling = candidates.scaling.take(selection.chosen)
-        features = candidates.features(views.matrices, selection.chosen)
+        kept = self._forget_all_but(candidates.places[selection.chosen], views.matrices)
+        self.reference_ = FittedRows.draw(kept, labels)
+        values = marker_values(kept, self.places_)
+        self.scaling_ = ColumnScaling.fit(values[candidates.rows])
+        features = self.scaling_(values)
         self.model_ = LinearModel.fit(features, labels)
-        self._forget_all_but(candidates.places[selection.chosen], views.matrices, labels)
         return self.model_(features)
 
     def _predict(self, views: Views) -> np.ndarray:
@@ -188,8 +191,8 @@ class MarkerPanel(MultiViewMethod, stored_as="MarkerPanel"):
     def _features(self, views: Views) -> np.ndarray:
         return self.scaling_(marker_values(views.matrices, self.places_))
 
-    def _forget_all_but(self, places: np.ndarray, matrices: list[Matrix], labels: Labels) -> None:
-        """Cut the encoders, and the record of the fitted rows, down to the columns that the markers come from."""
+    def _forget_all_but(self, places: np.ndarray, matrices: list[Matrix]) -> list[Matrix]:
+        """Cut the encoders down to the columns that the markers come from, and return the matrices that they give."""
         whole, views = self.encoders_, np.unique(places[:, 0])
         self.view_names_ = [encoder.name for encoder in whole if not encoder.beside]
         self.encoders_, self.scalers_, self.places_, narrow = [], self.scalers_[: len(views)], places.copy(), []
@@ -198,8 +201,8 @@ class MarkerPanel(MultiViewMethod, stored_as="MarkerPanel"):
             kept = np.flatnonzero(np.isin(origins, origins[places[own, 1]]))
             self.encoders_.append(_narrowed(whole[view], kept))
             self.places_[own] = np.column_stack([np.full(own.sum(), number), kept.searchsorted(places[own, 1])])
-            narrow.append(blank_rows(matrices[view][:, kept], ~present_rows(matrices[view])))
-        self.reference_ = FittedRows.draw(narrow, labels)
+            narrow.append(_as_measured(whole[view], matrices[view], kept))
+        return narrow
 
 
 @storable("Unscaled")
@@ -213,7 +216,7 @@ class _Unscaled(Scaler):
 def _narrowed(encoder: ViewEncoder, features: np.ndarray) -> ViewEncoder:
     """The encoder of only these features. Columns without names keep their places."""
     used, numbers = set(np.array(encoder.origins)[features]), features[features < len(encoder.numbers)]
-    narrowed = replace(
+    return replace(
         encoder,
         inputs=[name for name in encoder.inputs if name in used or not encoder.knows_columns],
         numbers=[encoder.numbers[number] for number in numbers],
@@ -221,8 +224,16 @@ def _narrowed(encoder: ViewEncoder, features: np.ndarray) -> ViewEncoder:
         words={name: words for name, words in encoder.words.items() if name in used},
         idf={name: weights for name, weights in encoder.idf.items() if name in used},
         codes=[name for name in encoder.codes if name in used],
+        centre=None,
+        spread=None,
         raw_counts=False,
     )
-    if encoder.centre is None or encoder.spread is None:
-        return narrowed
-    return replace(narrowed, centre=encoder.centre[numbers], spread=encoder.spread[numbers])
+
+
+def _as_measured(encoder: ViewEncoder, matrix: Matrix, features: np.ndarray) -> Matrix:
+    """These features, with the numbers in their own units even where the encoder standardised them beside words."""
+    narrow, numbers = matrix[:, features], features[features < len(encoder.numbers)]
+    if encoder.centre is not None and encoder.spread is not None:
+        measured = dense(matrix[:, numbers]) * encoder.spread[numbers] + encoder.centre[numbers]
+        narrow = sp.hstack([sp.csr_array(measured), sp.csr_array(narrow[:, len(numbers) :])], format="csr")
+    return blank_rows(narrow, ~present_rows(matrix))

@@ -141,10 +141,11 @@ class ViewEncoder:
         empty = np.isnan(numbers).all(axis=1) & np.array([not any(cells) for cells in zip(*texts.values())])
         parts = [_one_hot(self._spelled(name, texts[name]), values) for name, values in self.categories.items()]
         parts += [_tf_idf(texts[name], words, self.idf[name]) for name, words in self.words.items()]
-        if self.centre is None:
+        if self.centre is not None:
+            numbers = np.nan_to_num((numbers - self.centre) / self.spread)
+        elif not self.words:
             return blank_rows(np.hstack([numbers, *(part.toarray() for part in parts)]), empty)
-        standard = sp.csr_array(np.nan_to_num((numbers - self.centre) / self.spread))
-        return blank_rows(sp.hstack([standard, *parts], format="csr"), empty)
+        return blank_rows(sp.hstack([sp.csr_array(numbers), *parts], format="csr"), empty)
 
     def find(self, available: list[str]) -> dict[str, str]:
         """Each of `columns` as it is spelled among `available`."""

@@ -100,6 +100,21 @@ def test_a_category_a_count_and_a_column_with_an_outlier_can_be_markers():
     assert model.score({"clinic": table[["count", "site", "protein0"]][1:]}, y[1:]) > 0.97
 
 
+@pytest.mark.parametrize("n_features", [1, 2])
+@pytest.mark.parametrize("others", ["note {} of the ward {}", "ward{1}"])
+def test_a_number_beside_words_or_many_categories_keeps_its_own_unit(others, n_features, tmp_path, monkeypatch):
+    monkeypatch.setenv("MVRL_TEXT_ENCODER", "none")
+    crp, ward = VIEWS["blood"]["protein0"], np.arange(N_ROWS) % 20
+    clinic = pd.DataFrame({"crp": crp, "place": [others.format(*pair) for pair in enumerate(ward)]})
+    panel = MarkerPanel(n_features, task="regression").fit({"clinic": clinic}, 3 * crp + 6 * (ward == 7))
+    assert [panel.scaling_.mean[0], panel.scaling_.deviation[0]] == pytest.approx([crp.mean(), crp.std()], rel=0.01)
+    panel.save(tmp_path / "panel")
+    saved = mvrl.load(tmp_path / "panel")
+    assert saved.predict({"clinic": clinic}) == pytest.approx(panel.transduction_, abs=1e-3)
+    assert saved.unusual({"clinic": clinic}).mean() < 0.1
+    assert saved.explain({"clinic": clinic[:2].assign(crp=[np.nan, 9])}).iloc[0, 0] == 0
+
+
 def test_more_markers_than_there_are_features_is_refused():
     with pytest.raises(ValueError, match="n_features=30, but only 20"):
         MarkerPanel(30, task="regression").fit([VIEWS["blood"]], SIGNAL)
