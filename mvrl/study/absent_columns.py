@@ -2,8 +2,10 @@
 
 import warnings
 from collections.abc import Collection
+from itertools import compress
 
 import numpy as np
+import scipy.sparse as sp
 
 from mvrl.core.matrices import dense
 from mvrl.core.names import listed
@@ -12,6 +14,7 @@ from mvrl.io.schema.fitted import Absent, likely_matches
 from mvrl.methods.base import MultiViewMethod
 
 MAX_SHARE = 0.25  # of the variance of the outputs
+MIN_ROWS = 5  # with fewer, empty cells are gaps and not an absent column
 _MAX_CELLS, _MAX_RANKED = 5_000_000, 10
 
 
@@ -21,6 +24,8 @@ def require_deciding_columns(model: MultiViewMethod, data: MultiViewData, absent
     The measure is Sobol's total index: how much the outputs vary when these columns alone are drawn at random, with
     the means and deviations that they had in fitting, against how much they vary in all.
     """
+    empty = _empty_columns(model, data, absent)
+    absent = {view: dict.fromkeys(empty.get(view, [])) | absent.get(view, {}) for view in empty | absent}
     if not absent or not (reference := model.reference()):
         return
     rng, encoders = np.random.default_rng(0), model.encoders_
@@ -56,7 +61,23 @@ def require_deciding_columns(model: MultiViewMethod, data: MultiViewData, absent
             shares = {column: share([column]) for column in lacking}
             lacking = [column for column in lacking if 4 * shares[column] >= max(shares.values())]
     views, matches = list(dict(lacking)), likely_matches({name: absent[view][name] for view, name in lacking})
+    are_empty = all(name in empty.get(view, []) for view, name in lacking)
+    advice = "Fill in their empty cells" if are_empty else "Name the columns as they were in fitting"
     raise ValueError(
         f"The new files lack {listed([name for _, name in lacking])} of {listed(views)}, on which the model's "
-        f"predictions rest.{matches} Name the columns as they were in fitting, or fit a model without them."
+        f"predictions rest.{matches} {advice}, or fit a model without them."
     )
+
+
+def _empty_columns(model: MultiViewMethod, data: MultiViewData, absent: Absent) -> dict[str, list[str]]:
+    """The fitted columns of a table that has their headings and no value under them."""
+    empty = {}
+    for name, columns in model.preprocessor_.columns.items():
+        view = data.raw.get(name)
+        if view is None or sp.issparse(view.values) or view.present.sum() < MIN_ROWS:
+            continue
+        blank = [*compress(view.numeric, np.isnan(view.numbers(view.numeric)).all(axis=0))]
+        blank += [column for column in view.kinds if not any(view.cells(column))]
+        if fitted := [column for column in blank if column in columns and column not in absent.get(name, {})]:
+            empty[name] = fitted
+    return empty

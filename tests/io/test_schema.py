@@ -162,6 +162,10 @@ def test_a_model_does_without_a_column_only_if_it_hardly_matters(folder, n_rows)
     check(GENES.drop(columns=["c", "e"]))
     with pytest.raises(ValueError, match=r"lack 'a' of 'genes'.* Is 'a' now called 'a_v2'"):
         check(GENES.drop(columns="e").rename(columns={"a": "a_v2"}))
+    check(GENES.assign(c=np.nan))
+    if n_rows > 1:
+        with pytest.raises(ValueError, match=r"lack 'a' of 'genes'.* Fill in their empty cells"):
+            check(GENES.assign(a=np.nan))
 
 
 RING = sp.csr_array(np.roll(np.eye(N), 1, axis=1) * np.arange(1, N + 1))

@@ -6,6 +6,7 @@ from importlib.metadata import version
 
 import numpy as np
 
+import mvrl
 from mvrl.core.names import counted, listed
 from mvrl.data.labels import group_numbers
 from mvrl.data.multiview import MultiViewData
@@ -22,7 +23,7 @@ from mvrl.preprocessing.outliers import WinsorisingScaler
 from mvrl.preprocessing.scalers import Scaler
 from mvrl.tasks import task_named
 
-PACKAGES = ("mvrl", "numpy", "scipy", "scikit-learn")
+PACKAGES = ("numpy", "scipy", "scikit-learn")
 _PANEL_SCALING = "skewed counts were logged and each feature was standardised"
 
 
@@ -159,7 +160,8 @@ def _panel(panel: PanelAssessment) -> str:
 
 def _versions(model: MultiViewMethod) -> str:
     packages = [*PACKAGES, *(["torch", "pytorch-lightning"] if hasattr(model, "to_module") else [])]
-    used = [f"Python {platform.python_version()}", *(f"{package} {version(package)}" for package in packages)]
+    used = [f"Python {platform.python_version()}", f"mvrl {mvrl.__version__}"]
+    used += [f"{package} {version(package)}" for package in packages]
     return f"The analysis used {_enumerated(used)}."
 
 
