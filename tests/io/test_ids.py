@@ -19,11 +19,11 @@ LABELS = np.where(NUMBERS % 2, "odd", "even")
 
 def assay(ids=IDS, name="who", order=ORDER, **more):
     """Its column `mark` gives each row's number away."""
-    return pd.DataFrame({"mark": NUMBERS + 0.5, name: ids, "x": RNG.normal(size=N).round(2)} | more).iloc[order]
+    return pd.DataFrame({"mark": NUMBERS + 0.001, name: ids, "x": RNG.normal(size=N).round(2)} | more).iloc[order]
 
 
 def clinic(ids=IDS, name="who", **more):
-    return pd.DataFrame({"check": NUMBERS + 0.5, name: ids, "label": LABELS} | more)
+    return pd.DataFrame({"check": NUMBERS + 0.001, name: ids, "label": LABELS} | more)
 
 
 def csv(frame, **options):
@@ -40,7 +40,7 @@ def assert_paired(data, n_rows=N):
 
 @settings(max_examples=25)
 @given(
-    st.sampled_from([IDS, NUMBERS + 83732, (NUMBERS + 83732.0), NUMBERS * 7919 + 1000003, NUMBERS + 1]),
+    st.sampled_from([IDS, NUMBERS + 83732, (NUMBERS + 83732.0), NUMBERS * 7919 + 1000003, NUMBERS + 1, NUMBERS + 0.25]),
     st.sampled_from([("SEQN", "SEQN"), ("code", "key"), ("patient", "bcr")]),
     st.sampled_from([False, "", "index", "Unnamed: 0"]),
     st.permutations(range(N)),
@@ -56,6 +56,18 @@ def test_the_column_that_matches_is_the_id_and_row_numbers_never_outrank_it(tmp_
 
 def test_a_running_number_called_id_does_not_outrank_the_patients(folder, read):
     assert_paired(read(folder(rna_csv=csv(assay().assign(id=NUMBERS + 1)), clinic_csv=csv(clinic(id=NUMBERS + 1)))))
+
+
+def test_numbers_from_one_up_that_are_out_of_order_are_no_row_numbers(folder, read, settled):
+    rna, table = assay(NUMBERS + 1, "code"), clinic(NUMBERS + 1, "key")
+    assert_paired(read(folder(rna_csv=csv(rna, index=True), clinic_csv=csv(table, index=True))))
+    rna, table = (frame.rename(columns={"key": "code"}).assign(id=NUMBERS) for frame in (rna, table))
+    assert_paired(settled(folder(rna_csv=csv(rna), clinic_csv=csv(table)), "'id' and 'code'"))
+
+
+def test_position_never_joins_files_that_have_the_same_values_in_another_order(folder, settled):
+    path = folder(rna_csv=csv(assay(NUMBERS + 0.125)), clinic_csv=csv(clinic(NUMBERS + 0.125)))
+    assert_paired(settled(path, "'who' in different rows"))
 
 
 def test_a_file_that_has_only_row_numbers_cannot_follow_two_orders(folder):

@@ -28,6 +28,7 @@ def table(**columns):
         ("case_id", [f"C{row % 37}" for row in ROWS], 37),
         ("tag", [f"M{row // 2:03}" for row in ROWS], 20),
         ("who", [f"{row % 33 * 7919 + 11:x}z" for row in ROWS], 33),
+        ("nr", 5000 + ROWS % 38, 38),
         ("USUBJID", [f"01-701-{row // 2}" for row in ROWS], 20),
     ],
 )
@@ -74,6 +75,7 @@ def test_other_columns_stay_features(folder, read, name, cells):
         ("MRN", RNG.choice(10**7, N)),
         ("seen", DAYS.strftime("%Y%m%d")),
         ("seen", (DAYS - pd.Timestamp("1899-12-30")).days),
+        ("seen", 34_000.25 + 200 * (ROWS // 2)),
         ("visit_date", 19_000.25 + ROWS // 2),
     ],
 )
@@ -120,7 +122,7 @@ def test_words_fold_and_short_codes_keep_their_case_unless_the_schema_says_other
     assert (data.feature_names, len(data.classes)) == ([["snp=aa", "site=Lung", "site=lung"]], 3)
 
 
-@pytest.mark.parametrize("code", [-999, 9999, -99.9, -12345])
+@pytest.mark.parametrize("code", [-999, 9999, -99.9, -12345, -9])
 @pytest.mark.parametrize("column", ["x", "target"])
 def test_a_code_far_outside_a_column_or_the_target(folder, read, settled, code, column):
     path = folder(a_csv=table(**{"x": X, "z": AGES, "target": -X} | {column: np.where(ROWS % 10, X, code)}))

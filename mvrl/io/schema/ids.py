@@ -33,8 +33,9 @@ class Join:
 
     @property
     def grade(self) -> int:
-        rank = sorted(key.rank for key in self.keys.values())[-2]
-        return LIKENESSES if not self.exact else NAMES if rank > 2.5 else NUMBERS if rank >= 2 else ROW_NUMBERS
+        *_, second, first = sorted(key.rank for key in self.keys.values())
+        are_numbers = second >= 2 or first == 1  # numbers from 1 up that are out of order are no row numbers
+        return LIKENESSES if not self.exact else NAMES if second > 2.5 else NUMBERS if are_numbers else ROW_NUMBERS
 
     @property
     def overlap(self) -> float:
@@ -97,9 +98,14 @@ def _best_join(keys: Keys) -> Join | None:
     agreeing = [join for join in joins if join is best or (join.exact and join.agrees_with(best))]
     for rival in (join for join in joins if join not in agreeing and join.keys.keys() == best.keys.keys()):
         differing = [(key, rival.keys[part]) for part, key in best.keys.items() if key.title != rival.keys[part].title]
-        if differing and rival.grade == best.grade >= NUMBERS and rival.strength > best.strength - 0.1:
+        is_order = all(key.counts_rows for key in best.keys.values()) and len(differing) == len(best.keys)
+        if differing and rival.grade == best.grade >= NUMBERS and (is_order or rival.strength > best.strength - 0.1):
             ours, theirs = differing[0]
-            line = settle(id=ours.title) if ours.columns and theirs.columns else settle(transposed=[ours.part.name])
+            line = (
+                settle(id=(theirs if is_order else ours).title)
+                if ours.columns and theirs.columns
+                else settle(transposed=[ours.part.name])
+            )
             raise ValueError(
                 f"In {ours.part.source}, both {ours.title!r} and {theirs.title!r} match the other files, and they pair "
                 f"different rows. {line}"
@@ -170,12 +176,15 @@ def _require_same_subjects(parts: list[Part]) -> None:
     """Rows that join by position must be those of the same subjects, where two tables name them."""
     for one, other in combinations(parts, 2):
         shared = [name for name in one.table.columns[:50] if name in other.table.position]
-        for name in (name for name in shared if SUBJECT.fullmatch(name) or folded(name).startswith("sample")):
-            if (cells := one.table.text(name)) != other.table.text(name):
+        for name in shared:
+            cells, theirs = one.table.text(name), other.table.text(name)
+            is_shuffled = len(set(cells)) == len(cells) >= 5 and set(cells) == set(theirs)
+            if cells != theirs and (is_shuffled or SUBJECT.fullmatch(name) or folded(name).startswith("sample")):
                 second = [each for each in shared if len(set(zip(cells, one.table.text(each)))) == len(cells)]
                 raise ValueError(
                     f"{one.source} and {other.source} have the ids of {name!r} in different rows. Name the columns "
-                    f"that together tell the rows apart. {settle(id=list(dict.fromkeys([name, *second[:1]])))}"
+                    "that together tell the rows apart. "
+                    f"{settle(id=list(dict.fromkeys([name, *second[: not is_shuffled]])))}"
                 )
 
 

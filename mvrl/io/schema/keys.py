@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
+from itertools import compress, product
 
 import numpy as np
 
@@ -57,6 +57,10 @@ class IdKey:
     def is_numeric(self) -> bool:
         return all(map(is_number, self.names))
 
+    @property
+    def is_dotted(self) -> bool:
+        return any(re.fullmatch(r"\d+[.,]\d*[1-9]\d*", cell) for cell in self.cells[:TOP_ROWS])
+
     @cached_property
     def counts_rows(self) -> bool:
         """pandas numbers rows from 0 and R from 1: such ids say no more than the order does."""
@@ -74,7 +78,8 @@ class IdKey:
     @cached_property
     def is_telling(self) -> bool:
         """Whether a mere likeness to it means something. Small numbers occur in any names, such as gene_12."""
-        return not self.is_numeric or self.is_named or (self.is_unique and min(map(len, self.names), default=0) >= 4)
+        is_long = self.is_unique and not self.is_dotted and min(map(len, self.names), default=0) >= 4
+        return not self.is_numeric or self.is_named or is_long
 
     @cached_property
     def rank(self) -> float:
@@ -155,6 +160,10 @@ def _distinct_columns(table: FileTable, likely: Collection[str]) -> list[str]:
         if table.n_distinct[table.position[name]] >= 0 and len(set(cells)) >= enough and max(map(len, cells)) < 300:
             found.append(name)
     found.sort(key=lambda name: (not ID_LIKE.fullmatch(name), name not in table.worded, name.upper() != name))
+    if len(table.columns) <= 50:  # ids such as 3.12, for cage 3 and mouse 12
+        top = table.values[:TOP_ROWS]
+        dotted = compress(table.columns, (table.n_distinct < 0) & ((top == top.round(2)) & (top > 0)).all(axis=0))
+        found += [name for name in dotted if len(set(table.text(name, slice(TOP_ROWS)))) == len(top)]
     declared = [name for name in table.columns if name in likely or name.lower() == "id"]
     unnamed = [""] if table.columns[0] == "" and table.n_distinct[0] >= 0 else []
     return list(dict.fromkeys([*declared, *unnamed, *found[:_MOST_COLUMNS]]))
@@ -172,10 +181,14 @@ def _overlap(known: IdKey, key: IdKey, n_shared: int) -> bool:
     if all(each.is_named or each.is_declared for each in (known, key)):
         return n_shared > 0 if is_same or (known.is_declared and key.is_declared) else 2 * n_shared > fewer
     # Measurements without ties are spread so widely that two columns of them seldom meet.
+    if key.is_dotted and known.cells == key.cells:
+        return False  # a measurement that both files have
     if not (known.is_unique and key.is_unique):
         return is_same and n_shared >= max(20, 0.8 * more)
-    are_row_numbers = any(each.rank == 0 and each.is_declared for each in (known, key))
-    return not are_row_numbers and (n_shared >= max(5, 0.9 * fewer) or n_shared >= max(15, fewer / 2))
+    for one, other in ((known, key), (key, known)):
+        if one.rank == 0 and not is_same and (one.is_declared or one.title in other.part.table.position):
+            return False  # saved row numbers match only their like
+    return n_shared >= max(5, 0.9 * fewer) or n_shared >= (10 if is_same else max(15, fewer / 2))
 
 
 def _inside(known: IdKey, key: IdKey) -> IdKey | None:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mvrl.core.names import folded, listed
 from mvrl.data.kinds import FEATURE_KINDS, are_dates, category_spellings, infer_kind, spaced
-from mvrl.io.formats.numerals import MISSING, decimal_mark, is_missing, is_number
+from mvrl.io.formats.numerals import MISSING, decimal_mark, is_missing, is_number, readings
 from mvrl.io.formats.table import TOP_ROWS, FileTable
 from mvrl.io.schema.keys import ID_LIKE, UNNAMED
 from mvrl.io.schema.layout import NO_MEASUREMENT
@@ -22,7 +22,9 @@ _NUMBER_WITH_UNIT = re.compile(r"[$€£<>(~]?\s*[-+]?\d[\d.,]*\s*[^\d\s]{0,6}")
 _DATE_NAME = re.compile(
     r"(?i:(.*[\W_])?(date|datum|fecha|dob|dt|birthday|birthdate|timestamp)([\W_].*)?)|.*[a-z]Date.*"
 )
-_RECORD_NAME = re.compile(r"(?i)(.*[\W_])?(record|mrn|accession|serial|no|nr|number)\.?|index|row|seq|order|#")
+_RECORD_NAME = re.compile(
+    r"(?i)(.*[\W_])?(record|chart|mrn|accession|serial|no|nr)([\W_]*number)?\.?|number|index|row|seq|order|#"
+)
 _CODES = [
     sign * (10**n - less) for sign in (1, -1) for n in range(2, 11) for less in (1, 2, 0.1, 0.01) if n > 2 or less == 1
 ]
@@ -31,16 +33,18 @@ _USEFUL = ("number", *FEATURE_KINDS)
 _YEAR_2000, _YEAR_2034 = 36_526, 49_000  # as spreadsheets count days
 _NO_LABEL = {*MISSING, "?", "-", ".", "--", "<na>"} - {""}
 _DOUBTFUL = re.compile(
-    r"[\[(]?(unk(nown)?|none|pending|unlabell?ed|unassigned|missing|tb[dc]|n\.d\.|\?\?+"
-    r"|not[ _](available|applicable|reported|known|evaluated|assessed|done))[])]?"
+    r"[\[(]?(unk(nown)?|none|pending|unlabell?ed|unassigned|un(classified|determined|specified)|missing|tb[dc]|n\.d\.|\?\?+"
+    r"|not[ _](available|applicable|reported|known|evaluated|assessed|done|determined|tested)|no data|awaiting.*)[])]?"
 )
 _EVENT = re.compile(
     r"dead.*|deceased|died.*|death|dod|event|relapsed?|recur(red|rence).*|progress(ed|ion)|fail(ed|ure)"
 )
 _CENSORED = re.compile(r"alive.*|living|survived|censor(ed)?|no[ _].*|.*free|ned|lost.*")
 _FLAGS = {"1": True, "true": True, "yes": True, "y": True, "0": False, "false": False, "no": False, "n": False}
-_USED_BOTH_WAYS = re.compile(r"(?<![a-z])cens(or(ing)?)?(?![a-z])")
-_MARKS_CENSORED = re.compile(r"(?<!un)(?<!not.)(censored|censorship|cnsr|alive|living|survived)")
+_USED_BOTH_WAYS = re.compile(r"(?<![a-z])cens(or(ing)?)?(?![a-z])|free|lost|^survival$")
+_MARKS_CENSORED = re.compile(
+    r"(?<!un)(?<!not.)(censored|censorship|cnsr|alive|living|survived|survivor|^no[ _.]?event)"
+)
 
 
 def infer_kinds(part: Part, schema: Schema) -> None:
@@ -114,8 +118,10 @@ def infer_target(parts: list[Part], schema: Schema, notes: list[str]) -> None:
     if schema.unlabelled != []:
         typed = {cell for part, name in columns + events for cell in part.table.text(name)}
         # What `missing` lists may be a class, as 0 is, unless it is a code such as -999.
-        codes = {word for word in schema.missing or [] if re.fullmatch(r"-\d[\d.]+|\d{2}[\d.]*|.*e\+\d+", word)}
-        blanks = sorted(cell for cell in typed if folded(cell) in _NO_LABEL or plain_label(cell) in codes)
+        codes = {code for word in schema.named("missing") for code in map(float, readings(word)) if abs(code) >= 9}
+        blanks = sorted(
+            cell for cell in typed if folded(cell) in _NO_LABEL or (codes and codes & {*map(float, readings(cell))})
+        )
         schema.unlabelled = list(dict.fromkeys([*(schema.unlabelled or []), *blanks])) or None
     cells = [cell for part, name in columns for cell in label_cells(part, name, schema)]
     flags = [cell for part, name in events for cell in label_cells(part, name, schema)]
@@ -177,14 +183,14 @@ def _numbers_that_name(table: FileTable, columns: list[str]) -> dict[str, str]:
     for name in (name for name in columns if suspects[table.position[name]] and name.lower() != "age"):
         if not len(numbers := (column := table.numbers(name))[np.isfinite(column)]):
             continue
-        low, high, is_whole = numbers.min(), numbers.max(), table.n_distinct[table.position[name]] > 0
+        low, is_whole = numbers.min(), table.n_distinct[table.position[name]] > 0
         is_distinct = is_whole and len(np.unique(numbers)) == len(numbers)
         is_named = len(numbers) >= 8 and (ID_LIKE.fullmatch(name) or _RECORD_NAME.fullmatch(name))
         if (low >= 10_000 and _DATE_NAME.fullmatch(name)) or (is_whole and _are_days(numbers)):
             by_name[name] = "date"
         elif is_distinct and (is_named or UNNAMED.fullmatch(name)):
             by_name[name] = "identifier"
-        elif is_whole and len(numbers) >= 10 and _YEAR_2000 <= low < high <= min(_YEAR_2034, low + 3_700):
+        elif len(numbers) >= 10 and _are_serial_dates(numbers, is_whole):
             by_value[name] = "date"
         elif is_whole and _numbers_records(numbers, len(columns)):
             by_value[name] = "identifier"
@@ -198,6 +204,14 @@ def _are_days(numbers: np.ndarray) -> bool:
     return bool(is_in_range and pd.to_datetime(days[:1000].astype(int), format="%Y%m%d", errors="coerce").notna().all())
 
 
+def _are_serial_dates(numbers: np.ndarray, is_whole: bool) -> bool:
+    """Whole days within ten years of this century, or a count of days or seconds that runs on with the rows."""
+    low, high, ranks = numbers.min(), numbers.max(), np.unique(numbers, return_inverse=True)[1]
+    may_count = len(numbers) >= 20 and ranks.max() >= 10 and 20_000 <= low < high < 2 * low
+    runs_on = may_count and np.corrcoef(ranks, np.arange(len(ranks)))[0, 1] > 0.99
+    return bool(runs_on or (is_whole and _YEAR_2000 <= low < high <= min(_YEAR_2034, low + 3_700)))
+
+
 def _numbers_records(numbers: np.ndarray, n_columns: int) -> bool:
     """Whole numbers that are too close together for a measurement to have so few ties, or that only ever rise."""
     distinct, steps = np.unique(numbers), np.diff(numbers)
@@ -206,8 +220,9 @@ def _numbers_records(numbers: np.ndarray, n_columns: int) -> bool:
     span = min(np.ptp(distinct) + 1, 1.5 * len(distinct) * np.median(np.diff(distinct)))  # numbering may jump
     expected_ties = len(numbers) ** 2 / 2 / span
     runs_on = len(numbers) >= 20 and ((steps > 0).all() or (steps < 0).all())
-    is_serial = expected_ties >= 1.5 or 1000 <= distinct[0] < distinct[-1] < 2 * distinct[0] or len(set(steps)) == 1
-    return bool(expected_ties >= 6 + np.log(n_columns) + 4 * n_ties or (runs_on and is_serial))
+    is_serial = expected_ties >= 1.5 or 1000 <= distinct[0] < distinct[-1] < 2 * distinct[0]
+    is_even = len(distinct) == len(numbers) >= 20 and np.ptp(np.diff(distinct)) == 0
+    return bool(expected_ties >= 6 + np.log(n_columns) + 4 * n_ties or is_even or (runs_on and is_serial))
 
 
 def _refuse_placeholders(counts: Counter[str], part: Part, schema: Schema, notes: list[str]) -> None:

@@ -24,7 +24,7 @@ from mvrl.io.schema.parts import Part, first_cells
 from mvrl.io.schema.spec import FileSchema, settle
 
 # Given all that it knows, the library takes a Western file with one µ for Thai.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "gb18030", "cp932", "cp949")
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "cp1253", "gb18030", "cp932", "cp949")
 _SAMPLE_BYTES, _HEAD_ROWS, _COLUMNS_SEEN = 500_000, 40, 2_000
 _THOUSANDS = r"^\s*[-+]?[1-9]\d{0,2}[.,]\d{3}\s*$"
 _TYPES = re.compile(

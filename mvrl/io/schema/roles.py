@@ -1,12 +1,14 @@
 """Inferring each column's role: the options first, then the usual names, and a refusal where two things could be it."""
 
 import re
+from itertools import compress
 
 import numpy as np
 
 from mvrl.core.names import folded, listed, match_names
 from mvrl.data.kinds import are_dates, are_people, are_pictures
 from mvrl.io.formats.numerals import is_missing, is_number
+from mvrl.io.formats.table import TOP_ROWS
 from mvrl.io.schema.parts import Part, called, matching
 from mvrl.io.schema.spec import GRAPH_ROLES, TARGET_ROLES, Schema, settle
 from mvrl.tasks import task_named
@@ -18,7 +20,7 @@ MAX_CLASSES = 1_000
 SUBJECT = re.compile(
     r"(?i)(?P<before>.*[ _.-])?(patient|u?subj(ect)?|participant|donor|person|individual|case|volunteer|respondent"
     r"|speaker|proband|animal|mouse|rat|customer|client|user|student|employee|(pat|pt|household|family|child)(?=.))"
-    r"[ _.#-]*(?P<after>id|no|nr|num|number|code|name|barcode)?\.?|(?P<short>pid|mrn|seqn)"
+    r"[ _.#-]*(?P<after>id|no|nb?r|num|number|code|name|barcode)?\.?|(?P<short>[epr]id|mrn|seqn|nhs.?(no|number))"
 )
 _DESIGN = re.compile(
     r"batch|site|group|cent(er|re)|cohort|plate|patient|subject|donor|hospital|fold|split|well"
@@ -91,11 +93,11 @@ def _infer_groups(tables: list[Part], notes: list[str]) -> None:
     """A subject's id that repeats. Of several, the one whose groups hold those of the others."""
     found = []
     for part in tables:
-        columns = part.having(None, "id" if len(part.id_columns) > 1 else None)
-        columns = [
-            name for name in columns if name in part.table.worded or SUBJECT.fullmatch(name) or _ENDS_IN_ID.search(name)
-        ]
-        found += [(part, name) for name in columns[:200] if _names_subjects(name, part.table.text(name))]
+        table, columns = part.table, part.having(None, "id" if len(part.id_columns) > 1 else None)
+        likely = {*table.worded, *compress(table.columns, table.n_distinct >= 0.9 * min(len(table), TOP_ROWS))}
+        columns = [name for name in columns if name in likely or SUBJECT.fullmatch(name) or _ENDS_IN_ID.search(name)]
+        columns.sort(key=lambda name: not SUBJECT.fullmatch(name))
+        found += [(part, name) for name in columns[:50] if _names_subjects(name, part.table.text(name))]
     if not found:
         return
     part, name = min(found, key=lambda pair: (not SUBJECT.fullmatch(pair[1]), len(set(pair[0].table.text(pair[1])))))
@@ -123,13 +125,17 @@ def _names_subjects(name: str, cells: list[str]) -> bool:
     are_codes = not are_numbers and sum(bool(re.fullmatch(r"\S*\d\S*", value)) for value in values) >= 0.9 * len(values)
     if match := SUBJECT.fullmatch(name):
         is_plain = match["after"] or match["short"] or are_codes
-        return bool(is_plain or (len(values) >= 8 and not (are_numbers and match["before"])))
+        fewest = 8 if not are_numbers and folded(name) in ("subject", "case") else 5  # these also name categories
+        return bool(is_plain or (len(values) >= fewest and not (are_numbers and match["before"])))
     if len(values) < 10 or _CATEGORY.search(folded(name)) or are_dates(cells):
         return False
     if 4 * len(values) >= len(cells) and (
         _ENDS_IN_ID.search(name) or (folded(name) == "name" and are_people(name, cells))
     ):
         return True
+    if are_numbers:  # a numbering without gaps, in which a few come again
+        span = np.ptp(np.array([number for number in numbers if number.isdecimal()] or [0], float)) + 1
+        return len(values) >= max(20, 0.9 * len(cells), 0.9 * span) and span > 1
     is_serial = len({re.sub(r"\d+$", "", value) for value in values}) == 1 and len(cells) <= 20 * len(values)  # P1, P2
     return are_codes and not are_pictures(cells) and (is_serial or 2 * len(values) >= len(cells))
 
