@@ -134,7 +134,7 @@ def _names_subjects(name: str, cells: list[str]) -> bool:
     ):
         return True
     if are_numbers:  # a numbering without gaps, in which a few come again
-        span = np.ptp(np.array([number for number in numbers if number.isdecimal()] or [0], float)) + 1
+        span = np.ptp(np.array([number for number in numbers if number.isdecimal()] or ["0"], float)) + 1
         return len(values) >= max(20, 0.9 * len(cells), 0.9 * span) and span > 1
     is_serial = len({re.sub(r"\d+$", "", value) for value in values}) == 1 and len(cells) <= 20 * len(values)  # P1, P2
     return are_codes and not are_pictures(cells) and (is_serial or 2 * len(values) >= len(cells))
