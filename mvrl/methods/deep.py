@@ -135,8 +135,7 @@ class DeepMethod(RepresentationMethod, stored_as="DeepMethod"):
 
     def to_module(self) -> MultiViewModule:
         """A new LightningModule with the fitted weights, in evaluation mode."""
-        with torch.random.fork_rng(devices=[]):
-            module = self._new_module()
+        module = self._spare_module()
         module.load_state_dict({name: torch.tensor(weight) for name, weight in self.weights_.items()})
         return module.eval()
 
@@ -224,14 +223,19 @@ class DeepMethod(RepresentationMethod, stored_as="DeepMethod"):
         module.learning_rate = self.learning_rate
         return module
 
+    def _spare_module(self) -> MultiViewModule:
+        """A new module that leaves the random numbers as they were."""
+        with torch.random.fork_rng(devices=[]):
+            return self._new_module()
+
     def _train(
         self, module: MultiViewModule, views: Views, labels: Labels, rng: np.random.Generator
     ) -> list[dict[str, float]]:
         """Run every stage, and return the history."""
         is_foreign = not type(module).__module__.startswith("mvrl.")
-        if is_foreign:  # so that a mistake costs no training time
+        if is_foreign:  # so that a mistake costs no training time; on a spare, since a layer may cache its first graph
             batch, _ = next(self._inference_batches(views.take(slice(REHEARSED_ROWS)), fitted=False))
-            module.to(self._device()).eval().check_outputs(batch, self.architecture_.get("n_classes"))
+            self._spare_module().to(self._device()).eval().check_outputs(batch, self.architecture_.get("n_classes"))
         validation, scorer = None, loss_score
         # Without early stopping, only a user's scheduler or callback can want the score.
         if self.patience is not None or (labels.validation.any() and (is_foreign or self.trainer)):

@@ -9,6 +9,7 @@ from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 
 from mvrl.nn.batch import Batch
+from mvrl.nn.features import SparseRows
 from mvrl.nn.training import LOSS, SCORE, History
 
 
@@ -118,7 +119,15 @@ class MultiViewModule(LightningModule):
     def check_outputs(self, batch: Batch, n_classes: int | None) -> None:
         """Raise ValueError unless `forward`, `fuse` and `classify` give what an estimator will need of them."""
         name, (n_rows, n_views) = type(self).__name__, batch.present.shape
-        embeddings = self(batch)
+        try:
+            embeddings = self(batch)
+        except (AttributeError, TypeError) as error:
+            if SparseRows.__name__ not in str(error):
+                raise
+            raise ValueError(
+                f"{name} gives a sparse view to a layer that takes only tensors ({error}). Give it "
+                "batch.features[view].to_dense(), or put a mvrl.Encoder before it."
+            ) from error
         if not isinstance(embeddings, list | tuple) or len(embeddings) != n_views:
             raise ValueError(
                 f"{name}.forward must return a list with each view's embedding. For a joint one, write fuse."

@@ -29,6 +29,10 @@ from mvrl.nn.batch import Loader
 EXTRAS = {"enable_checkpointing": Checkpoint, "enable_progress_bar": ProgressBar, "enable_model_summary": ModelSummary}
 
 SCORE, LOSS = "validation/score", "loss/total"
+NOT_VALIDATED = (
+    f". No rows are held out, so monitor {LOSS}. A score needs a patience or validation rows, and a GraphMethod has "
+    "one only with needs_labels."
+)
 
 Score = tuple[float, ...]  # higher is better, and later entries break ties
 Scorer = Callable[[Any, Any], Score]  # of a module and a batch
@@ -202,16 +206,21 @@ class Training:
         """Train one stage. Without `stops_early` it is scored, but even a user's EarlyStopping lets it run on."""
         callbacks = [self.history, LossTerms(), KeepBest(scorer, patience)]
         for callback in _listed(self.arguments.get("callbacks")):
-            if stops_early or not isinstance(callback, EarlyStopping):
-                callbacks.append(callback)
+            if isinstance(callback, EarlyStopping):
+                if not stops_early:
+                    continue
+                # The best score of an earlier fit or stage would stop this one at once.
+                callback.load_state_dict(
+                    EarlyStopping(SCORE, patience=callback.patience, mode=callback.mode).state_dict()
+                )
+            callbacks.append(callback)
         with _contained():
             try:
                 self._trainer(callbacks, max_epochs).fit(module.train(), batches, self.validation)
             except torch.linalg.LinAlgError:
                 raise Diverged from None
             except MisconfigurationException as error:
-                advice = " Give fit validation rows, or set a patience." * (SCORE in str(error) and not self.validation)
-                raise ValueError(f"{error}{advice}") from error
+                raise ValueError(f"{error}{NOT_VALIDATED * (SCORE in str(error) and not self.validation)}") from error
 
     def _trainer(self, callbacks: list[Any], max_epochs: int) -> Trainer:
         given, device = self.arguments, torch.device(self.device)
@@ -239,7 +248,11 @@ def _listed(value: Any) -> list[Any]:
 
 @contextmanager
 def _contained() -> Iterator[None]:
-    """Silence Lightning's advice, and undo its handling of signals: it exits with 0 on SIGTERM and mutes Ctrl-C."""
+    """Silence Lightning's advice, and undo what it does to the whole process.
+
+    It exits with 0 on SIGTERM and mutes Ctrl-C, and `deterministic` and `benchmark` would hold for every later fit.
+    """
+    deterministic, benchmark = torch.get_deterministic_debug_mode(), torch.backends.cudnn.benchmark
     loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
     levels = [logger.level for logger in loggers]
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
@@ -256,6 +269,8 @@ def _contained() -> Iterator[None]:
             raise KeyboardInterrupt from None
         raise
     finally:
+        torch.set_deterministic_debug_mode(deterministic)
+        torch.backends.cudnn.benchmark = benchmark
         for logger, level in zip(loggers, levels):
             logger.setLevel(level)
         if threading.current_thread() is threading.main_thread():

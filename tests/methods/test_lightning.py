@@ -80,7 +80,7 @@ def test_a_plateau_of_the_validation_score_lowers_the_rate(patience):
     method = variant(configure_optimizers=configure_optimizers)
     model = fitted(method, patience=patience, trainer={"callbacks": [LearningRateMonitor("epoch")]})
     assert column(model, "lr-SGD") == pytest.approx([1e-9, 1e-9, 5e-10, 2.5e-10], rel=1e-6, abs=0)
-    with pytest.raises(ValueError, match="Give fit validation rows, or set a patience"):
+    with pytest.raises(ValueError, match="No rows are held out, so monitor loss/total"):
         method(patience=None, max_epochs=1).fit(VIEWS, Y)
 
 
@@ -212,3 +212,38 @@ def test_the_mean_loss_is_that_of_the_steps_however_many_are_accumulated():
 
 def test_divergence_can_cross_between_processes():
     assert str(pickle.loads(pickle.dumps(Diverged()))) == str(Diverged())
+
+
+def test_a_fit_leaves_nothing_behind_that_changes_the_next():
+    trainer = {"callbacks": [EarlyStopping("loss/total", patience=2)], "deterministic": True}
+    model = mvrl.MLP(hidden=8, max_epochs=6, trainer=trainer)
+    first, second = (model.fit(VIEWS, Y).history_ for _ in range(2))
+    assert first == second
+    assert not torch.are_deterministic_algorithms_enabled()
+
+
+def test_a_layer_that_cannot_take_a_sparse_view_is_told_how():
+    method = variant(encode=lambda self, batch, view: torch.relu(batch.features[view]))
+    with pytest.raises(ValueError, match=r"to_dense\(\)"):
+        method().fit([VIEWS[0], np.eye(N_ROWS)], Y)
+
+
+def test_a_layer_may_cache_its_graph_or_find_its_width_late():
+    from torch_geometric.nn import GCNConv
+
+    class Net(mvrl.MultiViewModule):
+        def __init__(self, widths, n_classes, cached):
+            super().__init__(GCNConv(-1, n_classes, cached=cached) for _ in widths)
+
+        def encode(self, batch, view):
+            return self.encoders[view](batch.features[view].to_dense(), batch.edge_index(view))
+
+        def loss_terms(self, batch):
+            return {"labels": batch.cross_entropy(sum(self(batch)))}
+
+    class Convolution(mvrl.GraphMethod):
+        module = Net
+        cached: bool = False
+
+    plain, cached = (Convolution(cached=cached, max_epochs=3).fit(VIEWS, Y) for cached in (False, True))
+    np.testing.assert_array_equal(cached.predict_proba(NEW), plain.predict_proba(NEW))
