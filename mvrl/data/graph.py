@@ -119,14 +119,25 @@ def edges_of(matrix: Matrix) -> sp.csr_array:
 
 
 def _as_adjacency(given: Any, weights: Any, n_rows: int | None) -> Matrix:
+    given, weights = _without_torch(given), _without_torch(weights)
     if not sp.issparse(given):
-        given = np.asarray(given.detach().cpu() if hasattr(given, "detach") else given)
+        given = np.asarray(given)
         is_index = given.ndim == 2 and len(given) == 2 != given.shape[1] and given.dtype.kind in "iu"
         if is_index or n_rows is not None or weights is not None:
             return _from_edge_index(given, weights, n_rows)
     if weights is not None or n_rows not in (None, given.shape[0]):
         raise ValueError("A sparse matrix has its own weights and shape. weights and n_rows go with an edge_index.")
     return as_matrix(given, "The graph")
+
+
+def _without_torch(given: Any) -> Any:
+    if not hasattr(given, "detach"):
+        return given
+    tensor = given.detach().cpu()
+    if "sparse" not in str(tensor.layout):
+        return tensor.numpy()
+    cells = tensor.to_sparse_coo().coalesce()
+    return sp.csr_array((cells.values().numpy(), tuple(cells.indices().numpy())), shape=tuple(cells.shape))
 
 
 def _from_edge_index(edges: np.ndarray, weights: Any, n_rows: int | None) -> sp.csr_array:

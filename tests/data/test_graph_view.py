@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -24,6 +25,13 @@ def test_an_edge_index_a_matrix_and_a_frame_are_the_same_graph():
     for graph in (mvrl.GraphView(edges, A[A > 0], n_rows=N), mvrl.GraphView(A), mvrl.GraphView(pd.DataFrame(A))):
         np.testing.assert_array_equal(graph.adjacency.toarray(), A)
     np.testing.assert_array_equal(mvrl.GraphView(np.tile(edges, 2), n_rows=N).adjacency.toarray(), A > 0)
+
+
+def test_a_graph_may_be_given_in_torchs_tensors():
+    dense = torch.tensor(A, dtype=torch.float64, requires_grad=True)
+    listed = mvrl.GraphView(dense.nonzero().T, dense[dense > 0], n_rows=N)
+    for graph in (listed, mvrl.GraphView(dense.to_sparse())):
+        np.testing.assert_array_equal(graph.adjacency.toarray(), A)
 
 
 @pytest.mark.parametrize(
