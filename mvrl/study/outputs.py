@@ -1,5 +1,6 @@
 """A study's results as data frames, and where they go: a folder, or the user's AnnData."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from mvrl.core.atomic import strangers
+from mvrl.core.checks import InputWarning
 from mvrl.core.names import listed, natural_order
 from mvrl.core.output import Output, page_has
+from mvrl.core.storable import NotStorable
 from mvrl.data.multiview import MultiViewData
 from mvrl.evaluation.assessment import Assessment
 from mvrl.evaluation.risks import survival_columns
@@ -180,7 +183,10 @@ def write_folder(
     with output.writing() as draft:
         for name, model in models.items():
             if model is not None and model.can_save:
-                model.save(draft / name)
+                try:
+                    model.save(draft / name)
+                except NotStorable as error:
+                    warnings.warn(f"The study was saved without its {name}. {error}", InputWarning, stacklevel=3)
         for name, table in tables.items():
             if not table.empty:
                 write_csv(table, draft / f"{name}.csv")

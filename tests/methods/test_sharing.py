@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 import mvrl
 from mvrl.core.cache import SharedWork
@@ -30,7 +31,7 @@ def test_a_hit_in_the_shared_cache_restores_private_attributes():
     np.testing.assert_array_equal(second.transform(views), first.transform(views))
 
 
-def test_a_study_takes_a_method_without_labels_that_has_a_callable_argument():
+def test_a_study_takes_a_method_without_labels_that_has_a_callable_argument(tmp_path):
     class Squashed(mvrl.CCA):
         def __init__(self, squash=np.tanh):
             super().__init__(n_components=1)
@@ -42,3 +43,7 @@ def test_a_study_takes_a_method_without_labels_that_has_a_callable_argument():
     rng, y = np.random.default_rng(0), np.arange(40) % 2
     study = mvrl.run_study([rng.normal(4 * y[:, None], size=(40, 3)) for _ in "ab"], y, method=Squashed(), folds=2)
     assert study.model.transduction_.tolist() == y.tolist()
+    with pytest.warns(UserWarning, match="saved without its model"):
+        study.save(tmp_path / "out")
+    assert (tmp_path / "out/predictions.csv").is_file()
+    assert not (tmp_path / "out/model").exists()
