@@ -87,3 +87,10 @@ def test_the_console_table_loads_no_plotting_or_statistics():
         "import sys, mvrl.reporting.sweep.summary; sys.exit(bool({'matplotlib', 'scipy.stats'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_several_of_ones_files_go_by_their_names(make_trials):
+    paths = ["/data/a.mat", "one/b.mat", "two/b.mat"]
+    own = [make_trials("cca", [0.5], "files", {"dataset.path": path}, data_id=path) for path in paths]
+    trials = pd.concat([*own, make_trials("cca", [0.5], "digits")], ignore_index=True)
+    assert Summary(trials).trials["data"].tolist() == ["a.mat", "one/b.mat", "two/b.mat", "digits"]

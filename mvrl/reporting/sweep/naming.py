@@ -1,5 +1,6 @@
 """Names that tell a sweep's data sets, protocols, methods and settings apart, by what differs between them."""
 
+from pathlib import PurePath
 from typing import Any
 
 import pandas as pd
@@ -7,6 +8,7 @@ import pandas as pd
 from mvrl.reporting.table import percent
 
 FIXED_SPLIT = "fixed split"
+OWN_FILES = "files"
 _LABEL_SETTINGS = ["protocol.labels_per_class", "protocol.split"]
 
 
@@ -70,6 +72,7 @@ def protocol_settings(trials: pd.DataFrame) -> pd.DataFrame:
 
 def data_names(trials: pd.DataFrame, protocol: pd.DataFrame) -> pd.Series:
     """The data sets' names, extended where one name covers different contents or values in `protocol`."""
+    trials = trials.assign(dataset=_file_names(trials))
     content = trials["data_id"].astype(str) + trials.get("split_id", pd.Series("", trials.index)).fillna("")
     number = trials.groupby(
         ["dataset", content, *(protocol[name] for name in protocol)], sort=False, dropna=False
@@ -129,6 +132,17 @@ def with_remark(names: pd.Series, remarks: pd.Series) -> pd.Series:
 def capitalised(text: str) -> str:
     """With a capital first letter, and the others as they are."""
     return text[:1].upper() + text[1:]
+
+
+def _file_names(trials: pd.DataFrame) -> pd.Series:
+    """`dataset`, but several of the user's files go by their names, or by their paths if those are the same."""
+    own = trials.reindex(columns=["dataset.path", "data_id"])[trials["dataset"] == OWN_FILES]
+    paths = own.groupby("data_id")["dataset.path"].transform("first").reindex(trials.index)  # a file may have moved
+    if paths.nunique() < 2:
+        return trials["dataset"]
+    names = paths.map(lambda path: PurePath(path).name or path, na_action="ignore")
+    is_shared = names.map(trials["data_id"].groupby(names).nunique()) > 1
+    return names.mask(is_shared, paths).fillna(trials["dataset"])
 
 
 def _label_name(ratio: float, per_class: float) -> str:

@@ -8,7 +8,7 @@ import yaml
 
 from mvrl.core.names import listed
 from mvrl.evaluation.measures import MEASURES
-from mvrl.reporting.sweep.naming import setting_text, with_remark
+from mvrl.reporting.sweep.naming import OWN_FILES, setting_text, with_remark
 from mvrl.reporting.sweep.summary import PROBLEM, SCORE, Summary, measured
 
 FULL = "full"  # the variant that changes nothing, by convention
@@ -73,9 +73,10 @@ class PaperSelection:
     def of_plan(self, plan: pd.DataFrame) -> pd.DataFrame:
         """The planned trials of the picked methods and data sets, with any variant or version."""
         for column, picked in {"method": self.methods, "dataset": self.datasets}.items():
-            plan = (
-                plan[plan[column].isin([*picked, *(name.rpartition(" (")[0] for name in picked)])] if picked else plan
-            )
+            names = {name.rpartition(" (")[0] or name for name in picked}
+            if names - set(plan[column]):  # the plan does not tell the user's files apart
+                names.add(OWN_FILES)
+            plan = plan[plan[column].isin([*picked, *names])] if picked else plan
         return plan
 
     def apply(self, rows: pd.DataFrame) -> pd.DataFrame:
