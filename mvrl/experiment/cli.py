@@ -21,7 +21,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from mvrl.core.bundled import bundled
 from mvrl.core.devices import keep_to
-from mvrl.experiment.config import escaped, refuse_unread, shipped_keys, suggestion
+from mvrl.experiment.config import escaped, refuse_unread, shipped_keys, suggestion, without_hydra
 
 _PATH_AXES = {"dataset.path", "dataset.schema", "protocol.split", "settings"}
 _PATH_KEYS = {*_PATH_AXES, "answers", "data_dir", "job", "key", "model", "output", "paper", "results", "vectors"}
@@ -134,7 +134,7 @@ def run_command(name: str, action: Callable[[DictConfig], object]) -> None:
             if "=" not in setting or setting.startswith("-"):
                 raise ValueError(f"Cannot read {setting!r}: settings are written key=value. --help lists them.")
         with initialize_config_dir(str(bundled("conf")), version_base="1.3"):
-            config = compose(name, list(map(as_override, settings)))
+            config = without_hydra(compose(name, list(map(as_override, settings)), return_hydra_config=True))
         if wants_help:
             print(f"python -m mvrl.{name} key=value ...\n\n{action.__doc__ or ''}\n\n{_explained(name, config)}")
             return

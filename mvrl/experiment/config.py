@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import yaml
 from hydra.errors import InstantiationException
 from hydra.utils import instantiate
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import MissingMandatoryValue
 
 from mvrl.core.bundled import bundled
@@ -27,20 +27,33 @@ _UNCHECKED = ("hydra", "variants")  # Hydra checks its own keys, and a variant's
 
 
 def method_config(config: DictConfig) -> Config:
-    """The `method` group as plain values, with what its constructor takes from the `trainer` group and the seed."""
+    """The `method` group as plain values, with what its class takes of the seed and of `graph` and `trainer`."""
     method, trainer = resolved(config.method), resolved(config.trainer)
     target = target_of(method)
     accelerator = trainer.pop("accelerator", "auto")
     if _needs_adapter(target):
         return {"random_state": config.seed} | method
-    if "accelerator" in _parameters(target):
-        method.setdefault("accelerator", accelerator)
+    parameters = _parameters(target)
+    shared = {"accelerator": accelerator, "random_state": config.seed}
+    if builds_on_mvrl(target, "GraphMethod") and "graph" in parameters and parameters["graph"].default is None:
+        shared["graph"] = resolved(config.graph)
+    method |= {name: value for name, value in shared.items() if name in parameters and name not in method}
     trainer = {name: value for name, value in trainer.items() if value is not None}
     if trainer and hasattr(target, "trainer"):
-        if "trainer" not in _parameters(target):
+        if "trainer" not in parameters:
             raise ValueError(f"To get trainer.{min(trainer)}, the constructor of {method['name']} must take `trainer`.")
         method["trainer"] = trainer | (method.get("trainer") or {})
     return method
+
+
+def without_hydra(config: DictConfig) -> DictConfig:
+    """Drop Hydra's own node, which is slow to copy. A method or a data set without a `name` gets its file's."""
+    with open_dict(config):
+        choices = config.pop("hydra").runtime.choices
+        for group in ("dataset", "method"):
+            if choices.get(group) and "name" not in config[group]:
+                config[group].name = choices[group]
+    return config
 
 
 def build_method(config: Config) -> Any:
@@ -135,8 +148,10 @@ def targets_in(value: Any) -> Iterator[Callable[..., Any]]:
         yield from targets_in(part)
 
 
-def builds_on_mvrl(target: Any) -> bool:
-    return any(base.__module__.startswith("mvrl.") for base in getattr(target, "__mro__", ()))
+def builds_on_mvrl(target: Any, base_name: str | None = None) -> bool:
+    """Whether it derives from a class of ours, or from the one so named, which need not be imported to ask."""
+    ours = {base.__name__ for base in getattr(target, "__mro__", ()) if base.__module__.startswith("mvrl.")}
+    return base_name in ours if base_name else bool(ours)
 
 
 def resolved(node: DictConfig) -> Any:

@@ -8,10 +8,19 @@ from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, QuotedString
-from omegaconf import DictConfig, OmegaConf, open_dict
+from omegaconf import DictConfig, OmegaConf
 
 from mvrl.experiment.cli import as_override
-from mvrl.experiment.config import Config, accepts, argument_keys, entries, mapped, refuse_unread, suggestion
+from mvrl.experiment.config import (
+    Config,
+    accepts,
+    argument_keys,
+    entries,
+    mapped,
+    refuse_unread,
+    suggestion,
+    without_hydra,
+)
 
 MAX_TRIALS = 1_000_000
 SPLIT_AXES = ("seed", "label_ratio")
@@ -98,11 +107,9 @@ def _grid(overrides: list[Override], chosen: list[str], compose: Compose, groups
                 added.add(key)
     if not 0 < math.prod(map(len, (*choices.values(), *values.values()))) <= MAX_TRIALS:
         raise ValueError(f"A sweep takes from 1 to {MAX_TRIALS:,} trials. Check the axes, or split the sweep.")
-    configs = [compose([*chosen, *choice]) for choice in product(*choices.values())]
+    configs = [without_hydra(compose([*chosen, *choice])) for choice in product(*choices.values())]
     for config in configs:
         refuse_unread("config", config, added, typed=str(values))
-        with open_dict(config):
-            del config["hydra"]  # most of a config's bulk, and slow to copy
     return Grid(configs, values, added)
 
 

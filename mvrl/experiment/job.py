@@ -22,6 +22,7 @@ from mvrl.experiment.trial import Trial, describe
 
 QUIET_SECONDS = 3
 _GPU_FAULT = re.compile("cuda|cudnn|cublas|cusparse|cusolver|accelerator", re.IGNORECASE)
+_NO_MEMORY = re.compile("out of memory|memory ran out|GB are free")
 
 
 @dataclass(frozen=True)
@@ -67,16 +68,25 @@ class Job:
 
 def run_job(path: str) -> None:
     job = Job.read(Path(path))
-    if job.workers == 1:
-        _work_off(job)
-        return
-    groups = fit_groups(job.trials)
-    shares = (list(chain(*groups[first :: job.workers])) for first in range(job.workers))
-    Parallel(job.workers)(delayed(_work_off)(replace(job, trials=share, parent=os.getpid())) for share in shares)
+    if job.workers > 1:
+        job = replace(job, trials=_work_off_together(job))
+    _work_off(job)
 
 
 def fit_groups(trials: list[Trial]) -> list[list[Trial]]:
     return [list(group) for _, group in groupby(trials, attrgetter("fit_group"))]
+
+
+def _work_off_together(job: Job) -> list[Trial]:
+    """Divide the trials between the workers. Returns those that ran out of memory, and may fit it alone."""
+    groups = fit_groups(job.trials)
+    shares = [
+        replace(job, trials=list(chain(*groups[i :: job.workers])), parent=os.getpid(), number=job.number or i + 1)
+        for i in range(job.workers)
+    ]
+    Parallel(job.workers)(map(delayed(_work_off), shares))
+    records = ((trial, job.options.store.latest(trial.key)) for trial in job.trials)
+    return [trial for trial, record in records if record and _NO_MEMORY.search(record["error"])]
 
 
 def _work_off(job: Job) -> None:

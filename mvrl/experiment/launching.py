@@ -70,7 +70,10 @@ def pack_jobs(
 
     kind, n_cores = launcher._target_.rpartition(".")[2], effective_n_jobs(-1)
     if kind == "BasicLauncher":
-        return [Job(trials, options, {}, os.getpid(), 0)]
+        workers = min(workers_per_gpu, n_cores, sum(_uses_gpu(group[0]) for group in fit_groups(trials)))
+        if workers < 2 or not visible_gpus() or not _torch_can_use_gpu():
+            return [Job(trials, options, {}, os.getpid(), 0)]
+        return [Job(trials, options, local_environments(workers, n_cores, [])[0], os.getpid(), 0, workers)]
     if kind == "JoblibLauncher":
         n_jobs, gpus = effective_n_jobs(launcher.n_jobs), visible_gpus()
         # Each job that uses a GPU opens a CUDA context on it. Only a count from the user lets them all do so.

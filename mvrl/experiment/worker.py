@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+import mvrl
 from mvrl import Adapter
 from mvrl.core.cache import SharedWork
 from mvrl.core.checks import NotApplicable
@@ -26,6 +27,7 @@ from mvrl.methods.registry import name_of
 from mvrl.tasks import task_named
 
 MAX_WARNINGS = 20
+STAND_INS = {"DeepMethod": "MLP", "GraphMethod": "CoGCN"}  # for the bases, which cannot be fitted themselves
 
 
 class Worker:
@@ -102,13 +104,18 @@ def refit(trial: Trial, tuned: Config) -> tuple[Any, dict[str, float]]:
 
 @cache
 def warm_up(method: type, accelerator: str = "auto") -> None:
-    """Import and compile what one of our methods needs on its device, so that no trial's `seconds` include that."""
-    if method.__module__.startswith("mvrl.") and not issubclass(method, Adapter):
-        estimator = method()
-        wanted = {"max_epochs": 1, "accelerator": accelerator}
-        estimator.set_params(**{name: wanted[name] for name in wanted.keys() & estimator.get_params()})
-        with suppress(ValueError):  # the trial itself will say what is wrong
-            estimator.fit([np.random.default_rng(0).normal(size=(20, 3)), np.eye(20)], np.arange(20) % 2)
+    """Import and compile what a method needs on its device, so that no trial's `seconds` include that.
+
+    A user's method may not suit the toy data, so the nearest of ours stands in for it.
+    """
+    ours = next(base.__name__ for base in method.__mro__ if base.__module__.startswith("mvrl."))
+    if ours not in mvrl.__all__ or issubclass(method, Adapter):
+        return
+    estimator = getattr(mvrl, STAND_INS.get(ours, ours))()
+    wanted = {"max_epochs": 1, "accelerator": accelerator}
+    estimator.set_params(**{name: wanted[name] for name in wanted.keys() & estimator.get_params()})
+    with suppress(ValueError):  # the trial itself will say what is wrong
+        estimator.fit([np.random.default_rng(0).normal(size=(20, 3)), np.eye(20)], np.arange(20) % 2)
 
 
 def _planned_data(trial: Trial) -> MultiViewData:

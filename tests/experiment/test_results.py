@@ -106,6 +106,26 @@ def test_the_readers_options_reach_it(sweep, study):
     )
 
 
+def test_a_square_matrix_that_a_sweep_names_is_a_graph(sweep):
+    y = np.arange(60) % 2
+    np.savez("net.npz", x=np.random.default_rng(0).normal(size=(60, 3)), links=1.0 * (y[:, None] == y), y=y)
+    grid = ("dataset.path=net.npz", "dataset.graphs=[links]", "method=concatenation", "protocol=inductive")
+    (trial,) = sweep.run(*grid, "label_ratio=0.4").to_dict("records")
+    assert trial["fused_accuracy"] == 1
+    assert "graph's nodes" in mvrl.load_model("results", trial["key"]).privacy_note()
+
+
+def test_a_methods_yaml_needs_only_its_target(sweep, study, own):
+    own("method/svm", "_target_: sklearn.svm.SVC")
+    trials = sweep.plan(own("method/gat", "_target_: mvrl.MvDGAT"), *study(), "method=svm,gat", "graph.k=3,5", "seed=4")
+    assert [(trial.method["name"], trial.estimator().random_state) for trial in trials] == [
+        ("svm", 4),
+        ("gat", 4),
+        ("gat", 4),
+    ]
+    assert [trial.estimator().graph.k for trial in trials[1:]] == [3, 5]
+
+
 def test_each_file_and_condition_keeps_its_own_tuning(sweep, study):
     study()
     shutil.copytree("classification", "noisy")

@@ -5,6 +5,7 @@ import shlex
 import shutil
 import signal
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +13,7 @@ import psutil
 import pytest
 
 import mvrl
+from mvrl.experiment.job import Job, run_job
 from mvrl.experiment.results import load_plan, load_sample
 from mvrl.status import status_text
 
@@ -62,6 +64,18 @@ def test_failures_are_stored_listed_and_tried_again(sweeps):
     (sweeps.folder / "calm").touch()
     assert "3 to run" in sweeps.run(*grid)
     assert sorted(mvrl.load_results(sweeps.results)["status"]) == ["ok"] * 4 + ["skipped"]
+
+
+@needs_signals
+def test_workers_share_a_job_and_a_trial_that_ran_out_of_memory_is_tried_alone(sweep, monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(OWN)
+    monkeypatch.setenv("MOODY", str(tmp_path))
+    trials = sweep.plan(f"--config-dir={OWN}", "method=moody", "method.mood=killed,raises,calm")
+    options = replace(sweep.options, logger={"enabled": False})
+    Job(trials, options, {"MOODY": str(tmp_path)}, os.getpid(), 0, workers=2).write(tmp_path / "job.json")
+    run_job("job.json")
+    moods = [line.split()[1] for line in (tmp_path / "fits").read_text().splitlines()]
+    assert (sorted(moods[:3]), moods[3:]) == (["calm", "killed", "raises"], ["killed"])
 
 
 @needs_signals

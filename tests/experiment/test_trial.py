@@ -135,6 +135,16 @@ def test_devices_are_counted_as_cuda_counts_them(monkeypatch, variable, gpus):
     assert visible_gpus() == gpus
 
 
+@pytest.mark.parametrize(("devices", "method", "workers"), [("0", "DCCA", 4), ("-1", "DCCA", 1), ("0", "CCA", 1)])
+def test_the_default_launcher_shares_a_gpu_between_workers(monkeypatch, devices, method, workers):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", devices)
+    monkeypatch.setattr("joblib.effective_n_jobs", lambda count: 8)
+    monkeypatch.setattr("mvrl.experiment.launching._torch_can_use_gpu", lambda: True)
+    trials = [trial(method, seed, **{"accelerator": "auto"} if method == "DCCA" else {}) for seed in range(9)]
+    (job,) = pack_jobs(trials, {}, OmegaConf.create({"_target_": "hydra.BasicLauncher"}), 100, workers_per_gpu=4)
+    assert (job.trials, job.workers) == (trials, workers)
+
+
 def test_a_cluster_jobs_cores_become_workers_that_share_its_gpu():
     trials = [trial("DCCA", seed, accelerator="auto") for seed in range(5)]
     launcher = OmegaConf.create({"_target_": "hydra.SlurmLauncher", "gpus_per_node": 1, "cpus_per_task": 8})
@@ -153,3 +163,11 @@ def test_the_warm_up_runs_on_the_trials_device(monkeypatch):
     monkeypatch.setattr(mvrl.DCCA, "fit", lambda model, *_: devices.append(model.accelerator))
     warm_up.__wrapped__(mvrl.DCCA, "cpu")
     assert devices == ["cpu"]
+
+
+@pytest.mark.parametrize(("base", "stand_in"), [("MvDGAT", "MvDGAT"), ("GraphMethod", "CoGCN"), ("DeepMethod", "MLP")])
+def test_ones_own_method_is_not_charged_for_imports_and_compiling(monkeypatch, base, stand_in):
+    fitted = []
+    monkeypatch.setattr(mvrl.DeepMethod, "fit", lambda model, *_: fitted.append(type(model).__name__))
+    warm_up.__wrapped__(type("Mine", (getattr(mvrl, base),), {"__module__": __name__}))
+    assert fitted == [stand_in]
