@@ -1,5 +1,6 @@
 """What is known of a row beside its features, and tests of whether the labels or the predictions go with it."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
@@ -7,6 +8,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 import scipy.linalg as la
+from pandas.tseries.api import guess_datetime_format
 from scipy import stats
 
 from mvrl.data.multiview import MultiViewData
@@ -25,25 +27,30 @@ N_SHUFFLES = 99
 
 @dataclass(frozen=True)
 class Confounder:
-    """`values` has one for each row of the data: a category's number if `categorical`, else a number or NaN."""
+    """`values` has one for each row of the data: a category's number if `categorical`, else a number or NaN.
+
+    A number may act by a `step`, as a date does when the reagents were changed.
+    """
 
     name: str
     kind: Kind
     values: np.ndarray
     categorical: bool
+    step: float = np.inf
 
     def strata(self, rows: np.ndarray) -> np.ndarray:
         """A stratum for each of `rows`: its category, or its quantile. Blanks form one of their own."""
         if self.categorical:
             return self.values[rows]
         n_bins = np.clip(len(rows) // ROWS_PER_BIN, 2, MAX_BINS)
-        return np.nan_to_num(np.floor(_quantiles(self.values[rows]) * n_bins), nan=n_bins).astype(int)
+        bins = np.nan_to_num(np.floor(_quantiles(self.values[rows]) * n_bins), nan=n_bins).astype(int)
+        return 2 * bins + (self.values[rows] > self.step)
 
     def design(self, rows: np.ndarray) -> np.ndarray:
         """Columns to regress on: one for each category, or those of a `spline`."""
         if self.categorical:
             return (self.values[rows, None] == np.unique(self.values[rows])).astype(float)
-        return spline(self.values[rows])
+        return np.column_stack([spline(self.values[rows]), self.values[rows] > self.step])
 
 
 def confounders_of(data: MultiViewData) -> list[tuple[Confounder, bool]]:
@@ -115,25 +122,24 @@ def _shuffled(
 def _readings(name: object, column: pd.Series) -> list[Confounder]:
     """Numbers that recur may be plates as well as ages, so they are read both ways."""
     column = column.mask(column.astype(object).eq(""))
-    numbers = _as_numbers(column)
-    ways = [] if numbers is None or column.nunique() <= 2 else [Confounder(str(name), "covariate", numbers, False)]
+    ways = [Confounder(str(name), "covariate", ranks, False) for ranks in _orders(column) if column.nunique() > 2]
     if not ways or 3 * column.nunique() <= column.count():
         ways.append(Confounder(str(name), "covariate", _levels(column), True))
     return ways
 
 
-def _as_numbers(column: pd.Series) -> np.ndarray | None:
-    """Numbers and dates in their order, or None if some cell is neither."""
-    if column.dtype == "category":
-        return None
+def _orders(column: pd.Series) -> list[np.ndarray]:
+    """The cells' ranks as numbers or as dates, in each reading that fits them all: 03/05 may be March or May."""
+    if column.dtype == "category" or not column.count():
+        return []
     cells = column.astype("string")
-    for parsed in (
-        pd.to_numeric(cells, errors="coerce"),
-        pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True),
-    ):
-        if parsed.count() == column.count():
-            return parsed.rank().to_numpy(float, na_value=np.nan)
-    return None
+    readings = [pd.to_numeric(cells, errors="coerce")]
+    if readings[0].count() < cells.count():
+        with warnings.catch_warnings(action="ignore"):  # that the first cell allows only the other order
+            guessed = [guess_datetime_format(cells.dropna().iloc[0], dayfirst) for dayfirst in (False, True)]
+        formats = dict.fromkeys(filter(None, ["ISO8601", *guessed]))
+        readings = [pd.to_datetime(cells, format=each, errors="coerce", utc=True) for each in formats]
+    return [each.rank().to_numpy(float, na_value=np.nan) for each in readings if each.count() == cells.count()]
 
 
 def _levels(values: np.ndarray | pd.Series) -> np.ndarray:

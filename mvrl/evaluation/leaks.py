@@ -26,8 +26,8 @@ LACKING_SHARE = 0.05  # of the rows to predict that may still have a column whic
 SAME_ORDER = 0.995  # the rank correlation of a time with itself in other, rounded units
 SAME_CELLS = 0.3  # a second endpoint equals the follow-up time wherever neither event has happened
 
-LACKED = "the rows to predict lack it"
-REPEATS_TIME = "it repeats the follow-up time"
+LACKED = "missing in the rows to predict"
+REPEATS_TIME = "the same as the follow-up time"
 
 
 @dataclass(frozen=True)

@@ -56,6 +56,7 @@ class Shortcut:
         It explains the score.
     confounder : Confounder, optional
         What features must be judged net of, if the labels go with it.
+    column : StrongColumn, optional
     """
 
     name: str
@@ -65,6 +66,22 @@ class Shortcut:
     inflates: bool = False
     found: bool = False
     confounder: Confounder | None = None
+    column: StrongColumn | None = None
+
+    @property
+    def is_label_copy(self) -> bool:
+        """Whether it explains the score by being the label in another coding, and so is no finding of its own."""
+        return self.found and self.column is not None and self.column.is_copy
+
+    def net(self, own: Scored) -> tuple[float, float, float]:
+        """The method's score net of it, with its interval. A confounder that is found leaves at least guessing's score.
+
+        Within strata, held-out predictions can fall below that: each lacks its own row's pull on its stratum's mean.
+        """
+        if self.adjusted is None:
+            return (own.guess, *own.task.bounds) if self.found else (np.nan, np.nan, np.nan)
+        floor, (low, high) = own.guess if self.found and self.confounder else -np.inf, self.adjusted.interval
+        return max(self.adjusted.score, floor), low, max(high, floor)
 
 
 class ShortcutTree(MultiViewMethod):
@@ -112,13 +129,16 @@ def _within_strata(
     rows, name, kind = np.flatnonzero(data.labelled), confounder.name, confounder.kind
     values = np.nan_to_num(confounder.values[rows, None], nan=-1)
     alone = _score_alone(confounder.design(rows) if confounder.categorical else values, data, folds, own)
-    design, targets = confounder.design(own.rows), own.task.contrast_matrix(own.truth)
+    targets = own.task.contrast_matrix(own.truth)
     predictions = stats.rankdata(own.task.contrast_outputs(own.truth, own.outputs), axis=0)
 
     is_followed = _is_followed(confounder, own, predictions)
     if kind == "row order" and not is_followed:  # a file that is sorted by class is harmless unless its features drift
         return Shortcut(name, kind, alone, own)
 
+    if is_followed and not confounder.categorical:
+        confounder = _with_step(confounder, own.rows, predictions, targets)
+    design = confounder.design(own.rows)
     within = own.within(confounder.strata(own.rows))
     adjusted = within if len(within.rows) >= MIN_COMPARABLE * len(own.rows) else None
     gain = own.score - own.guess
@@ -136,6 +156,14 @@ def _within_strata(
         found,
         confounder,
     )
+
+
+def _with_step(confounder: Confounder, rows: np.ndarray, predictions: np.ndarray, targets: np.ndarray) -> Confounder:
+    """Add the step at which the predictions change most, unless it is where a sorted file passes to the next class."""
+    values = np.nan_to_num(confounder.values[rows, None], nan=-1)
+    step = DecisionTreeRegressor(max_depth=1).fit(values, predictions).tree_.threshold[0]
+    left = residuals(targets, (values > step).astype(float)).var(axis=0) / targets.var(axis=0)
+    return replace(confounder, step=step) if left.min() > SOME else confounder
 
 
 def _is_followed(confounder: Confounder, own: Scored, predictions: np.ndarray) -> bool:
@@ -173,7 +201,7 @@ def _without_column(data: MultiViewData, folds: list[np.ndarray], own: Scored, a
     else:
         inflates = found = not rest.raw and own.interval[0] > own.guess
     return [
-        Shortcut(columns[place].name, "column", alone[place], adjusted, inflates, found)
+        Shortcut(columns[place].name, "column", alone[place], adjusted, inflates, found, column=columns[place])
         for place in np.flatnonzero(chosen)
     ]
 

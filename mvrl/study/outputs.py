@@ -95,13 +95,10 @@ def score_table(assessment: Assessment) -> pd.DataFrame:
 
 
 def shortcut_table(assessment: Assessment) -> pd.DataFrame:
-    """A shortcut that explains the score, and cannot be told apart from the labels, leaves what guessing scores."""
-    rows = []
-    for each in assessment.shortcuts:
-        own = assessment.judged()
-        unknown = (own.guess, *own.task.bounds) if each.found else (np.nan,) * 3
-        net = (each.adjusted.score, *each.adjusted.interval) if each.adjusted else unknown
-        rows.append(dict(zip(SHORTCUT_COLUMNS, (each.name, each.found, _score(each.alone), *net))))
+    rows = [
+        dict(zip(SHORTCUT_COLUMNS, (each.name, each.found, _score(each.alone), *each.net(assessment.judged()))))
+        for each in assessment.shortcuts
+    ]
     return _with_metric(_rounded_table(rows), assessment)
 
 

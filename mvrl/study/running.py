@@ -183,7 +183,10 @@ def _explain(study: Study, seed: int) -> None:
     failures = {name: cause for name, cause in assessment.failures.items() if name != assessment.name}
     study.notes += [f"The baseline {name} could not be cross-validated: {cause}" for name, cause in failures.items()]
     confounders = [each.confounder for each in assessment.shortcuts if each.confounder] if assessment.own else None
-    study.features = feature_importance(study.data, seed, confounders=confounders)
+    features = study.features = feature_importance(study.data, seed, confounders=confounders)
+    for column in (each.column for each in assessment.shortcuts if each.column and each.is_label_copy):
+        names = np.array(study.data.feature_names[study.data.view_names.index(column.view)])[column.features]
+        features["reliable"] &= ~((features["view"] == column.view) & features["feature"].isin(names))
 
 
 def _calibrate(study: Study, model: MultiViewMethod, held: Scored | None, horizons: list[float]) -> None:

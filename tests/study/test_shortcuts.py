@@ -44,7 +44,7 @@ def test_a_confounded_plate_leads_the_verdict_and_makes_no_feature_reliable(tmp_
     batch = study.shortcuts.iloc[0]
     assert found(study) == ["batch"]
     assert batch.alone == pytest.approx((ON_B == ILL).mean(), abs=1e-4)
-    assert batch.low < 0.5 < batch.high < study.scores["accuracy"][0]
+    assert batch.low < 0.5 <= batch.adjusted <= batch.high < study.scores["accuracy"][0]
     assert all(part in first_sentence(study) for part in ("'batch'", f"{batch.alone:.1%}", f"{batch.adjusted:.1%}"))
     assert "Expect" not in study.verdict
     assert not study.features["reliable"].any()
@@ -89,6 +89,14 @@ def test_a_column_that_matches_the_label_stays_and_is_named(n_typos):
     assert found(study) == ["marker"]
     assert first_sentence(study).startswith("The result rests on the column 'marker'")
     assert study.shortcuts["adjusted"][0] < 0.65
+    assert not study.features["reliable"].any()
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%m/%d/%Y", "%Y-%m-%d"])
+def test_dates_of_measurement_count_in_their_order(form):
+    days = pd.Timestamp("2022-05-03") + pd.to_timedelta(np.arange(N) + 300 * ON_B, "D")
+    study = study_of(noise(2) + 1.5 * ON_B[:, None], covariates=pd.DataFrame({"run": days.strftime(form)}, IDS))
+    assert found(study) == ["run"]
 
 
 def test_days_to_death_is_left_out_and_every_risk_is_held_out():

@@ -21,7 +21,7 @@ _IF_REPEATED = "If rows share a patient or a batch, name that with dataset.group
 
 def feature_finding(features: pd.DataFrame, assessment: Assessment) -> Finding:
     """How many features are reliable, and the strongest."""
-    confounders = [each.name for each in assessment.shortcuts if each.confounder]
+    confounders = [each.name for each in assessment.shortcuts if each.confounder or each.is_label_copy]
     net = f", net of {listed(confounders, 3)}" * bool(confounders)
     reliable = features[features["reliable"]]
     if reliable.empty:

@@ -53,10 +53,11 @@ def method_table(data: MultiViewData, assessment: Assessment) -> Table:
 
 
 def shortcut_table(assessment: Assessment) -> Table:
-    rows = [
-        [Cell(shortened(each.name, 60)), _with_interval(each.alone), _with_interval(each.adjusted), _standing(each)]
-        for each in assessment.shortcuts[:LISTED_ROWS]
-    ]
+    own, rows = assessment.judged(), []
+    for each in assessment.shortcuts[:LISTED_ROWS]:
+        score, *ends = map(own.task.shown, each.net(own)) if each.adjusted else [MISSING]
+        net = Cell(score, " to ".join(ends))
+        rows.append([Cell(shortened(each.name, 60)), _with_interval(each.alone), net, _standing(each)])
     note = (
         "A shortcut could give the score without the signal. Each is scored alone on the same folds. Net of it, rows "
         "are compared only with others of the same batch, the same views or the same stretch of the file, or the "

@@ -94,7 +94,7 @@ def findings(data: MultiViewData, assessment: Assessment) -> list[Finding]:
 def leak_findings(leaks: dict[tuple[str, str], str]) -> list[Finding]:
     """One for each reason for which columns were left out."""
     columns = {reason: [name for (_, name), why in leaks.items() if why == reason] for reason in leaks.values()}
-    detail = "With it, the score would promise more than new rows can keep."
+    detail = "Otherwise the score would promise more than new rows can keep."
     return [Finding(f"Left out {listed(names)}: {reason}.", detail) for reason, names in columns.items()]
 
 
@@ -125,7 +125,7 @@ def _rests_on(shortcuts: list[Shortcut], assessment: Assessment, opening: str) -
     others = f" (and on {', '.join(names[1 : 1 + MOST_NAMED])})" * (len(names) > 1)
     alone = f", which alone gives {shown(first.alone.score)}" if first.alone else ""
     if first.adjusted:
-        net = f"{shown(first.adjusted.score)} {words.net}"
+        net = f"{shown(first.net(own)[0])} {words.net}"
     else:
         net = f"nothing above the {shown(own.guess)} of guessing can be shown {words.net}"
     headline = (
@@ -243,7 +243,10 @@ def _combining(data: MultiViewData, assessment: Assessment) -> Finding | None:
     alone = {value.name: value.alone for value in assessment.view_values if value.alone}
     if not (alone and assessment.ablation and (whole := assessment.ablation.whole)):
         return None
-    leads = {name: whole.lead_over(held) for name, held in alone.items()}  # each on the rows that have the view
+    telling = {name: held for name, held in alone.items() if held.interval[0] > held.guess}
+    if not telling and whole.interval[0] <= whole.guess:
+        return None
+    leads = {name: whole.lead_over(held) for name, held in (telling or alone).items()}  # on the rows that have the view
     best = min(leads, key=lambda name: leads[name].lead)
     lead, shown = leads[best], whole.task.shown
     detail = (
@@ -251,7 +254,7 @@ def _combining(data: MultiViewData, assessment: Assessment) -> Finding | None:
         f"scores {shown(alone[best].score)} from it alone, and {shown(alone[best].score + lead.lead)} from all views."
     )
     outcome = verdict(lead.lead, lead.p_value)
-    if outcome == "loses":
+    if outcome == "loses" and telling:
         return Finding(f"Combining the views did not help: {best!r} is better alone.", detail)
     if outcome == "beats":
         return Finding("Combining the views helped.", detail)
