@@ -11,7 +11,7 @@ from mvrl.data.annotated import Indexed, annotated_views, from_obs, is_annotated
 from mvrl.data.graph import GraphView
 from mvrl.data.joining import align
 from mvrl.data.multiview import MultiViewData, own_names, unnamed_views
-from mvrl.data.raw import RawView, is_frame, view_title
+from mvrl.data.raw import RawView, is_frame, provenance_of, view_title
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ def _as_fitted(
 
 
 def _made_of(part: Any) -> str | None:
-    source = getattr(part.values if isinstance(part, RawView) else part, "source", None)
+    source = provenance_of(part.values if isinstance(part, RawView) else part)
     return source and source.encoder.beside
 
 
@@ -118,7 +118,7 @@ def _joined(parts: dict[str, Any], given: Any, others: dict[str, Any]) -> Inputs
         raw = {name: view.spread(places[titles[name]], len(index)) for name, view in raw.items()}
     if len(set(lengths := list(map(len, raw.values())))) > 1:
         raise ValueError(f"The views have unequal numbers of rows ({lengths}). Give each one row per example.")
-    schema = next((part.source.schema for part in parts.values() if getattr(part, "source", None) is not None), None)
+    schema = next((part.source.schema for part in parts.values() if provenance_of(part) is not None), None)
     if index is None:  # rows go by the first frame's own numbers
         numbers = next((part.index for part in parts.values() if is_frame(part)), range(lengths[0]))
         return Inputs(MultiViewData(raw, ids=list(map(str, numbers)), schema=schema), None, others)

@@ -13,7 +13,7 @@ from mvrl.core.matrices import Matrix
 from mvrl.core.names import counted, listed
 from mvrl.data.graph import GraphView
 from mvrl.data.labels import UNLABELLED, group_numbers, is_known
-from mvrl.data.raw import RawView
+from mvrl.data.raw import RawView, provenance_of
 from mvrl.data.views import present_rows
 
 if TYPE_CHECKING:
@@ -252,7 +252,7 @@ def unnamed_views(count: int) -> list[str]:
 
 def own_names(views: Sequence[Any]) -> list[str] | None:
     """The names of matrices that all come from some `MultiViewData.views`."""
-    names = [source.encoder.name for view in views if (source := getattr(view, "source", None))]
+    names = [source.encoder.name for view in views if (source := provenance_of(view))]
     return names if len(set(names)) == len(views) else None
 
 

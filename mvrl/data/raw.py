@@ -58,7 +58,7 @@ class RawView:
         """Check a frame, a series or a matrix, and infer what is not given. `name` is for messages."""
         if isinstance(values, RawView):
             return values
-        if source := getattr(values, "source", None):  # a matrix of `MultiViewData.views`
+        if source := provenance_of(values):  # a matrix of `MultiViewData.views`
             return source.as_raw(values)
         kinds = dict(kinds or {})
         for kind in kinds.values():
@@ -130,7 +130,7 @@ class RawView:
         """The view without features from these columns. They keep their places, for files that have no header."""
         if unknown := sorted(set(columns).difference(self.columns)):
             raise ValueError(f"The view has no column {listed(unknown)}.")
-        if (source := getattr(self.values, "source", None)) and source.encoder.texts:  # it must keep its encoder
+        if (source := provenance_of(self.values)) and source.encoder.texts:  # it must keep its encoder
             kept = sp.diags_array(~np.isin(self.columns, list(columns)), dtype=self.values.dtype)
             return self.with_values(blank_rows(sp.csr_array(self.values) @ kept, ~self.present))
         return self._with(kinds={**self.kinds, **dict.fromkeys(columns, "unused")})
@@ -148,7 +148,7 @@ class RawView:
 
     def with_values(self, matrix: Matrix) -> Self:
         """The same columns with other numbers in them."""
-        source = getattr(self.values, "source", None)
+        source = provenance_of(self.values)
         return self._with(values=source.attach(matrix) if source and matrix is not self.values else matrix)
 
     def _with(self, **changes: Any) -> Self:
@@ -181,6 +181,11 @@ def view_title(name: str, first: bool = False) -> str:
 
 def are_names(columns: Sequence[str]) -> bool:
     return columns[0] != "column 1"
+
+
+def provenance_of(values: Any) -> Any:
+    """What a matrix of `MultiViewData.views` knows of its origin, or None. In pandas, `source` could be a column."""
+    return None if hasattr(values, "iloc") else getattr(values, "source", None)
 
 
 def is_frame(value: Any) -> bool:

@@ -13,7 +13,7 @@ from mvrl.core.checks import InputWarning
 from mvrl.core.matrices import Matrix
 from mvrl.data.graph import GraphView, edges_of
 from mvrl.data.labels import group_numbers
-from mvrl.data.raw import RawView, is_frame, view_title
+from mvrl.data.raw import RawView, is_frame, provenance_of, view_title
 from mvrl.data.views import NARROW, Views, absent_view, as_matrix, check_matrix, present_rows
 from mvrl.preprocessing.embedding import fit_embeddings
 from mvrl.preprocessing.encoded import Provenance
@@ -148,7 +148,7 @@ def marked_views(data: "MultiViewData") -> list[Matrix]:
     for encoder, matrix in encode_views(data)[0]:
         view = data.raw[encoder.name if encoder.name in data.raw else encoder.beside]
         is_more = bool(encoder.texts) or isinstance(view, GraphView)  # than its matrix shows
-        source = getattr(view.values, "source", Provenance(encoder, raw=view if is_more else None))
+        source = provenance_of(view.values) or Provenance(encoder, raw=view if is_more else None)
         is_plain = data.schema is None and not (is_more or encoder.knows_columns or encoder.raw_counts)
         matrices.append(matrix if is_plain else replace(source, encoder=encoder, schema=data.schema).mark(matrix))
     return matrices
@@ -174,7 +174,7 @@ def special_steps(data: "MultiViewData") -> list[tuple[int, str]]:
 def _fit_view(name: str, view: RawView, models: Mapping[str, str | None]) -> tuple[list[Encoded], list[str]]:
     if isinstance(view, GraphView):
         return [Encoded(EdgeEncoder.of_nodes(name, view), view.values)], []
-    if (source := getattr(view.values, "source", None)) and not view.kinds:
+    if (source := provenance_of(view.values)) and not view.kinds:
         return [Encoded(replace(source.encoder, name=name), as_matrix(view.values, name))], []
     plain = fit_encoder(name, view)
     embedders, notes = fit_embeddings(plain, view, models)
@@ -185,7 +185,7 @@ def _fit_view(name: str, view: RawView, models: Mapping[str, str | None]) -> tup
 
 def _encode_new(view: RawView, encoder: ViewEncoder) -> Matrix:
     """Columns are matched by name where both sides have names. Otherwise a matrix holds the features already."""
-    source: Provenance | None = getattr(view.values, "source", None)
+    source: Provenance | None = provenance_of(view.values)
     if source and source.encoder.texts:
         is_same = fingerprint(source.encoder) == fingerprint(encoder)
         original = None if is_same or not encoder.knows_columns else source.original(view.values)

@@ -44,6 +44,7 @@ def test_a_subjects_id_that_repeats_is_the_groups(folder, read, name, cells, n_g
     ("name", "cells"),
     [
         ("job", [f"{kind} clerk" for kind in "abcdefghijkl"]),
+        ("source", ["blood", "urine"]),
         ("visits", ROWS // 4),
         ("patients", ROWS // 4),
         ("case", [0, 1]),
