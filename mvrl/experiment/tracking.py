@@ -256,6 +256,7 @@ def _settings(pid: int | None) -> Any:
         symlink=False,
         x_disable_stats=pid is None,
         x_stats_pid=pid or os.getpid(),
+        x_stats_typed=False,  # this second form of each sample names the host
         x_disable_meta=True,
         x_save_requirements=False,
         init_timeout=INIT_TIMEOUT,

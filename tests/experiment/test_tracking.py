@@ -149,6 +149,25 @@ def test_no_command_tells_wandb_of_the_data_or_the_machine(sweeps):
     assert [text for text in private if text.encode() in sent] == []
 
 
+def test_the_samples_of_a_long_run_do_not_name_the_host(tmp_path, monkeypatch):
+    settings = tracking._settings
+
+    def sampled_often(pid):
+        return settings(pid).model_copy(update={"x_stats_sampling_interval": 0.1})
+
+    trial = Trial({"name": "digits"}, {"name": "cca", "_target_": "mvrl.CCA"}, {}, 0.1, 0)
+    monkeypatch.setattr(tracking, "_settings", sampled_often)
+    tracker, record = tracking.Tracker(LOGGER, tmp_path), trial.record("ok")
+    tracker.begin(record, os.getpid())
+    tracker.sender.submit(time.sleep, 2)
+    tracker.end(record, [])
+    tracker.close()
+    (path,) = tmp_path.rglob("*.wandb")
+    host = socket.gethostname().encode()
+    assert b"proc.memory.rssMB" in path.read_bytes()
+    assert bytes([len(host)]) + host not in path.read_bytes()  # as protobuf writes it, so that a short one shows too
+
+
 def test_only_an_agents_single_run_keeps_the_exported_id(monkeypatch):
     monkeypatch.setenv("WANDB_RUN_ID", "run")
     monkeypatch.setenv("WANDB_SWEEP_ID", "sweep")
