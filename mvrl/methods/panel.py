@@ -83,6 +83,7 @@ class MarkerPanel(MultiViewMethod, stored_as="MarkerPanel"):
     (1, 2)
     """
 
+    dtype: ClassVar[type] = np.float64  # unscaled columns that lie far from zero need all their digits
     learns_from_unlabelled: ClassVar[bool] = False
     min_views: ClassVar[int] = 1
     ignores_other_views: ClassVar[bool] = True

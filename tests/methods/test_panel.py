@@ -115,6 +115,11 @@ def test_a_number_beside_words_or_many_categories_keeps_its_own_unit(others, n_f
     assert saved.explain({"clinic": clinic[:2].assign(crp=[np.nan, 9])}).iloc[0, 0] == 0
 
 
+def test_a_marker_far_from_zero_keeps_its_digits():
+    views = {"rna": VIEWS["rna"][["gene1", "gene7"]] + 1.7e9}
+    assert MarkerPanel(1, task="regression").fit(views, y := VIEWS["rna"]["gene7"]).score(views, y) > 0.95
+
+
 def test_more_markers_than_there_are_features_is_refused():
     with pytest.raises(ValueError, match="n_features=30, but only 20"):
         MarkerPanel(30, task="regression").fit([VIEWS["blood"]], SIGNAL)
