@@ -76,7 +76,7 @@ def _empty_columns(model: MultiViewMethod, data: MultiViewData, absent: Absent) 
         view = data.raw.get(name)
         if view is None or sp.issparse(view.values) or view.present.sum() < MIN_ROWS:
             continue
-        blank = [*compress(view.numeric, np.isnan(view.numbers(view.numeric)).all(axis=0))]
+        blank = [*compress(view.numeric, np.ravel(np.isnan(view.numbers(view.numeric)).all(axis=0)))]
         blank += [column for column in view.kinds if not any(view.cells(column))]
         if fitted := [column for column in blank if column in columns and column not in absent.get(name, {})]:
             empty[name] = fitted

@@ -70,6 +70,12 @@ def test_position_never_joins_files_that_have_the_same_values_in_another_order(f
     assert_paired(settled(path, "'who' in different rows"))
 
 
+@pytest.mark.parametrize("tubes", [[*map(str, 700 + NUMBERS[1:]), ""], 700 + NUMBERS // 2])
+def test_nor_if_those_values_have_a_gap_or_ties(folder, tubes):
+    with pytest.raises(ValueError, match=r"different rows|has no id"):
+        read_data(folder(rna_csv=csv(assay(tubes, "tube")), clinic_csv=csv(clinic(tubes, "tube"))))
+
+
 def test_a_file_that_has_only_row_numbers_cannot_follow_two_orders(folder):
     files = {"rna_csv": assay(), "clinic_csv": clinic(), "more_csv": pd.DataFrame({"z": RNG.normal(size=N)})}
     with pytest.raises(ValueError, match="orders differ"):
@@ -77,7 +83,7 @@ def test_a_file_that_has_only_row_numbers_cannot_follow_two_orders(folder):
 
 
 def test_whole_measurements_that_meet_by_chance_are_no_ids(folder, read):
-    ages, pulses = (RNG.choice(np.arange(40, 100), N, replace=False) for _ in range(2))
+    ages, pulses = (np.random.default_rng(seed).choice(np.arange(40, 130), N, replace=False) for seed in range(2))
     data = read(folder(rna_csv=csv(assay(pulses, "pulse", NUMBERS)), clinic_csv=csv(clinic(ages, "years"))))
     assert_paired(data)
     assert data.feature_names == [["check", "years"], ["mark", "pulse", "x"]]

@@ -178,13 +178,17 @@ def _require_same_subjects(parts: list[Part]) -> None:
         shared = [name for name in one.table.columns[:50] if name in other.table.position]
         for name in shared:
             cells, theirs = one.table.text(name), other.table.text(name)
-            is_shuffled = len(set(cells)) == len(cells) >= 5 and set(cells) == set(theirs)
-            if cells != theirs and (is_shuffled or SUBJECT.fullmatch(name) or folded(name).startswith("sample")):
+            fewer, more = sorted((set(cells) - {""}, set(theirs) - {""}), key=len)
+            may_be_ids = 2 * len(fewer) >= max(len(cells), 10) and (len(shared) <= 5 or len(fewer) == len(cells))
+            is_shuffled = may_be_ids and len(fewer & more) >= 0.9 * len(fewer)
+            differ = any(all(pair) and pair[0] != pair[1] for pair in zip(cells, theirs))
+            if differ and (is_shuffled or SUBJECT.fullmatch(name) or folded(name).startswith("sample")):
                 second = [each for each in shared if len(set(zip(cells, one.table.text(each)))) == len(cells)]
+                second = [] if name in second else second
                 raise ValueError(
                     f"{one.source} and {other.source} have the ids of {name!r} in different rows. Name the columns "
                     "that together tell the rows apart. "
-                    f"{settle(id=list(dict.fromkeys([name, *second[: not is_shuffled]])))}"
+                    f"{settle(id=list(dict.fromkeys([name, *second[:1]])))}"
                 )
 
 

@@ -264,6 +264,10 @@ def _infer_event(part: Part, name: str, schema: Schema, values: set[str]) -> Non
         is_unclear = not is_reversed and _USED_BOTH_WAYS.search(folded(name))
         return None if flag is None or is_unclear else flag != is_reversed
 
+    if schema.event and set(map(folded, schema.event)).isdisjoint(map(folded, values)):
+        raise ValueError(
+            f"`event` is {listed(schema.event)}, and {name!r} of {part.source} has {listed(sorted(values))}."
+        )
     meanings = {value: is_event(value) for value in sorted(values)}
     if None in meanings.values():
         raise ValueError(
