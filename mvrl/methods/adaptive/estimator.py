@@ -155,13 +155,14 @@ class AdaptiveFusion(EmbeddingMethod, stored_as="AdaptiveFusion"):
         if kernels.sample.given_graphs:
             learners["spreading"] = 2
         self.calibration_ = kernels.folds.response
-        return self._fit_stack(VALUE_STACK._replace(learners=learners), kernels)[1]
+        return self._fit_stack(VALUE_STACK._replace(learners=learners), kernels, kernels.folds.means)[1]
 
     def _fit_classes(self, kernels: KernelLearners) -> np.ndarray:
         """Fit the stack for classes, calibrate it, correct it for label shift, and return its logits of the sample."""
         labels, folds = kernels.sample.labels, kernels.folds
         self.class_shares_ = self.estimated_shares_ = np.bincount(labels.codes[labels.known]) / labels.known.sum()
-        held, logits = self._fit_stack(CLASS_STACK, kernels)
+        priors = np.r_[self.class_shares_, folds.means[folds.n_outputs :]]  # validation rows steady the model's
+        held, logits = self._fit_stack(CLASS_STACK, kernels, priors)
         scaling = TemperatureScaling.fit(held, folds.truth)
         unlabelled = scaling(logits[~labels.known])
         n_units = len(np.unique(group_numbers(labels.groups, len(logits))[folds.held_rows]))
@@ -171,10 +172,13 @@ class AdaptiveFusion(EmbeddingMethod, stored_as="AdaptiveFusion"):
         self.calibration_ = replace(scaling, prior_ratios=self.estimated_shares_ / self.class_shares_)
         return logits
 
-    def _fit_stack(self, stack: Stack, kernels: KernelLearners) -> tuple[np.ndarray, np.ndarray]:
-        """Set the parts of the weighted sum of the base learners. Return its scores of held-out rows and the sample."""
+    def _fit_stack(self, stack: Stack, kernels: KernelLearners, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Set the parts of the weighted sum of the base learners. Return its scores of held-out rows and the sample.
+
+        The sum starts from the score of each fold's mean target in `means`.
+        """
         folds, learners = kernels.folds, self._base_learners(stack, kernels)
-        guesses = folds.response.link(folds.means, floor=1e-6).reshape(-1, folds.n_outputs)
+        guesses = folds.response.link(means, floor=1e-6).reshape(-1, folds.n_outputs)
         base = guesses[folds.held_in]
         if folds.response.categorical:
             learners |= {name: _as_logits(learners[name], base, folds) for name in learners if name != "self_training"}
