@@ -76,6 +76,12 @@ def test_nor_if_those_values_have_a_gap_or_ties(folder, tubes):
         read_data(folder(rna_csv=csv(assay(tubes, "tube")), clinic_csv=csv(clinic(tubes, "tube"))))
 
 
+def test_nor_if_pandas_wrote_them_as_floats_beside_a_gap(folder):
+    floats = np.r_[np.nan, 700 + NUMBERS[1:]]
+    with pytest.raises(ValueError, match=r"different rows|has no id"):
+        read_data(folder(rna_csv=csv(assay(floats, "tube")), clinic_csv=csv(clinic(700 + NUMBERS, "tube"))))
+
+
 def test_a_file_that_has_only_row_numbers_cannot_follow_two_orders(folder):
     files = {"rna_csv": assay(), "clinic_csv": clinic(), "more_csv": pd.DataFrame({"z": RNG.normal(size=N)})}
     with pytest.raises(ValueError, match="orders differ"):

@@ -177,7 +177,7 @@ def _require_same_subjects(parts: list[Part]) -> None:
     for one, other in combinations(parts, 2):
         shared = [name for name in one.table.columns[:50] if name in other.table.position]
         for name in shared:
-            cells, theirs = one.table.text(name), other.table.text(name)
+            cells, theirs = (list(map(loose, part.table.text(name))) for part in (one, other))
             fewer, more = sorted((set(cells) - {""}, set(theirs) - {""}), key=len)
             may_be_ids = 2 * len(fewer) >= max(len(cells), 10) and (len(shared) <= 5 or len(fewer) == len(cells))
             is_shuffled = may_be_ids and len(fewer & more) >= 0.9 * len(fewer)
