@@ -46,6 +46,11 @@ class Simulation:
         self.covariates["plate"] = np.where(on_b, "B", "A")
         return self
 
+    def dated(self):
+        """Only the day is recorded, and plate B came after plate A."""
+        self.covariates["day"] = (self.covariates.pop("plate") == "B") + self.rng.random(len(self.cause))
+        return self
+
     def day(self):
         """The day of measurement goes with the target, and the features drift with it."""
         self.covariates["day"] = self.cause + self.rng.normal(0, 0.7, len(self.cause))
@@ -108,6 +113,7 @@ SHORTCUTS = {
     "clean: signal, missing at random": (None, lambda study: study.signal().lacking(0.5)),
     "planted: a confounded plate": ("plate", lambda study: study.plate(0.85)),
     "planted: a plate for each outcome": ("plate", lambda study: study.plate(1)),
+    "planted: a step by day": ("day", lambda study: study.plate(0.85).dated()),
     "planted: a drift by day": ("day", lambda study: study.day()),
     "planted: a drift in a sorted file": ("row order", lambda study: study.drift()),
     "planted: a copy with a typo": (f"column {WIDTH}", lambda study: study.copy()),
