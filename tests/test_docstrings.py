@@ -1,11 +1,11 @@
 import dataclasses
 import doctest
 import inspect
+import re
 from importlib import import_module
 from pathlib import Path
 
 import pytest
-from griffe import Docstring
 
 import mvrl
 
@@ -25,14 +25,17 @@ def test_the_examples_in_docstrings_run(module, tmp_path, monkeypatch):
     assert not outcome.failed
 
 
+def names_under(heading, export):
+    """The entries of a section in NumPy's style: `a, b : type`, with their descriptions indented."""
+    section = re.search(rf"^{heading}\n-+\n(.*?)(\n\n\S|\Z)", inspect.cleandoc(export.__doc__), re.M | re.S)
+    entries = re.findall(r"^\S[^:\n]*", section[1] if section else "", re.M)
+    return {name.strip(" *") for entry in entries for name in entry.split(",")}
+
+
 @pytest.mark.parametrize("name", mvrl.__all__)
 def test_every_export_names_its_parameters_and_has_an_example(name):
     export = getattr(mvrl, name)
-    sections = Docstring(inspect.cleandoc(export.__doc__)).parse("numpy", warnings=False)  # as the API page reads it
-    parameters, attributes = (
-        {entry.name.lstrip("*") for section in sections if section.kind.value == kind for entry in section.value}
-        for kind in ("parameters", "attributes")
-    )
+    parameters, attributes = (names_under(heading, export) for heading in ("Parameters", "Attributes"))
     taken = inspect.signature(export).parameters.values()
     named = {each.name for each in taken if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)}
 

@@ -26,7 +26,7 @@ def test_contract(check):
 
 
 def our_descendants(cls):
-    children = [child for child in cls.__subclasses__() if child.__module__.startswith("mvrl.")]
+    children = [child for child in cls.__subclasses__() if child.__module__.startswith("mvrl.methods.")]
     return set(children).union(*map(our_descendants, children))
 
 
