@@ -89,11 +89,15 @@ def test_a_large_h5ad_is_refused_by_its_shape(tmp_path):
         read_data(tmp_path / "a.h5ad")
 
 
-def test_layers_without_x(tmp_path, read):
+@pytest.mark.parametrize("null", [False, True])
+def test_layers_without_x(tmp_path, read, null):
     cells = anndata.AnnData(
         obs=pd.DataFrame(index=CELLS), layers={"a_scaled": COUNTS / 3, "counts": COUNTS}, shape=(6, 5)
     )
     cells.write_h5ad(tmp_path / "cells.h5ad")
+    if null:
+        with h5py.File(tmp_path / "cells.h5ad", "a") as file:
+            anndata.io.write_elem(file, "X", None)
     np.testing.assert_array_equal(read(tmp_path / "cells.h5ad").views[0], COUNTS)
     np.testing.assert_array_equal(read(tmp_path / "cells.h5ad", views="a_scaled").views[0], COUNTS / 3)
 

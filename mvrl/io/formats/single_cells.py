@@ -76,7 +76,8 @@ def _modality(
         measured = [entry for entry, key in entries.items() if not DERIVED[key.split("/")[0]].search(entry)]
         chosen = {entry: entries[entry] for entry in measured if _is_numeric(group[entries[entry]])} | chosen
     layers = [key for key in entries.values() if key.startswith("layers/")]
-    main = "X" if "X" in group else next((key for key in ["layers/counts", *layers] if key in layers), None)
+    has_x = "X" in group and group["X"].attrs.get("encoding-type") != "null"  # as some versions store an absent X
+    main = "X" if has_x else next((key for key in ["layers/counts", *layers] if key in layers), None)
     for key in filter(group.__contains__, [*filter(None, [main]), *chosen.values()]):
         _require_small(group[key], f"{source}, {key}")
 
