@@ -21,7 +21,7 @@ from mvrl.core.checks import InputWarning
 from mvrl.data.labels import hidden
 from mvrl.data.splits import draw_rows
 from mvrl.evaluation.assessment import estimate
-from mvrl.evaluation.cross_validation import CrossFit, make_folds
+from mvrl.evaluation.cross_validation import CrossFit, make_folds, outputs_of
 
 CLASSES = ("breast_tcga", "rosmap", "prism_ibd", "cite_pbmc")
 VALUES = ("labor_onset", "esol", "nir_corn", "wheat", "gdsc")
@@ -44,9 +44,9 @@ def run(data, seed):
     others = np.setdiff1d(np.arange(n_rows), labelled)
     seen = replace(data, y=hidden(data.y, others))
     model = mvrl.AdaptiveFusion(task=data.task, random_state=seed).fit(seen.views, seen.y, groups=seen.groups)
-    held = estimate(CrossFit.begin(model, seen), seen, make_folds(seen, 5, seed))[0]
+    held = estimate(CrossFit(model, outputs_of(model, seen).copy(), []), seen, make_folds(seen, 5, seed))[0]
     conformal = held.task.conformal(held.truth, held.outputs, held.shares)
-    leading, trailing = held.task.columns(model.outputs_[others], model.classes_, conformal)
+    leading, trailing = held.task.columns(outputs_of(model, seen)[others], np.arange(len(data.classes)), conformal)
     truth = data.y[others]
     if data.classes:
         covered = [str(code) in names.split(" | ") for code, names in zip(truth, trailing["candidates"])]

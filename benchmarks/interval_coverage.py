@@ -14,7 +14,7 @@ from sklearn.datasets import load_breast_cancer
 import mvrl
 from mvrl.core.cache import SharedWork
 from mvrl.evaluation.assessment import estimate
-from mvrl.evaluation.cross_validation import CrossFit, make_folds
+from mvrl.evaluation.cross_validation import CrossFit, make_folds, outputs_of
 from mvrl.evaluation.sampling import most_uncertain
 from mvrl.reporting.study.tables import LISTED_ROWS
 
@@ -29,7 +29,7 @@ def measure(data, rows, seed):
     """One study, without its baselines, and its model."""
     seen = with_labels(data, rows)
     model = mvrl.AdaptiveFusion(random_state=seed).fit(seen.views, seen.y)
-    held = estimate(CrossFit.begin(model, seen), seen, make_folds(seen, N_FOLDS, seed))[0]
+    held = estimate(CrossFit(model, outputs_of(model, seen).copy(), []), seen, make_folds(seen, N_FOLDS, seed))[0]
     truth, (low, high) = (model.transduction_ == data.y)[~seen.labelled].mean(), held.interval
     figures = {"holds": low <= truth <= high, "truth": truth, "estimate": held.score, "low": low, "high": high}
     return figures | {"unweighted": held.row_scores.mean(), "said_unlike": held.weights is not None}, model
