@@ -89,6 +89,10 @@ class ViewEncoder:
         return are_names(self.inputs)
 
     @property
+    def has_redactions(self) -> bool:
+        return not all(map(all, (self.categories | self.words).values()))
+
+    @property
     def texts(self) -> list[str]:
         """The columns that are read as text."""
         return [*self.categories, *self.words]
@@ -267,9 +271,9 @@ def redacted(encoder: ViewEncoder, matrix: Matrix, groups: np.ndarray) -> ViewEn
 
 def without_redacted(encoder: ViewEncoder, matrix: Matrix) -> Matrix:
     """A matrix that was encoded with every word, as this encoder would have made it."""
-    values = [value for values in (encoder.categories | encoder.words).values() for value in values]
-    if all(values):
+    if not encoder.has_redactions:
         return matrix
+    values = [value for values in (encoder.categories | encoder.words).values() for value in values]
     present, cells = present_rows(matrix), sp.coo_array(matrix, dtype=float, copy=True)
     cells.data[~np.array([True] * len(encoder.numbers) + list(map(bool, values)))[cells.col]] = 0
     for name, columns in _blocks(encoder).items():

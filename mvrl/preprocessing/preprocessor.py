@@ -71,7 +71,7 @@ class Preprocessor:
             encoder = redacted(encoder, matrix, groups)
             unused = [name for name, values in (encoder.categories | encoder.words).items() if not any(values)]
             _warn([_ALL_REDACTED.format(name, encoder.name) for name in unused])
-            is_far = matrix.dtype.itemsize >= 4 and column_origins(matrix, scale) is not None
+            is_far = _has_far_columns(matrix, scale)
             rule = "counts" if encoder.raw_counts and scale == "auto" and not is_far else scale
             matrix = check_matrix(without_redacted(encoder, matrix), _title(encoder), np.float64 if is_far else dtype)
             if present_rows(matrix).sum() < 2:
@@ -161,14 +161,18 @@ def special_steps(data: "MultiViewData") -> list[tuple[int, str]]:
     """
     steps, groups = [], group_numbers(data.groups, len(data))
     for v, (encoder, matrix) in enumerate(encode_views(data)[0]):
-        if without_redacted(redacted(encoder, matrix, groups), matrix) is not matrix:
+        if redacted(encoder, matrix, groups).has_redactions:
             steps.append((v, "redacted"))
-        if matrix.dtype.itemsize >= 4 and column_origins(matrix, "auto") is not None:
+        if _has_far_columns(matrix, "auto"):
             steps.append((v, "moved to the origin"))
         if isinstance(matrix, np.ndarray) and matrix.shape[1] > NARROW:
             with_blanks = matrix[np.isnan(matrix.sum(axis=1)) & present_rows(matrix)]
             steps += [(v, "zeros beside blanks")] * (not np.nan_to_num(with_blanks).any(axis=1).all())
     return steps
+
+
+def _has_far_columns(matrix: Matrix, scale: str) -> bool:
+    return matrix.dtype.itemsize >= 4 and column_origins(matrix, scale) is not None
 
 
 def _fit_view(name: str, view: RawView, models: Mapping[str, str | None]) -> tuple[list[Encoded], list[str]]:
