@@ -1,11 +1,17 @@
-"""How many threads work, and what they do while there is none."""
+"""How many threads work, what they do while there is no work, and jobs for a second core."""
 
 import os
 import sys
-from contextlib import AbstractContextManager, nullcontext
-from functools import cache
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache, partial
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
+
+Tick = Callable[[], object]
 
 SMALL_OPERATIONS = 10**8
 
@@ -32,3 +38,26 @@ def n_threads() -> int:
 def threads_for(operations: int) -> AbstractContextManager[object]:
     """NumPy and SciPy each have a thread pool. On small matrices the two mostly get in each other's way."""
     return _controller().limit(limits=1, user_api="blas") if operations < SMALL_OPERATIONS else nullcontext()
+
+
+@contextmanager
+def side_jobs() -> Iterator[Callable[[Callable[[Tick], Any], Tick], Callable[[], Any]]]:
+    """Yield `begin(job, tick)`, which returns a function that waits for `job(tick)` and gives its result.
+
+    With one thread allowed, the job runs only then. A job that outlasts the block, as on Ctrl-C, ends at its next tick.
+    """
+    over, pool = threading.Event(), ThreadPoolExecutor(1)
+
+    def checked(tick: Tick) -> None:
+        if over.is_set():
+            raise CancelledError
+        tick()
+
+    def begin(job: Callable[[Tick], Any], tick: Tick) -> Callable[[], Any]:
+        return pool.submit(job, partial(checked, tick)).result if n_threads() > 1 else partial(job, tick)
+
+    try:
+        yield begin
+    finally:
+        over.set()
+        pool.shutdown(cancel_futures=True)

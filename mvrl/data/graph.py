@@ -161,7 +161,7 @@ def _from_edge_index(edges: np.ndarray, weights: Any, n_rows: int | None) -> sp.
 def _checked(matrix: Matrix) -> sp.csr_array:
     present = present_rows(matrix)
     dtype = np.float64 if matrix.dtype == np.float64 else np.float32
-    edges = edges_of(check_matrix(sp.csr_array(matrix), "The graph", dtype))
+    edges = edges_of(check_matrix(sp.csr_array(matrix), dtype, "The graph"))
     if (edges.data < 0).any():
         raise ValueError(f"The graph has the weight {edges.data.min():g}. Weights must not be negative.")
     return blank_rows(edges, ~present)

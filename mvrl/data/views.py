@@ -1,6 +1,5 @@
 """Views as matrices: their checks, how a row says that it lacks one, and the form that methods work on."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -88,11 +87,6 @@ def is_mostly_zeros(matrix: Matrix) -> bool:
     return bool(np.count_nonzero(values_of(matrix)) < (1 - SPARSE_SHARE) * matrix.shape[0] * matrix.shape[1])
 
 
-def check_views(views: Sequence[Any], dtype: type) -> list[Matrix]:
-    """Convert numeric views to `dtype`, leaving NaN in place."""
-    return [check_matrix(view, f"View {v + 1}", dtype) for v, view in enumerate(views)]
-
-
 def as_matrix(view: Any, name: str, dtype: type | None = None) -> Matrix:
     """An array or a CSR matrix of real numbers. Without `dtype`, numbers stay as they are and nothing is copied."""
     if getattr(getattr(view, "dtype", None), "kind", "") == "c":
@@ -108,7 +102,7 @@ def as_matrix(view: Any, name: str, dtype: type | None = None) -> Matrix:
     return matrix
 
 
-def check_matrix(view: Any, name: str, dtype: type) -> Matrix:
+def check_matrix(view: Any, dtype: type, name: str = "A view") -> Matrix:
     """A contiguous array, or a canonical CSR copy, with no infinity. A large array is not widened to float64."""
     if is_large(view) and np.can_cast(view.dtype, np.float32):
         dtype = np.float32

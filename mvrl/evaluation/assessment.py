@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from tqdm import tqdm
 
 from mvrl.core.checks import NotApplicable
-from mvrl.core.side_jobs import side_jobs
+from mvrl.core.threads import side_jobs
 from mvrl.data.labels import group_numbers
 from mvrl.data.multiview import MultiViewData
 from mvrl.data.raw import RawView

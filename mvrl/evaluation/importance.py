@@ -14,7 +14,7 @@ from scipy.stats import rankdata
 from mvrl.core.matrices import Matrix, blocks, dense, values_of
 from mvrl.data.multiview import MultiViewData
 from mvrl.data.splits import Shuffles
-from mvrl.data.views import SPARSE_SHARE, check_views, present_rows
+from mvrl.data.views import SPARSE_SHARE, check_matrix, present_rows
 from mvrl.evaluation.confounders import Confounder, confounders_of, orthonormal
 from mvrl.preprocessing.scalers import at_depth
 from mvrl.tasks import task_named
@@ -101,7 +101,7 @@ def associate_views(
 ) -> Iterator["Associations"]:
     """Each view is judged on those of `rows` that have it, so it does not matter which rows lack it."""
     for encoder, view in zip(data.encoders, data.views):
-        (matrix,) = check_views([view[rows]], np.float64)
+        matrix = check_matrix(view[rows], np.float64)
         matrix = at_depth(matrix, 1) if encoder.raw_counts else matrix  # the rest of a model's scaling keeps the ranks
         has = present_rows(matrix)
         if has.sum() < MIN_ROWS:

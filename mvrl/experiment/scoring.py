@@ -19,7 +19,7 @@ from mvrl.core.matrices import dense
 from mvrl.data.labels import group_numbers
 from mvrl.data.multiview import MultiViewData
 from mvrl.data.splits import Split
-from mvrl.data.views import check_views, present_rows
+from mvrl.data.views import check_matrix, present_rows
 from mvrl.evaluation.embedding import agreement, clustering_scores, joint_embedding, k_means, probe_predictions
 from mvrl.evaluation.measures import column, headline
 from mvrl.experiment.config import Config
@@ -166,7 +166,7 @@ def _sample(problem: Problem, embedding: np.ndarray, y: np.ndarray) -> Arrays | 
     rows = np.sort(np.random.default_rng(0).permutation(embedded)[:SAMPLE_ROWS])
     if len(rows) < 2:
         return None
-    (raw,) = check_views([problem.data.views[0][rows]], np.float32)
+    raw = check_matrix(problem.data.views[0][rows], np.float32)
     inputs = Scaler.fit(raw, "auto").transform(raw, present_rows(raw))
     if min(inputs.shape) > SAMPLE_DIMENSIONS:
         inputs = TruncatedSVD(SAMPLE_DIMENSIONS, random_state=0).fit_transform(inputs)

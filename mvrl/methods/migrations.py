@@ -24,10 +24,9 @@ def _own_encoders(name: str, state: dict[str, Any]) -> None:
         return
     columns = state.pop("columns_")
     encoders = [ViewEncoder(**attributes) for attributes in state.get("encoders_", [])]
-    state["encoders_"] = encoders or [
-        ViewEncoder.of_numbers(view, names or numbered_columns(len(scaler.factor)))
-        for view, names, scaler in zip(unnamed_views(len(columns)), columns, state["scalers_"])
-    ]
+    names = [own or numbered_columns(len(scaler.factor)) for own, scaler in zip(columns, state["scalers_"])]
+    plain = [ViewEncoder(view, own, own) for view, own in zip(unnamed_views(len(names)), names)]
+    state["encoders_"] = encoders or plain
     if "probabilities_" in state:
         state["outputs_"] = state.pop("probabilities_")
 

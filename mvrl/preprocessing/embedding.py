@@ -123,10 +123,6 @@ class EmbeddingEncoder(ViewEncoder):
         return self.embedded
 
     @property
-    def pictures(self) -> list[str]:
-        return self.embedded if self.model.kind == "image" else []
-
-    @property
     def origins(self) -> list[str]:
         return self.embedded[:1] * self.width
 
@@ -152,7 +148,7 @@ class EmbeddingEncoder(ViewEncoder):
 
     @property
     def kinds(self) -> dict[str, str]:
-        return dict.fromkeys(self.embedded, "picture" if self.pictures else "text")
+        return dict.fromkeys(self.embedded, "picture" if self.model.kind == "image" else "text")
 
     def _cells(self, view: RawView) -> list[str]:
         return _joined(view, list(self.find(view.columns).values()))

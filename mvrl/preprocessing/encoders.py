@@ -79,10 +79,6 @@ class ViewEncoder:
     raw_counts: bool = False
     beside: str = ""
 
-    @classmethod
-    def of_numbers(cls, name: str, columns: list[str]) -> "ViewEncoder":
-        return cls(name, columns, columns)
-
     @property
     def knows_columns(self) -> bool:
         """Whether the columns had names of their own. If not, they count by position."""
@@ -96,11 +92,6 @@ class ViewEncoder:
     def texts(self) -> list[str]:
         """The columns that are read as text."""
         return [*self.categories, *self.words]
-
-    @property
-    def pictures(self) -> list[str]:
-        """The columns that are read as paths."""
-        return []
 
     @property
     def columns(self) -> list[str]:

@@ -73,7 +73,7 @@ class Preprocessor:
             _warn([_ALL_REDACTED.format(name, encoder.name) for name in unused])
             is_far = _has_far_columns(matrix, scale)
             rule = "counts" if encoder.raw_counts and scale == "auto" and not is_far else scale
-            matrix = check_matrix(without_redacted(encoder, matrix), _title(encoder), np.float64 if is_far else dtype)
+            matrix = check_matrix(without_redacted(encoder, matrix), np.float64 if is_far else dtype, _title(encoder))
             if present_rows(matrix).sum() < 2:
                 raise ValueError(
                     f"Fewer than two rows have {view_title(encoder.name)}. Add rows, or leave the view out."
@@ -111,7 +111,7 @@ class Preprocessor:
         for encoder, scaler in zip(self.encoders, self.scalers):
             view = data.raw.get(encoder.name, data.raw.get(encoder.beside))
             matrix = absent_view(len(data), encoder.n_features) if view is None else _encode_new(view, encoder)
-            matrices.append(check_matrix(matrix, _title(encoder), self.dtype if scaler.origin is None else np.float64))
+            matrices.append(check_matrix(matrix, self.dtype if scaler.origin is None else np.float64, _title(encoder)))
         return matrices
 
     def scale(self, matrices: list[Matrix]) -> Views:

@@ -6,7 +6,7 @@ import scipy.sparse as sp
 import mvrl
 from mvrl.core.checks import InputWarning
 from mvrl.data.inputs import gather
-from mvrl.data.views import check_views, present_rows
+from mvrl.data.views import check_matrix, present_rows
 
 IDS = [f"p{row}" for row in range(6)]
 GENES = pd.DataFrame({"g": np.arange(6.0)}, IDS)
@@ -46,7 +46,7 @@ def test_ids_with_none_in_common_stay_positional_with_a_warning():
 @pytest.mark.parametrize("store", [np.array, sp.csr_array])
 def test_a_row_with_one_empty_cell_is_present_however_it_is_stored(store):
     rows = [[np.nan, 0, 0], [np.nan] * 3, [1, 2, 3], [0, 0, 0]]
-    assert present_rows(check_views([store(np.array(rows))], np.float32)[0]).tolist() == [True, False, True, True]
+    assert present_rows(check_matrix(store(np.array(rows)), np.float32)).tolist() == [True, False, True, True]
 
 
 def test_a_model_encodes_new_categories_and_words_as_it_did_the_old(tmp_path):

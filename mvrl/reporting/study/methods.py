@@ -18,6 +18,7 @@ from mvrl.methods.base import MultiViewMethod
 from mvrl.methods.baselines import BASELINES
 from mvrl.methods.panel import MarkerPanel
 from mvrl.methods.stepwise import N_HALVES
+from mvrl.preprocessing.embedding import EmbeddingEncoder
 from mvrl.preprocessing.encoders import ViewEncoder
 from mvrl.preprocessing.outliers import WinsorisingScaler
 from mvrl.preprocessing.scalers import Scaler
@@ -97,7 +98,7 @@ def _preprocessing(model: MultiViewMethod) -> str:
 def _steps(encoder: ViewEncoder, scaler: Scaler) -> list[str]:
     is_weighted = bool(np.any(scaler.factor != 1))
     steps = {
-        "text or pictures were embedded by a pretrained model": bool(encoder.beside or encoder.pictures),
+        "text or pictures were embedded by a pretrained model": isinstance(encoder, EmbeddingEncoder),
         "categories were one-hot encoded": bool(encoder.categories),
         "text became TF-IDF weights of words": bool(encoder.words) and not encoder.beside,
         "outliers were winsorised": isinstance(scaler, WinsorisingScaler) and not scaler.sparse,
