@@ -35,13 +35,6 @@ plugins:
 
 nav:
   - Home: index.md
-  - Your study:
-      - Tutorial: tutorial.md
-      - Your data: your-data.md
-      - Fit, verdict, predictions: studies.md
-      - Which features matter: features.md
-      - A marker panel, and risks: panel-and-risks.md
-      - No labels: no-labels.md
   - Your paper:
       - From a method to a paper: to-a-paper.md
       - Sweeps: sweeps.md
@@ -50,6 +43,13 @@ nav:
       - A method of your own: own-method.md
       - Clusters and containers: clusters.md
       - Data sets: datasets.md
+  - Your study:
+      - Tutorial: tutorial.md
+      - Your data: your-data.md
+      - Fit, verdict, predictions: studies.md
+      - Which features matter: features.md
+      - A marker panel, and risks: panel-and-risks.md
+      - No labels: no-labels.md
   - Your quiz:
       - Grading: grading.md
   - Methods:

@@ -4,7 +4,7 @@
 
 Runs the chosen trials afresh, shows them beside the scores in docs/results/adaptive.csv, replaces those, and prints
 the tables behind docs/adaptive.md.
-Splits and seeds are those of `python -m mvrl.run -m sweeps=benchmark`.
+Splits and seeds are those of `mvrl run sweeps=benchmark`.
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Regenerate the table of all methods in docs/results/all_methods.md from the trials in docs/results/all_methods.csv.
 
-python -m mvrl.run -m sweeps=all_methods logger=none results=RESULTS
+mvrl run sweeps=all_methods logger=none results=RESULTS
 python benchmarks/all_methods.py [RESULTS ...]
 
 The trials of the given result folders first replace their rows in that CSV.
