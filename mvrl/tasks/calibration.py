@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from mvrl.core.storable import storable
 from mvrl.data.labels import Labels, hidden
 from mvrl.data.splits import deal_folds
-from mvrl.tasks.heads import cox_loss
+from mvrl.tasks.hazards import cox_ridge, cumulative_hazard
 
 if TYPE_CHECKING:
     from mvrl.data.multiview import MultiViewData
@@ -67,15 +68,16 @@ class SurvivalCurves:
         cuts = np.arange(1, n_pieces) / n_pieces
         knots = np.quantile(risks, cuts) if n_pieces > 1 else risks.mean(keepdims=True)
         pieces = _pieces(risks, knots) / deviation
-        common = _slopes(truth, pieces.sum(axis=1, keepdims=True), 0.0, SLOPE_PRECISION)[0]
+        rising = partial(cox_ridge, bounds=[(0, None)])  # so that a higher risk never promises a longer life
+        common = rising(pieces.sum(axis=1, keepdims=True), truth, SLOPE_PRECISION)[0]
         period = np.searchsorted(np.quantile(time[event == 1], cuts), time) if n_pieces > 1 else 0
         periods = [np.c_[time, event * (period == number)] for number in range(n_pieces)]
         slopes = np.full((1, 2), common)
         if n_pieces > 1:
-            overall = _slopes(truth, pieces, common, PIECE_PRECISION)
-            slopes = np.array([_slopes(part, pieces, overall, PIECE_PRECISION) for part in periods])
+            overall = rising(pieces, truth, PIECE_PRECISION, prior=common)
+            slopes = np.array([rising(pieces, part, PIECE_PRECISION, prior=overall) for part in periods])
         times = max(time.max(), follow_up) * np.linspace(0, 1, N_STEPS + 1) ** 2  # finest early, where most events are
-        hazards = [_breslow(part, pieces @ own, times) for part, own in zip(periods, slopes)]
+        hazards = [cumulative_hazard(part, times, pieces @ own) for part, own in zip(periods, slopes)]
         return cls(knots, slopes / deviation, times, np.array(hazards))
 
     def __call__(self, risks: np.ndarray, times: Any) -> np.ndarray:
@@ -143,24 +145,3 @@ def default_horizons(truth: np.ndarray) -> list[float]:
 def _pieces(risks: np.ndarray, knots: np.ndarray) -> np.ndarray:
     """How far each risk reaches into each stretch between the knots. They add up to its distance from the first."""
     return np.clip(risks[:, None], np.append(-np.inf, knots), np.append(knots, np.inf)) - np.append(knots[0], knots)
-
-
-def _slopes(truth: np.ndarray, covariates: np.ndarray, prior: Any, precision: float) -> np.ndarray:
-    """A Cox model's coefficients. None is negative, so that a higher risk never promises a longer life."""
-    from scipy.optimize import minimize  # slow to import, and checking a config does not need it
-
-    def loss_and_gradient(slopes: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, by_risk = cox_loss(covariates @ slopes, truth)
-        departures = slopes - prior
-        return loss + precision * (departures @ departures) / 2, covariates.T @ by_risk + precision * departures
-
-    start = np.full(covariates.shape[1], prior)
-    return minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(start)).x
-
-
-def _breslow(truth: np.ndarray, log_ratios: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """The cumulative baseline hazard at `times`."""
-    distinct, place = np.unique(truth[:, 0], return_inverse=True)
-    at_risk = np.bincount(place, np.exp(log_ratios))[::-1].cumsum()[::-1]
-    hazard = np.append(0, np.cumsum(np.bincount(place, truth[:, 1]) / at_risk))
-    return hazard[np.searchsorted(distinct, times, side="right")]

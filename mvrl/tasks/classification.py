@@ -229,6 +229,7 @@ class RareClasses(Classification):
 
     row_scores_within = Task.row_scores_within
     shown = Task.shown
+    describe_guess = Task.describe_guess
 
     def row_scores(self, truth: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         """From the share of the other side that each row outranks (DeLong, DeLong and Clarke-Pearson 1988)."""
@@ -242,9 +243,6 @@ class RareClasses(Classification):
                 won = (others.searchsorted(signed[side]) + others.searchsorted(signed[side], "right")) / 2 / len(others)
                 total[side] += won.mean() + (won - won.mean()) / side.mean()
         return total / len(present)
-
-    def describe_guess(self, truth: np.ndarray, shares: np.ndarray, classes: list[str]) -> str:
-        return "a random order"
 
 
 def rare_classes(truth: np.ndarray) -> np.ndarray:

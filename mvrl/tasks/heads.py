@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import softmax
 
 from mvrl.data.labels import Labels
+from mvrl.tasks.hazards import cox_loss, cox_ridge
 from mvrl.tasks.response import Response, ValueResponse
 
 Fit = tuple[np.ndarray, np.ndarray]  # weights as features x outputs, and a bias for each output
@@ -52,7 +53,7 @@ class LinearHead:
 
     def validation_score(self, scores: np.ndarray, targets: np.ndarray) -> Any:
         """What the choice of a penalty maximises on held-out rows."""
-        raise NotImplementedError
+        return Response().validation_score(scores, targets)
 
 
 class LogisticHead(LinearHead):
@@ -97,9 +98,6 @@ class RidgeHead(LinearHead):
             (weights, mean - centre @ weights) for weights in ridge_path(features - centre, targets - mean, penalties)
         ]
 
-    def validation_score(self, scores: np.ndarray, targets: np.ndarray) -> float:
-        return ValueResponse().validation_score(scores, targets)
-
 
 class CoxHead(LinearHead):
     """Proportional hazards (Cox 1972). Its scores are log hazard ratios, and serve as the risks."""
@@ -113,7 +111,7 @@ class CoxHead(LinearHead):
         return ValueResponse(), labels.values
 
     def fit(self, features: np.ndarray, targets: np.ndarray, penalties: Sequence[float]) -> list[Fit]:
-        return [(cox_ridge(features, targets, penalty)[:, None], np.zeros(1)) for penalty in penalties]
+        return [(cox_ridge(features, targets, penalty, tol=1e-10)[:, None], np.zeros(1)) for penalty in penalties]
 
     def validation_score(self, scores: np.ndarray, targets: np.ndarray) -> float:
         return -cox_loss(scores[:, 0], targets)[0]
@@ -128,28 +126,6 @@ def ridge_path(table: np.ndarray, targets: np.ndarray, penalties: Sequence[float
     projected = axes.T @ (targets if dual else table.T @ targets)
     solutions = axes @ (projected / (variances + ridges[:, None])[..., None])
     return table.T @ solutions if dual else solutions
-
-
-def cox_loss(risks: np.ndarray, truth: np.ndarray) -> tuple[float, np.ndarray]:
-    """The negative log partial likelihood of rows of (time, event) with Breslow's ties, and its gradient by `risks`."""
-    event, place = truth[:, 1], np.unique(truth[:, 0], return_inverse=True)[1]
-    risks = risks - risks.max(initial=0)
-    odds = np.exp(risks) + 1e-200
-    at_risk = np.bincount(place, odds)[::-1].cumsum()[::-1]
-    events = np.bincount(place, event)
-    hazard = np.cumsum(events / at_risk)
-    return float(events @ np.log(at_risk) - event @ risks), odds * hazard[place] - event
-
-
-def cox_ridge(features: np.ndarray, truth: np.ndarray, penalty: float) -> np.ndarray:
-    """The weights that minimise `cox_loss` plus `penalty / 2` times their squared length."""
-    from scipy.optimize import minimize  # slow to import, and checking a config does not need it
-
-    def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        loss, by_risk = cox_loss(features @ weights, truth)
-        return loss + penalty * (weights @ weights) / 2, features.T @ by_risk + penalty * weights
-
-    return minimize(loss_and_gradient, np.zeros(features.shape[1]), jac=True, method="L-BFGS-B", tol=1e-10).x
 
 
 def _logistic(features: np.ndarray, codes: np.ndarray, penalty: float) -> Fit:

@@ -18,32 +18,34 @@ LOG_MARGIN = 1.0  # a prediction stays within this many deviations of the logs t
 
 
 class Response:
-    """Calling a response turns scores into outputs."""
+    """Calling a response turns scores into outputs. This one is least squares: the identity link, and normal errors."""
 
-    categorical: ClassVar[bool]  # whether scores are logits, for a method that tunes those differently
+    categorical: ClassVar[bool] = False  # whether scores are logits, for a method that tunes those differently
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
+        return self.expected(scores)
 
     def expected(self, scores: np.ndarray) -> np.ndarray:
         """The targets that these scores predict."""
-        raise NotImplementedError
+        return scores
 
     def link(self, means: np.ndarray, floor: float = 0.0) -> np.ndarray:
         """The scores that predict these mean targets. `floor` is added to a probability to keep its log finite."""
-        raise NotImplementedError
+        return means
 
     def curvature(self, expected: np.ndarray) -> np.ndarray:
         """The second derivative of a row's loss by its scores, for a Newton step."""
-        raise NotImplementedError
+        return np.ones_like(expected)
 
     def loss(self, scores: np.ndarray, targets: np.ndarray) -> tuple[float, np.ndarray]:
         """The negative log likelihood of held-out targets, and its gradient by the scores."""
-        raise NotImplementedError
+        errors = scores - targets
+        squares = np.square(errors).sum() + 1e-9
+        return float(len(scores) / 2 * np.log(squares)), len(scores) * errors / squares
 
     def validation_score(self, scores: np.ndarray, targets: np.ndarray) -> float:
         """How well uncalibrated scores predict held-out targets. Higher is better."""
-        raise NotImplementedError
+        return -float(np.square(scores - targets).sum())
 
     def squared_errors(self, fitted: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """Each row's loss under least squares, summed over the last axis."""
@@ -56,9 +58,10 @@ class Response:
     def overruled(self, prior: np.ndarray, scores: np.ndarray, targets: np.ndarray) -> np.ndarray | float:
         """For each row, the part of a shift in the `prior` scores that the evidence in `scores` would undo.
 
-        It is none for logits, to which a prior is simply added.
+        A Gaussian posterior mean follows its prior's only as far as the variance is left unexplained.
         """
-        return 0.0
+        before, after = np.square(prior - targets), np.square(scores - targets)
+        return (before - after) / (before.mean() + 1e-9)
 
 
 @storable("ClassResponse")
@@ -68,11 +71,8 @@ class ClassResponse(Response):
 
     categorical: ClassVar[bool] = True
 
-    def __call__(self, scores: np.ndarray) -> np.ndarray:
-        return softmax(scores.astype(float), axis=1)
-
     def expected(self, scores: np.ndarray) -> np.ndarray:
-        return self(scores)
+        return softmax(scores.astype(float), axis=1)
 
     def link(self, means: np.ndarray, floor: float = 0.0) -> np.ndarray:
         return np.log(means + floor)
@@ -94,13 +94,15 @@ class ClassResponse(Response):
         """Fitted indicators are sharpened first, so that a class which is plain already gains nothing more."""
         return super().squared_errors(softmax(SHARPNESS * fitted, axis=-1), targets)
 
+    def overruled(self, prior: np.ndarray, scores: np.ndarray, targets: np.ndarray) -> float:
+        """None of it, since a prior is simply added to logits."""
+        return 0.0
+
 
 @storable("Response")
 @dataclass(frozen=True)
 class ValueResponse(Response):
     """Targets are one column of standardised values or of their logs. By default, scores are the outputs."""
-
-    categorical: ClassVar[bool] = False
 
     log: bool = False
     mean: float = 0.0
@@ -122,33 +124,11 @@ class ValueResponse(Response):
         values = self.mean + self.deviation * np.clip(scores.astype(float), self.lowest, self.highest)
         return np.exp(values) if self.log else values
 
-    def expected(self, scores: np.ndarray) -> np.ndarray:
-        return scores
-
-    def link(self, means: np.ndarray, floor: float = 0.0) -> np.ndarray:
-        return means
-
-    def curvature(self, expected: np.ndarray) -> np.ndarray:
-        return np.ones_like(expected)
-
-    def loss(self, scores: np.ndarray, targets: np.ndarray) -> tuple[float, np.ndarray]:
-        errors = scores - targets
-        squares = np.square(errors).sum() + 1e-9
-        return float(len(scores) / 2 * np.log(squares)), len(scores) * errors / squares
-
-    def validation_score(self, scores: np.ndarray, targets: np.ndarray) -> float:
-        return -float(np.square(scores - targets).sum())
-
     def smearing(self, residuals: np.ndarray) -> float:
         """A model of logs predicts the median. This shift makes it the mean (Duan 1983)."""
         if not self.log or not residuals.size:
             return 0.0
         return float(np.log(np.exp(self.deviation * residuals.astype(float)).mean()) / self.deviation)
-
-    def overruled(self, prior: np.ndarray, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """A Gaussian posterior mean follows its prior's only as far as the variance is left unexplained."""
-        before, after = np.square(prior - targets), np.square(scores - targets)
-        return (before - after) / (before.mean() + 1e-9)
 
 
 def smoothed(indicators: np.ndarray) -> np.ndarray:

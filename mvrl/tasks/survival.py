@@ -8,6 +8,7 @@ import numpy as np
 from mvrl.core.names import counted, listed, match_names
 from mvrl.data.labels import UNLABELLED, Labels, is_known
 from mvrl.tasks.calibration import Conformal, SurvivalCurves, check_times, default_horizons
+from mvrl.tasks.hazards import cumulative_hazard
 from mvrl.tasks.heads import CoxHead
 from mvrl.tasks.response import Response, ValueResponse
 from mvrl.tasks.task import Columns, Contrast, Metric, Task, as_numbers, equal_parts, points
@@ -23,11 +24,8 @@ def concordance(truth: np.ndarray, outputs: np.ndarray) -> float:
 
 def deviance_residuals(truth: np.ndarray, reference: np.ndarray) -> np.ndarray:
     """How much sooner each event came than in the `reference` rows (Therneau, Grambsch and Fleming 1990)."""
-    times, place = np.unique(reference[:, 0], return_inverse=True)
-    at_risk = np.bincount(place)[::-1].cumsum()[::-1]
-    hazards = np.append(0, np.cumsum(np.bincount(place, reference[:, 1]) / at_risk))
     time, event = truth.T
-    expected = np.maximum(hazards[np.searchsorted(times, time, side="right")], event / len(reference))
+    expected = np.maximum(cumulative_hazard(reference, time), event / len(reference))
     excess = event - expected
     deviance = -2 * (excess + np.log(expected, out=np.zeros_like(expected), where=event == 1))
     return np.sign(excess) * np.sqrt(np.maximum(deviance, 0))
@@ -111,10 +109,7 @@ class Survival(Task):
 
     def contrasts(self, truth: np.ndarray, classes: Sequence[str] = ()) -> list[Contrast]:
         """Log-rank scores: a row's event, less the events that its time at risk would lead one to expect."""
-        place = np.unique(truth[:, 0], return_inverse=True)[1]
-        at_risk = np.bincount(place)[::-1].cumsum()[::-1]
-        expected = np.cumsum(np.bincount(place, truth[:, 1]) / at_risk)
-        return [Contrast(truth[:, 1] - expected[place], "when the risk is high")]
+        return [Contrast(truth[:, 1] - cumulative_hazard(truth, truth[:, 0]), "when the risk is high")]
 
     def guess(self, truth: np.ndarray) -> np.ndarray:
         return np.zeros((len(truth), 1))
@@ -142,9 +137,6 @@ class Survival(Task):
         counts = f"{len(truth):,} labelled rows ({int(truth[:, 1].sum()):,} events)"
         share = points(shares @ self.row_scores(truth, outputs))
         return f"gave the sooner event the higher risk in {share} of the comparable pairs among {counts}"
-
-    def describe_guess(self, truth: np.ndarray, shares: np.ndarray, classes: list[str]) -> str:
-        return "a random order"
 
 
 def _time_and_event(y: Any) -> np.ndarray:

@@ -214,8 +214,8 @@ class Task:
         raise NotImplementedError
 
     def describe_guess(self, truth: np.ndarray, shares: np.ndarray, classes: list[str]) -> str:
-        """`guess` in words."""
-        raise NotImplementedError
+        """`guess` in words. To a metric of ranks, equal outputs are no order at all."""
+        return "a random order"
 
 
 def points(share: float) -> str:

@@ -5,7 +5,7 @@ import pytest
 
 import mvrl
 from mvrl.methods.baselines import BASELINES
-from mvrl.tasks.heads import cox_ridge
+from mvrl.tasks.hazards import cox_ridge
 from mvrl.tasks.survival import deviance_residuals
 
 RNG = np.random.default_rng(0)
@@ -52,7 +52,7 @@ def test_the_cox_fit_equals_scikit_survivals_with_tied_times():
     times = np.column_stack([np.ceil(5 * TIMES[:, 0]), TIMES[:, 1]])
     records = np.rec.fromarrays([times[:, 1] == 1, times[:, 0]])
     peer = models.CoxPHSurvivalAnalysis(alpha=3.0, ties="breslow").fit(VIEWS[0], records)
-    np.testing.assert_allclose(cox_ridge(VIEWS[0], times, 3.0), peer.coef_, atol=1e-4)
+    np.testing.assert_allclose(cox_ridge(VIEWS[0], times, 3.0, tol=1e-10), peer.coef_, atol=1e-4)
 
 
 def test_deviance_residuals_of_a_worked_example():
