@@ -25,6 +25,7 @@ plugins:
         python:
           options:
             docstring_style: numpy
+            extensions: [scripts/api_page.py]
             docstring_options: {warnings: false}  # it cannot see declared settings; tests/test_docstrings.py checks them
             docstring_section_style: list
             merge_init_into_class: true

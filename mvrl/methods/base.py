@@ -34,6 +34,15 @@ class MultiViewMethod(BaseEstimator):
 
     Both return *outputs*: a row for each example, with the probability of each class, or one value or risk.
 
+    Other Parameters
+    ----------------
+    scale : {"auto", "standard", "unit", "tfidf", "none"}
+        How each view is scaled.
+    random_state : int or None
+        Seeds every random choice, such as the inner folds.
+    task : {"classification", "regression", "survival"}
+        What `y` holds.
+
     Attributes
     ----------
     transduction_ : ndarray
@@ -302,7 +311,18 @@ class MultiViewMethod(BaseEstimator):
 
 
 class EmbeddingMethod(MultiViewMethod):
-    """A method that also embeds each view: `_fit` sets `embeddings_`, and `_embed` serves new rows."""
+    """A method that also embeds each view: `_fit` sets `embeddings_`, and `_embed` serves new rows.
+
+    Other Parameters
+    ----------------
+    n_components : int or None
+        The size of each embedding. None is 10, or as many as the data allows.
+
+    Attributes
+    ----------
+    embeddings_ : list of ndarray
+        Each view's embedding of the fitted rows, NaN where a row lacks the view.
+    """
 
     by_row: ClassVar[Collection[str]] = ("embeddings_",)
 

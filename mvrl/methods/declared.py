@@ -1,38 +1,51 @@
-"""Hyperparameters that are declared once, as annotated class attributes, and how they reach a method's module."""
+"""Hyperparameters that are declared and described once, and how they reach a method's module."""
 
 import inspect
+import re
+from collections.abc import Sequence
 from dataclasses import MISSING, dataclass, field, fields, make_dataclass
+from itertools import product
 from typing import Any, TypeVar, dataclass_transform
 from weakref import WeakSet
 
 T = TypeVar("T", bound=type)
+
+# The parts of a docstring in NumPy's style. An entry is `a, b : type`, with its description indented.
+HEADING = re.compile(r"\n\n(.+)\n-{3,}\n")
+ENTRY = re.compile(r"^(\w+(?:, \w+)*).*(?:\n .*)*", re.MULTILINE)
 
 _written: WeakSet[Any] = WeakSet()
 
 
 @dataclass_transform(eq_default=False)
 def declare(cls: T) -> T:
-    """Write a class's constructor from its annotations and its bases', unless one of them has its own.
+    """Write an estimator's constructor from its annotations and its bases', unless one of them has its own.
 
-    The method's own hyperparameters come first, then those that all deep methods share. A class may list another
-    `argument_order`.
+    The docstring of one of ours need not repeat its bases': it gets their entries for the hyperparameters and fitted
+    attributes that it leaves out. A base describes those that only its subclasses take under "Other Parameters".
     """
     subject: Any = cls
-    if subject.__init__ is not object.__init__ and subject.__init__ not in _written:
-        return cls
+    if subject.__init__ is object.__init__ or subject.__init__ in _written:
+        _write_constructor(cls)
+    if cls.__module__.startswith("mvrl."):
+        _complete_docstring(cls)
+    return cls
+
+
+def _write_constructor(cls: Any) -> None:
+    """A method's own hyperparameters come before its family's, unless it lists another `argument_order`."""
     inherited = inspect.signature(cls).parameters.keys() & getattr(cls, "__dataclass_fields__", {}).keys()
     if ignored := sorted((inherited & vars(cls).keys()) - inspect.get_annotations(cls).keys()):
         name, value = ignored[0], vars(cls)[ignored[0]]
         example = f"{name}: {type(value).__name__} = {value!r}"
         raise ValueError(f"{cls.__name__}.{name} needs an annotation to change the default: write `{example}`.")
     dataclass(cls, init=False, repr=False, eq=False, kw_only=True)
-    declared = {each.name: each for each in fields(subject)}
+    declared = {each.name: each for each in fields(cls)}
     root = [base for base in cls.__mro__ if "__dataclass_fields__" in vars(base)][-1]
     own_first = sorted(declared, key=inspect.get_annotations(root).__contains__)
     ordered = [declared[name] for name in dict.fromkeys([*getattr(cls, "argument_order", ()), *own_first])]
-    subject.__init__ = vars(make_dataclass(cls.__name__, list(map(_specification, ordered))))["__init__"]
-    _written.add(subject.__init__)
-    return cls
+    cls.__init__ = vars(make_dataclass(cls.__name__, list(map(_specification, ordered))))["__init__"]
+    _written.add(cls.__init__)
 
 
 def _specification(declared: Any) -> tuple[str, Any, Any]:
@@ -41,12 +54,41 @@ def _specification(declared: Any) -> tuple[str, Any, Any]:
     return declared.name, declared.type, field(**defaults, kw_only=is_required)
 
 
+def _complete_docstring(cls: Any, *lenders: type) -> None:
+    summary, own = _sections(cls)
+    parameters = _entries([*cls.__mro__, *lenders], "Parameters", "Other Parameters")
+    names = [*inspect.signature(cls.__init__).parameters, *_entries([cls], "Parameters")]
+    listed = {
+        "Parameters": [parameters[name] for name in names if name in parameters],
+        "Attributes": list(_entries(cls.__mro__, "Attributes").values()),
+    }
+    sections = {heading: "\n".join(dict.fromkeys(entries)) for heading, entries in listed.items() if entries}
+    sections |= {heading: text for heading, text in own.items() if heading not in listed}
+    cls.__doc__ = summary + "".join(f"\n\n{name}\n{'-' * len(name)}\n{text}" for name, text in sections.items())
+
+
+def _sections(cls: type) -> tuple[str, dict[str, str]]:
+    summary, *rest = HEADING.split(inspect.cleandoc(cls.__doc__ or ""))
+    return summary, dict(zip(rest[::2], rest[1::2]))
+
+
+def _entries(classes: Sequence[type], *headings: str) -> dict[str, str]:
+    """For each name under these headings, its entry in the first class that has one."""
+    entries: dict[str, str] = {}
+    for cls, heading in product(classes, headings):
+        for entry in ENTRY.finditer(_sections(cls)[1].get(heading, "")):
+            for name in entry[1].split(", "):
+                entries.setdefault(name, entry[0])
+    return entries
+
+
 def lends_defaults(method: T) -> T:
-    """Give a method's module the method's defaults, so that users can build it from the views' widths alone."""
+    """Give a method's module its defaults and their descriptions, so that users can build it from the widths alone."""
     subject: Any = method
     defaults = subject().get_params() | {"n_components": subject.default_components}
     _widths, *names = inspect.signature(subject.module.__init__.__get__(subject.module)).parameters
     subject.module.__init__.__defaults__ = tuple(defaults[name] for name in names)
+    _complete_docstring(subject.module, method)
     return method
 
 

@@ -59,9 +59,8 @@ class DeepMethod(RepresentationMethod, stored_as="DeepMethod"):
         Training stops after this many epochs without a better validation score, and returns to the best. The score
         is the accuracy on validation labels or, without `needs_labels`, the loss on rows held out. None never stops.
     batch_size : int or None
-        None cuts the rows into the class's `min_batches`, usually one. Above 10,000 rows a batch, it takes 1,024.
-    scale : {"auto", "standard", "unit", "tfidf", "none"}
-        How each view is scaled.
+        None cuts the rows into the class's `min_batches`, usually one. Above `max_batch_rows` a batch, usually
+        10,000, it takes `default_batch_size`: usually 1,024, and 8,192 in a graph method.
     accelerator : {"auto", "cpu", "gpu"}
         "auto" takes a GPU if there is one.
     random_state : int or None
@@ -74,18 +73,29 @@ class DeepMethod(RepresentationMethod, stored_as="DeepMethod"):
     pretrain_epochs : int
         Epochs on the module's `pretrain_terms` and all rows. `max_epochs` and early stopping begin after them.
 
+    Other Parameters
+    ----------------
+    hidden : int
+        The width of each hidden layer.
+    dropout : float
+        The share of each layer's input that training zeroes.
+    weight_decay : float
+        The L2 penalty.
+    ridge : float
+        Added to each embedding's variances in the correlation.
+    lambda_lda, lambda_correlation : float
+        The weights of the two terms.
+    lda_ridge : float
+        Added to the variances within classes.
+
     Attributes
     ----------
-    embeddings_ : list of arrays
-        Each view's embedding of the fitted rows, NaN where a row lacks the view.
     joint_embedding_ : array
-        Their one embedding, if the module has `fuse`.
+        The fitted rows' one embedding, if the module has `fuse`.
     history_ : list of dict
         Each epoch's loss terms, validation score, and mean of whatever else was logged.
     architecture_, weights_ : dict
         The module's arguments, and its trained state as arrays. `to_module` joins them.
-    classes_, transduction_, probabilities_ : arrays
-        The classes, and each fitted row's predicted label and probabilities.
 
     Examples
     --------

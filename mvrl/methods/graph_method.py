@@ -28,8 +28,6 @@ class GraphMethod(DeepMethod, stored_as="GraphMethod"):
     ----------
     graph : KNNGraph or None
         How each view's neighbours are found and weighted. None is `KNNGraph()`.
-    learning_rate, max_epochs, patience, batch_size, scale, accelerator, random_state, task, trainer, pretrain_epochs
-        As in `DeepMethod`.
 
     Attributes
     ----------

@@ -34,6 +34,13 @@ class MultiViewModule(LightningModule):
     weight_decay : float
         Adam's L2 penalty.
 
+    Other Parameters
+    ----------------
+    widths : sequence of int
+        Each view's number of columns, which an estimator gives to its module.
+    n_components : int
+        The size of each embedding.
+
     Examples
     --------
     >>> import mvrl

@@ -44,6 +44,15 @@ def test_declared_settings_make_an_estimator():
         type("Bare", (Own,), {"patience": 5})
 
 
+def test_our_docstrings_inherit_just_the_entries_that_apply_and_a_users_stays_as_written():
+    assert "weight_decay : float\n    The L2 penalty." in mvrl.MLP.__doc__
+    assert "transduction_ : " in mvrl.MLP.__doc__
+    assert "lda_ridge" not in mvrl.MLP.__doc__
+    assert "None is 32" in mvrl.MVAE.__doc__
+    assert "None is 10" not in mvrl.MVAE.__doc__
+    assert type("Mine", (Own,), {"__doc__": "Mine."}).__doc__ == "Mine."
+
+
 def test_released_positional_arguments_keep_their_places():
     shared = ["learning_rate", "max_epochs", "patience", "batch_size", "scale", "accelerator", "random_state", "task"]
     names = ["n_components", "hidden", "dropout", "ridge", "lambda_reconstruction", *shared]

@@ -44,26 +44,6 @@ class CoGCN(GraphMethod, stored_as="CoGCN"):
 
     Li, Li and Wang (2020), "Co-GCN for Multi-View Semi-Supervised Learning", AAAI; reimplemented.
 
-    Parameters
-    ----------
-    graph : KNNGraph or None
-        How each view's neighbours are found and weighted. None is `KNNGraph()`.
-    hidden : int
-        The width of each hidden layer.
-    dropout : float
-        The share of each layer's input that training zeroes.
-    weight_decay : float
-        The L2 penalty.
-    learning_rate, max_epochs, patience, batch_size, scale, accelerator, random_state, task, trainer, pretrain_epochs
-        As in `DeepMethod`.
-
-    Attributes
-    ----------
-    views_, graph_
-        The fitted rows and their graph, which new rows attach to.
-    embeddings_, history_, architecture_, weights_, classes_, transduction_, probabilities_
-        As in `DeepMethod`.
-
     Examples
     --------
     >>> import mvrl

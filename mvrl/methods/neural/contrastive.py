@@ -66,19 +66,8 @@ class Contrastive(DeepMethod, stored_as="Contrastive"):
     ----------
     n_components : int or None
         The size of each embedding. None is 32, or as many as the data allows.
-    hidden : int
-        The width of each hidden layer.
-    dropout : float
-        The share of each layer's input that training zeroes.
     temperature : float
         Divides the similarities.
-    learning_rate, max_epochs, patience, batch_size, scale, accelerator, random_state, task, trainer, pretrain_epochs
-        As in `DeepMethod`.
-
-    Attributes
-    ----------
-    embeddings_, history_, architecture_, weights_, classes_, transduction_, probabilities_
-        As in `DeepMethod`.
 
     Examples
     --------

@@ -19,14 +19,7 @@ from mvrl.nn.perceptron import Decoder, Encoder
 
 
 class DCCAModule(MultiViewModule):
-    """DCCA's networks and its loss term, `correlation`.
-
-    Parameters
-    ----------
-    widths : sequence of int
-        Each view's number of columns.
-    n_components, hidden, dropout, ridge, learning_rate
-        As in `mvrl.DCCA`, with its defaults.
+    """DCCA's networks and its loss term, `correlation`, with the defaults of `mvrl.DCCA`.
 
     Examples
     --------
@@ -54,25 +47,10 @@ class DCCA(DeepMethod, stored_as="DCCA"):
 
     Andrew, Arora, Bilmes and Livescu (2013), "Deep Canonical Correlation Analysis", ICML.
 
-    Parameters
-    ----------
-    n_components : int or None
-        The size of each embedding. None is 10, or as many as the data allows.
-    hidden : int
-        The width of each hidden layer.
-    dropout : float
-        The share of each layer's input that training zeroes.
-    ridge : float
-        Added to each embedding's variances in the correlation.
-    learning_rate, max_epochs, patience, batch_size, scale, accelerator, random_state, task, trainer, pretrain_epochs
-        As in `DeepMethod`.
-
     Attributes
     ----------
     projections_ : list
         The linear CCA that follows each view's network.
-    embeddings_, history_, architecture_, weights_, classes_, transduction_, probabilities_
-        As in `DeepMethod`.
 
     Examples
     --------
@@ -105,14 +83,7 @@ class DCCA(DeepMethod, stored_as="DCCA"):
 
 
 class DCCAEModule(DCCAModule):
-    """DCCAE's encoders and decoders and its loss terms, `correlation` and `reconstruction`.
-
-    Parameters
-    ----------
-    widths : sequence of int
-        Each view's number of columns.
-    n_components, hidden, dropout, ridge, learning_rate, lambda_reconstruction
-        As in `mvrl.DCCAE`, with its defaults.
+    """DCCAE's encoders and decoders and its loss terms, `correlation` and `reconstruction`, with its defaults.
 
     Examples
     --------
@@ -155,25 +126,8 @@ class DCCAE(DCCA, stored_as="DCCAE"):
 
     Parameters
     ----------
-    n_components : int or None
-        The size of each embedding. None is 10, or as many as the data allows.
-    hidden : int
-        The width of each hidden layer.
-    dropout : float
-        The share of each layer's input that training zeroes.
-    ridge : float
-        Added to each embedding's variances in the correlation.
     lambda_reconstruction : float
         The weight of the error.
-    learning_rate, max_epochs, patience, batch_size, scale, accelerator, random_state, task, trainer, pretrain_epochs
-        As in `DeepMethod`.
-
-    Attributes
-    ----------
-    projections_ : list
-        The linear CCA that follows each view's network.
-    embeddings_, history_, architecture_, weights_, classes_, transduction_, probabilities_
-        As in `DeepMethod`.
 
     Examples
     --------

@@ -13,14 +13,7 @@ from mvrl.nn.perceptron import Encoder
 
 
 class MDNNModule(MultiViewModule):
-    """MDNN's networks and its loss terms, `lda` and `correlation`.
-
-    Parameters
-    ----------
-    widths : sequence of int
-        Each view's number of columns.
-    n_components, hidden, dropout, lambda_lda, lambda_correlation, lda_ridge, ridge, learning_rate
-        As in `mvrl.MDNN`, with its defaults.
+    """MDNN's networks and its loss terms, `lda` and `correlation`, with the defaults of `mvrl.MDNN`.
 
     Examples
     --------
@@ -57,28 +50,6 @@ class MDNN(DeepMethod, stored_as="MDNN"):
 
     Noroozi et al. (2018), "Semi-supervised Deep Representation Learning for Multi-View Problems", IEEE Big Data;
     reimplemented from its description in Li et al. (2021).
-
-    Parameters
-    ----------
-    n_components : int or None
-        The size of each embedding. None is 10, or as many as the data allows.
-    hidden : int
-        The width of each hidden layer.
-    dropout : float
-        The share of each layer's input that training zeroes.
-    lambda_lda, lambda_correlation : float
-        The weights of the two terms.
-    lda_ridge : float
-        Added to the variances within classes.
-    ridge : float
-        Added to each embedding's variances in the correlation.
-    learning_rate, max_epochs, patience, batch_size, scale, accelerator, random_state, task, trainer, pretrain_epochs
-        As in `DeepMethod`.
-
-    Attributes
-    ----------
-    embeddings_, history_, architecture_, weights_, classes_, transduction_, probabilities_
-        As in `DeepMethod`.
 
     Examples
     --------

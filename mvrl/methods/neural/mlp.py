@@ -51,21 +51,8 @@ class MLP(DeepMethod, stored_as="MLP"):
 
     Parameters
     ----------
-    hidden : int
-        The width of each hidden layer.
-    dropout : float
-        The share of each layer's input that training zeroes.
     view_dropout : float
         The chance that training hides a view of a row.
-    weight_decay : float
-        The L2 penalty.
-    learning_rate, max_epochs, patience, batch_size, scale, accelerator, random_state, task, trainer, pretrain_epochs
-        As in `DeepMethod`.
-
-    Attributes
-    ----------
-    embeddings_, history_, architecture_, weights_, classes_, transduction_, probabilities_
-        As in `DeepMethod`.
 
     Examples
     --------

@@ -59,21 +59,13 @@ class MVAE(DeepMethod, stored_as="MVAE"):
     ----------
     n_components : int or None
         The size of each embedding. None is 32, or as many as the data allows.
-    hidden : int
-        The width of each hidden layer.
-    dropout : float
-        The share of each layer's input that training zeroes.
     beta : float
         The weight of the divergence, against the squared error summed over a view of the mean width.
-    learning_rate, max_epochs, patience, batch_size, scale, accelerator, random_state, task, trainer, pretrain_epochs
-        As in `DeepMethod`.
 
     Attributes
     ----------
     joint_embedding_ : array
         The posterior mean of the fitted rows. `transform_joint` gives it for new rows.
-    embeddings_, history_, architecture_, weights_, classes_, transduction_, probabilities_
-        As in `DeepMethod`.
 
     Examples
     --------

@@ -27,14 +27,7 @@ N_FOLDS = 10  # of the paper's sampler
 
 
 class MvDGATModule(MultiViewModule):
-    """MvDGAT's networks and its loss terms, `lda` and `correlation`. Its batches need `graphs`.
-
-    Parameters
-    ----------
-    widths : sequence of int
-        Each view's number of columns.
-    n_components, hidden, dropout, heads, layer, lambda_lda, lambda_correlation, lda_ridge, ridge, learning_rate
-        As in `mvrl.MvDGAT`, with its defaults.
+    """MvDGAT's networks and its loss terms, `lda` and `correlation`, with its defaults. Its batches need `graphs`.
 
     Examples
     --------
@@ -81,12 +74,8 @@ class MvDGAT(GraphMethod, stored_as="MvDGAT"):
 
     Parameters
     ----------
-    n_components : int or None
-        The size of each embedding. None is 10, or as many as the data allows.
     hidden, heads : int
         The width of each hidden layer, and the attention heads that share it.
-    graph : KNNGraph or None
-        How each view's neighbours are found and weighted. None is `KNNGraph()`.
     lambda_f : float or "auto"
         The weight of every view's graph after the first. "auto" weighs each view's graph by how often it joins
         training rows of one class, and weighs them alike unless the labels show a difference.
@@ -96,29 +85,15 @@ class MvDGAT(GraphMethod, stored_as="MvDGAT"):
         False gives each view's network that view's own graph.
     layer : {"sparse", "gat", "gatv2", "gcn"}
         Our attention, or one of PyG's layers.
-    dropout : float
-        The share of each layer's input that training zeroes.
-    lambda_lda, lambda_correlation : float
-        The weights of the two terms.
-    lda_ridge : float
-        Added to the variances within classes.
-    ridge : float
-        Added to each embedding's variances in the correlation.
     schedule : {"joint", "sequential"}
         "sequential" trains one view after the other, as the paper prints it.
     sampler : {"neighbours", "folds"}
         "folds" trains on the paper's ten folds, each with a graph of its own.
-    learning_rate, max_epochs, patience, batch_size, scale, accelerator, random_state, task, trainer, pretrain_epochs
-        As in `DeepMethod`.
 
     Attributes
     ----------
     view_weights_ : list of float
         The weight of each view's graph.
-    views_, graph_
-        As in `GraphMethod`.
-    embeddings_, history_, architecture_, weights_, classes_, transduction_, probabilities_
-        As in `DeepMethod`.
 
     Examples
     --------

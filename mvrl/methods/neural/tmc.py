@@ -61,21 +61,8 @@ class TMC(DeepMethod, stored_as="TMC"):
 
     Parameters
     ----------
-    hidden : int
-        The width of each hidden layer.
-    dropout : float
-        The share of each layer's input that training zeroes.
     annealing : int
         The epochs over which the divergence's weight rises from zero to one.
-    weight_decay : float
-        The L2 penalty.
-    learning_rate, max_epochs, patience, batch_size, scale, accelerator, random_state, task, trainer, pretrain_epochs
-        As in `DeepMethod`.
-
-    Attributes
-    ----------
-    embeddings_, history_, architecture_, weights_, classes_, transduction_, probabilities_
-        As in `DeepMethod`.
 
     Examples
     --------
