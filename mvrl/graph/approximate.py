@@ -7,6 +7,7 @@ import scipy.sparse as sp
 
 from mvrl.core.matrices import Matrix, blocks, dense, squared_lengths
 from mvrl.core.storable import storable
+from mvrl.linalg.sketch import principal_axes
 
 DIMENSIONS = 96  # wider rows are shortlisted in their leading principal directions, then ranked by true distance
 SHORTLIST = 4  # candidates a wanted neighbour, where the space is reduced
@@ -37,7 +38,9 @@ class InvertedLists:
         """Place the centroids by k-means on a sample."""
         n_rows, width = points.shape
         order, n_lists = np.random.default_rng(0).permutation(n_rows), max(1, n_rows // rows_per_list)
-        projection = _principal_directions(points[order[:TRAINING_ROWS]]) if width > DIMENSIONS else None
+        projection = None
+        if width > DIMENSIONS:
+            projection = principal_axes(points[order[:TRAINING_ROWS]], DIMENSIONS, n_iter=3).copy()
         sample = _reduce(points[order[: SAMPLED_PER_LIST * n_lists]], projection)
         lists = cls._around(sample[:n_lists], projection)
         for _ in range(ITERATIONS):
@@ -92,12 +95,6 @@ def _means(rows: np.ndarray, cluster_of_row: np.ndarray) -> np.ndarray:
     _, clusters, sizes = np.unique(cluster_of_row, return_inverse=True, return_counts=True)
     shares = sp.csr_array((1 / sizes[clusters], (clusters, np.arange(len(rows)))))
     return (shares @ rows).astype(np.float32)
-
-
-def _principal_directions(sample: Matrix) -> np.ndarray:
-    from sklearn.utils.extmath import randomized_svd
-
-    return randomized_svd(sample, DIMENSIONS, n_iter=3, random_state=0)[2].T.copy()
 
 
 def _reduce(matrix: Matrix, projection: np.ndarray | None) -> np.ndarray:

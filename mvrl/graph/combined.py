@@ -88,7 +88,8 @@ class CombinedGraph:
         """The same graph with its rows in this `order`, which `views` are in already. No trace of the old one stays."""
         triples = zip(self.indexes, views.matrices, views.present.T)
         indexes = [index and index.refilled(matrix, present) for index, matrix, present in triples]
-        return replace(self, indexes=indexes, adjacencies=[_reordered(each, order) for each in self.adjacencies])
+        adjacencies = [each[order][:, order].sorted_indices() for each in self.adjacencies]
+        return replace(self, indexes=indexes, adjacencies=adjacencies)
 
     def _join(self, edges: list[Edges], rows: slice, n_columns: int) -> list[sp.csr_array]:
         """These `rows` of each adjacency. The edges count their rows from the first of them."""
@@ -160,13 +161,6 @@ class _Stack:
     def adjacency(self) -> sp.csr_array:
         used = slice(self.pointers[-1])
         return _by_row(self.logs[used], self.columns[used], self.pointers, len(self.pointers) - 1)
-
-
-def _reordered(adjacency: sp.csr_array, order: np.ndarray) -> sp.csr_array:
-    moved = adjacency[order]
-    moved = _by_row(moved.data, order.argsort().astype(moved.indices.dtype)[moved.indices], moved.indptr, len(order))
-    moved.sort_indices()
-    return moved
 
 
 def _by_row(values: np.ndarray, columns: np.ndarray, pointers: np.ndarray, n_columns: int) -> sp.csr_array:

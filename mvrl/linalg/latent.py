@@ -9,6 +9,7 @@ import scipy.linalg as la
 from mvrl.core.matrices import Matrix, blocks, squared_lengths
 from mvrl.core.storable import storable
 from mvrl.linalg.canonical import RANK_TOLERANCE, Moments, Projection, canonical_projections
+from mvrl.linalg.sketch import principal_axes
 
 FULL_COVARIANCE_WIDTH = 2_000
 PRINCIPAL_DIRECTIONS = 256
@@ -61,7 +62,8 @@ class ViewDensity:
 def whiten(matrices: list[Matrix], ridges: list[float], n_components: int) -> tuple[list[ViewDensity], Moments]:
     """Each view's own Gaussian, and the covariances between the views' whitened coordinates."""
     n_rows = matrices[0].shape[0]
-    bases = [_principal_basis(matrix, max(PRINCIPAL_DIRECTIONS, n_components)) for matrix in matrices]
+    count = max(PRINCIPAL_DIRECTIONS, n_components) + 1  # one direction may go to the mean
+    bases = [principal_axes(matrix, count) if matrix.shape[1] > FULL_COVARIANCE_WIDTH else None for matrix in matrices]
     moments = Moments.of_matrices([m if basis is None else m @ basis for m, basis in zip(matrices, bases)])
     to_likelihood = (n_rows - 1) / n_rows
     densities, whiteners = [], []
@@ -131,12 +133,3 @@ def _below_one(loading: np.ndarray) -> np.ndarray:
     """Keep rounding from leaving a view with no noise, as happens where one view repeats another."""
     left, values, right = np.linalg.svd(loading, full_matrices=False)
     return (left * np.minimum(values, 1 - 1e-6)) @ right
-
-
-def _principal_basis(matrix: Matrix, count: int) -> np.ndarray | None:
-    if matrix.shape[1] <= FULL_COVARIANCE_WIDTH:
-        return None
-    from sklearn.utils.extmath import randomized_svd
-
-    count = min(count + 1, *matrix.shape)  # one direction may go to the mean
-    return randomized_svd(matrix, count, n_iter=2, random_state=0)[2].T

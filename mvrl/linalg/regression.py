@@ -1,5 +1,6 @@
 """Kernel ridge, leave-one-out smoothers and Gaussian processes. A kernel's columns and first rows are its landmarks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,40 +19,26 @@ LOG_LIMITS = (-9.0, 6.0)
 MIN_NOISE = 1e-3
 
 
-class LinearRidge:
-    """Solves in the smaller of the two dimensions. `ridge` is relative to the mean squared length of a row."""
-
-    def __init__(self, features: np.ndarray) -> None:
-        self.features = features
-        self.dual = len(features) <= features.shape[1]
-        self.gram = features @ features.T if self.dual else features.T @ features
-        self.unit = float(self.gram.trace()) / len(features) or 1.0
-
-    def solve(self, targets: np.ndarray, ridge: float) -> np.ndarray:
-        if self.dual:
-            return self.features.T @ _solve(self.gram, targets, ridge * self.unit)
-        return _solve(self.gram, self.features.T @ targets, ridge * self.unit)
+def linear_ridge(features: np.ndarray, targets: np.ndarray, ridges: Sequence[float]) -> np.ndarray:
+    """Weights for each ridge, which is relative to a row's mean squared length. Solved in the smaller dimension."""
+    dual = len(features) <= features.shape[1]
+    gram = features @ features.T if dual else features.T @ features
+    unit = float(gram.trace()) / len(features) or 1.0
+    if dual:
+        return np.array([features.T @ _solve(gram, targets, ridge * unit) for ridge in ridges])
+    return np.array([_solve(gram, features.T @ targets, ridge * unit) for ridge in ridges])
 
 
-class KernelRidge:
-    """Trains on the given rows: exactly if they are all landmarks, else on Nyström features."""
-
-    def __init__(self, kernel: np.ndarray, rows: np.ndarray) -> None:
-        self.rows, self.n_landmarks = rows, kernel.shape[1]
-        self.exact = bool((rows < self.n_landmarks).all())
-        if self.exact:
-            self.gram = kernel[np.ix_(rows, rows)]
-        else:
-            self.nystrom = Nystrom.fit(kernel[: self.n_landmarks], JITTER)
-            self.linear = LinearRidge(self.nystrom.features(kernel[rows]))
-
-    def solve(self, targets: np.ndarray, ridge: float) -> np.ndarray:
-        """Coefficients with a row for each landmark."""
-        if not self.exact:
-            return self.nystrom.on_kernel_values(self.linear.solve(targets, ridge))
-        coefficients = np.zeros((self.n_landmarks, targets.shape[1]), np.float32)
-        coefficients[self.rows] = _solve(self.gram, targets, ridge)
-        return coefficients
+def kernel_ridge(kernel: np.ndarray, rows: np.ndarray, targets: np.ndarray, ridges: Sequence[float]) -> np.ndarray:
+    """Coefficients as ridges x landmarks x targets: exact if all `rows` are landmarks, else from Nyström features."""
+    n_landmarks = kernel.shape[1]
+    if (rows >= n_landmarks).any():
+        nystrom = Nystrom.fit(kernel[:n_landmarks], JITTER)
+        on_features = linear_ridge(nystrom.features(kernel[rows]), targets, ridges)
+        return np.array([nystrom.on_kernel_values(weights) for weights in on_features])
+    gram, coefficients = kernel[np.ix_(rows, rows)], np.zeros((len(ridges), n_landmarks, targets.shape[1]), np.float32)
+    coefficients[:, rows] = [_solve(gram, targets, ridge) for ridge in ridges]
+    return coefficients
 
 
 @storable("LandmarkSmoother")

@@ -14,6 +14,13 @@ DIMENSIONS = 32
 CLIP = 3.0  # standard deviations: a column that is nearly constant would otherwise decide a row's neighbours
 
 
+def principal_axes(matrix: Matrix, count: int, n_iter: int = 2) -> np.ndarray:
+    """The leading right singular vectors as columns, by a randomised SVD: `count`, or as many as there are."""
+    from sklearn.utils.extmath import randomized_svd  # slow to import
+
+    return randomized_svd(matrix, min(count, *matrix.shape), n_iter=n_iter, random_state=0)[2].T
+
+
 @storable("Sketch")
 @dataclass(frozen=True)
 class Sketch:
@@ -23,13 +30,11 @@ class Sketch:
     axes: np.ndarray
 
     @classmethod
-    def fit(cls, matrix: Matrix, dimensions: int = DIMENSIONS) -> "Sketch":
+    def fit(cls, matrix: Matrix) -> "Sketch":
         """Learn from rows that all have the view."""
-        from sklearn.utils.extmath import randomized_svd
-
         scaler = Scaler.fit(matrix, "auto")
         scaled = _scaled(scaler, matrix)
-        axes = randomized_svd(scaled, min(dimensions, *matrix.shape), n_iter=2, random_state=0)[2].T
+        axes = principal_axes(scaled, DIMENSIONS)
         points = scaled @ axes
         spread = np.sqrt(squared_lengths(points - points.mean(axis=0)).mean())
         return cls(scaler, (axes / (spread or 1)).astype(np.float32))

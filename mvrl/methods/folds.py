@@ -1,6 +1,6 @@
 """Cross-validation folds that run side by side, so that one matrix product serves them all."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -88,14 +88,6 @@ class Folds:
         """Each fold's training rows, and their centred targets."""
         for rows in map(np.flatnonzero, self.trains.T):
             yield rows, self.targets[rows] - self.targets[rows].mean(axis=0)
-
-    def regress(self, solver_for: Callable, ridges: Sequence[float]) -> list[np.ndarray]:
-        """For each ridge, all folds' coefficients for their centred labels. `solver_for` takes the training rows."""
-        solutions = []
-        for rows, targets in self.training():
-            solver = solver_for(rows)
-            solutions.append([solver.solve(targets, ridge) for ridge in ridges])
-        return [np.hstack(of_ridge) for of_ridge in zip(*solutions)]
 
     def loss(self, held: np.ndarray) -> tuple[float, np.ndarray]:
         """The negative log likelihood of the held-out rows under these logits or means, and its gradient."""

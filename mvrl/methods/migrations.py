@@ -8,9 +8,9 @@ import numpy as np
 from mvrl.core.storable import Upgrade
 from mvrl.data.multiview import unnamed_views
 from mvrl.data.raw import numbered_columns
+from mvrl.graph.diffusion import FeatureSmoother
 from mvrl.linalg.correlations import variate_correlations
 from mvrl.methods import reference
-from mvrl.methods.baselines.edges import FeatureSmoother
 from mvrl.methods.missingness import MissingnessOffset
 from mvrl.preprocessing.encoders import ViewEncoder
 from mvrl.tasks.response import ClassResponse
@@ -87,7 +87,7 @@ def _adaptive_parts(name: str, state: dict[str, Any]) -> None:
     from mvrl.methods.adaptive.self_training import KnnVote  # it imports the base class, which imports this module
 
     state["mixtures_"] = state["view_weights_"] ** np.array(state.pop("exponents_", (1, 0, 4, 1)))[:, None]
-    state["smoother_"], votes = FeatureSmoother(), state.pop("votes_", None)
+    state["smoother_"], votes = FeatureSmoother({}, {}), state.pop("votes_", None)
     state["models_"] = [(1.0, KnnVote(votes))] if votes else state.get("models_", [])
     response, ratios = state.pop("response_"), state.pop("share_ratios_", None)
     state["calibration_"] = state.get("calibration_", response)

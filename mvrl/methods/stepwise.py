@@ -52,9 +52,6 @@ class ColumnScaling:
     def __call__(self, values: np.ndarray) -> np.ndarray:
         return np.nan_to_num(self._scores(values)).clip(-CLIP, CLIP)
 
-    def take(self, columns: np.ndarray) -> "ColumnScaling":
-        return ColumnScaling(self.log[columns], self.mean[columns], self.deviation[columns])
-
     def _scores(self, values: np.ndarray) -> np.ndarray:
         return (_logged(values, self.log) - self.mean) / np.where(self.deviation > 0, self.deviation, np.inf)
 
@@ -68,7 +65,6 @@ class Candidates:
 
     rows: np.ndarray
     places: np.ndarray
-    scaling: ColumnScaling
     table: np.ndarray
 
     @classmethod
@@ -76,24 +72,24 @@ class Candidates:
         cls, matrices: list[Matrix], encoders: list[ViewEncoder], labelled: np.ndarray, rng: np.random.Generator
     ) -> "Candidates":
         """Only a table's columns count: nobody can measure an edge of a graph, or a pretrained model's dimension."""
-        rows, places, scalings, parts = np.sort(rng.permutation(np.flatnonzero(labelled))[:MAX_ROWS]), [], [], []
+        rows, places, parts = np.sort(rng.permutation(np.flatnonzero(labelled))[:MAX_ROWS]), [], []
         for view, (matrix, encoder) in enumerate(zip(matrices, encoders)):
             if type(encoder) is not ViewEncoder:
                 continue
             columns = _frequent_columns(sample := matrix[rows])
             for block in blocks(len(columns), 8 * len(rows)):
                 values = values_at(sample, columns[block])
-                scalings.append(scaling := ColumnScaling.fit(values))
+                scaling = ColumnScaling.fit(values)
                 places += [(view, column) for column in columns[block][scaling.deviation > 0]]
                 parts.append(scaling(values)[:, scaling.deviation > 0].astype(np.float32))
         if not places:
             raise NotApplicable("No column of a table varies among the labelled rows, so there is no marker to pick.")
-        scaling = ColumnScaling(*map(np.concatenate, zip(*(vars(each).values() for each in scalings))))
-        return cls(rows, np.array(places), scaling.take(scaling.deviation > 0), np.hstack(parts))
+        return cls(rows, np.array(places), np.hstack(parts))
 
     def features(self, matrices: list[Matrix], chosen: np.ndarray) -> np.ndarray:
         """Some of the table's columns, for all rows."""
-        return self.scaling.take(chosen)(marker_values(matrices, self.places[chosen]))
+        values = marker_values(matrices, self.places[chosen])
+        return ColumnScaling.fit(values[self.rows])(values)
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import pdist, squareform
 from scipy.special import softmax
-from sklearn.kernel_ridge import KernelRidge as PeerKernelRidge
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import KernelCenterer
 
 from mvrl.graph.diffusion import Diffusion, neighbour_weights
 from mvrl.linalg.kernels import ViewKernel
-from mvrl.linalg.regression import JITTER, KernelRidge, LandmarkSmoother, LinearRidge, NystromSmoother
+from mvrl.linalg.regression import JITTER, LandmarkSmoother, NystromSmoother, kernel_ridge, linear_ridge
 from mvrl.methods.blending import TemperatureScaling, WeightPrior, fit_weights
 from mvrl.methods.folds import Folds
 from mvrl.tasks import Classification
@@ -47,8 +47,8 @@ def test_a_row_that_lacks_the_view_changes_no_other_value():
 
 def test_kernel_ridge_equals_scikit_learns():
     kernel, rows = kernel_of(POINTS), np.arange(5, 25)
-    peer = PeerKernelRidge(alpha=0.1, kernel="precomputed").fit(kernel[np.ix_(rows, rows)], TARGETS[rows])
-    ours = kernel @ KernelRidge(kernel, rows).solve(TARGETS[rows], 0.1)
+    peer = KernelRidge(alpha=0.1, kernel="precomputed").fit(kernel[np.ix_(rows, rows)], TARGETS[rows])
+    ours = kernel @ kernel_ridge(kernel, rows, TARGETS[rows], [0.1])[0]
     np.testing.assert_allclose(ours, peer.predict(kernel[:, rows]), atol=1e-3)
 
 
@@ -56,7 +56,7 @@ def test_kernel_ridge_equals_scikit_learns():
 def test_linear_ridge_equals_scikit_learns_in_both_forms(n_rows):
     features, targets = POINTS[:n_rows], TARGETS[:n_rows]
     peer = Ridge(0.5 * np.square(features).sum(axis=1).mean(), fit_intercept=False).fit(features, targets)
-    np.testing.assert_allclose(LinearRidge(features).solve(targets, 0.5), peer.coef_.T, atol=1e-4)
+    np.testing.assert_allclose(linear_ridge(features, targets, [0.5])[0], peer.coef_.T, atol=1e-4)
 
 
 @pytest.mark.parametrize(("smoother", "n_landmarks"), [(LandmarkSmoother, 60), (partial(NystromSmoother, rank=20), 20)])

@@ -11,10 +11,9 @@ from mvrl.data.views import Views
 from mvrl.linalg.regression import LinearKernels, Slopes, double_centred, kernel_weights
 from mvrl.methods.adaptive.kernel_learners import VIEWS, KernelLearners
 from mvrl.methods.baselines.ensembles import boosted_trees, extra_trees
-from mvrl.methods.baselines.landmarks import KernelSample
 from mvrl.methods.baselines.linear import lasso
 from mvrl.methods.baselines.trees import Tree, Trees, TreeTable
-from mvrl.methods.folds import N_FOLDS, Folds
+from mvrl.methods.folds import N_FOLDS
 
 Model = Callable[[Views], np.ndarray]
 
@@ -62,21 +61,43 @@ def weighted_sum(learners: Iterable[BaseLearner], weights: np.ndarray) -> BaseLe
 
 
 class SupervisedLearners:
-    """Each public method trains one kind of learner in every fold."""
+    """Each public method trains one kind of learner in every fold.
+
+    The process and the ridge work on the inner products of rows, whatever the number of columns. They train on `rows`:
+    labelled landmarks, evenly spread if there are many.
+    """
 
     def __init__(self, kernels: KernelLearners, seed: int | None, effort: Effort) -> None:
         self.kernels, self.sample, self.folds = kernels, kernels.sample, kernels.folds
         self.rng, self.effort = np.random.default_rng(seed), effort
+        self.rows = _at_most(self.folds.labelled[self.folds.labelled < self.sample.n_landmarks], MAX_DUAL_ROWS)
 
     def process(self) -> BaseLearner:
-        duals, slopes = self._dual.gaussian_process(self.sample.values, self.effort.evidence_rows)
-        coefficients = self.kernels.no_coefficients()
-        coefficients[VIEWS:, self._dual.rows] = self.folds.model(duals)
-        scores = sum(kernel[:, self._dual.rows] @ dual for kernel, dual in zip(self.sample.values, duals))
+        """A Gaussian process with a Gaussian and a linear kernel a view.
+
+        What the rows of a group share has a kernel too, so that it is not credited to the views.
+        """
+        rows, kernels = self.rows, self.sample.values
+        grams = [kernel[np.ix_(rows, rows)] for kernel in kernels] + list(self._linear.grams)
+        if (groups := self.sample.labels.groups) is not None:
+            grams.append(groups[rows, None] == groups[rows])
+        duals = np.dstack([self._process_duals(grams, trains) for trains in self.folds.trains[rows].T])
+        of_gaussian, of_linear, _ = np.split(duals, [len(kernels), 2 * len(kernels)])
+        coefficients, slopes = self.kernels.no_coefficients(), self._linear.slopes(of_linear)
+        coefficients[VIEWS:, rows] = self.folds.model(of_gaussian)
+        scores = sum(kernel[:, rows] @ dual for kernel, dual in zip(kernels, of_gaussian.astype(np.float32)))
         return self._of_scores(scores + slopes(self.sample.views), slopes)._replace(coefficients=coefficients)
 
     def ridge(self) -> BaseLearner:
-        slopes = self._dual.ridge()
+        """Ridge on each view and on all together, weighted by their held-out errors.
+
+        Each has its own penalty, which can be small enough for signal in directions of tiny variance.
+        """
+        grams, n_views = self._linear.grams, len(self.sample.values)
+        mixtures = np.unique(np.vstack([np.eye(n_views), np.full(n_views, 1 / n_views)]), axis=0)
+        errors, duals = map(np.array, zip(*(self._ridge_duals(np.tensordot(mix, grams, 1)) for mix in mixtures)))
+        trust = (errors / errors.min()) ** -np.sqrt(len(self.folds.held_rows))
+        slopes = self._linear.slopes(np.tensordot(mixtures.T * trust / trust.sum(), duals, 1))
         return self._of_scores(slopes(self.sample.views), slopes)
 
     def kernel_ridge(self) -> BaseLearner:
@@ -100,70 +121,19 @@ class SupervisedLearners:
         return self._of_ensembles(extra_trees)
 
     @cached_property
-    def _dual(self) -> "DualLearners":
-        return DualLearners(self.sample, self.folds)
+    def _linear(self) -> LinearKernels:
+        return LinearKernels(self.sample.views.take(self.rows))
 
     @cached_property
     def _tables(self) -> list[TreeTable]:
         views, targets = self.sample.views, self.folds.targets
         return [TreeTable(views.take(rows), targets[rows], self.rng, TREE_COLUMNS) for rows, _ in self.folds.training()]
 
-    def _of_ensembles(self, grow: Callable[[TreeTable, int], list[Tree]]) -> BaseLearner:
-        pairs = zip(self._tables, chain([self.effort.n_trees], repeat(self.effort.n_fold_trees)))
-        return self._of_models([Trees.pack(table.columns, grow(table, size)) for table, size in pairs])
-
-    def _of_scores(self, scores: np.ndarray, slopes: Slopes | None = None) -> BaseLearner:
-        folds = self.folds
-        origins = np.concatenate([folds.apart(scores)[rows, f].mean(axis=0) for f, rows in enumerate(folds.trains.T)])
-        scores, models = scores - origins, [(1.0, slopes.only(slice(folds.n_outputs)))] if slopes else []
-        return BaseLearner(folds.held_out(scores), folds.model(scores), models=models, bias=-folds.model(origins))
-
-    def _of_models(self, models: Sequence[Model]) -> BaseLearner:
-        folds, views, held = self.folds, self.sample.views, np.zeros_like(self.folds.truth)
-        for fold in np.unique(folds.held_in):
-            held[folds.held_in == fold] = models[fold](views.take(folds.held_rows[folds.held_in == fold]))
-        return BaseLearner(held, models[0](views), models=[(1.0, models[0])])
-
-
-class DualLearners:
-    """Two learners that work on the inner products of rows, whatever the number of columns.
-
-    They train on `rows`: labelled landmarks, evenly spread if there are many.
-    """
-
-    def __init__(self, sample: KernelSample, folds: Folds) -> None:
-        self.rows = _at_most(folds.labelled[folds.labelled < sample.n_landmarks], MAX_DUAL_ROWS)
-        self.sample, self.folds = sample, folds
-        self.linear = LinearKernels(sample.views.take(self.rows))
-
-    def gaussian_process(self, kernels: list[np.ndarray], evidence_rows: int) -> tuple[np.ndarray, Slopes]:
-        """One with a Gaussian and a linear kernel a view: its coefficients on the former, and the latter's slopes.
-
-        What the rows of a group share has a kernel too, so that it is not credited to the views.
-        """
-        grams = [kernel[np.ix_(self.rows, self.rows)] for kernel in kernels] + list(self.linear.grams)
-        if (groups := self.sample.labels.groups) is not None:
-            grams.append(groups[self.rows, None] == groups[self.rows])
-        duals = np.dstack([self._process(grams, trains[self.rows], evidence_rows) for trains in self.folds.trains.T])
-        n_views = len(kernels)
-        return duals[:n_views].astype(np.float32), self.linear.slopes(duals[n_views : 2 * n_views])
-
-    def ridge(self) -> Slopes:
-        """Ridge on each view and on all together, weighted by their held-out errors.
-
-        Each has its own penalty, which can be small enough for signal in directions of tiny variance.
-        """
-        n_views = len(self.linear.grams)
-        mixtures = np.unique(np.vstack([np.eye(n_views), np.full(n_views, 1 / n_views)]), axis=0)
-        errors, duals = map(np.array, zip(*(self._ridge(np.tensordot(mix, self.linear.grams, 1)) for mix in mixtures)))
-        trust = (errors / errors.min()) ** -np.sqrt(len(self.folds.held_rows))
-        return self.linear.slopes(np.tensordot(mixtures.T * trust / trust.sum(), duals, 1))
-
-    def _process(self, grams: list[np.ndarray], trains: np.ndarray, evidence_rows: int) -> np.ndarray:
+    def _process_duals(self, grams: list[np.ndarray], trains: np.ndarray) -> np.ndarray:
         duals, targets = np.zeros((len(grams), len(trains), self.folds.n_outputs)), self.folds.targets[self.rows]
         if not len(train := np.flatnonzero(trains)):
             return duals
-        few = _at_most(train, evidence_rows)
+        few = _at_most(train, self.effort.evidence_rows)
         of_few = double_centred(np.array([gram[np.ix_(few, few)] for gram in grams], float))
         weights, noise = kernel_weights(of_few, targets[few] - targets[few].mean(axis=0))
         terms = (weight * gram[np.ix_(train, train)] for weight, gram in zip(weights, grams))
@@ -172,7 +142,7 @@ class DualLearners:
         duals[:, train] = weights[:, None, None] * dual
         return duals
 
-    def _ridge(self, gram: np.ndarray) -> tuple[float, np.ndarray]:
+    def _ridge_duals(self, gram: np.ndarray) -> tuple[float, np.ndarray]:
         """The least held-out error of any penalty, and all folds' duals with that penalty."""
         folds, targets = self.folds, self.folds.targets[self.rows].astype(float)
         duals = np.zeros((len(RIDGES), len(gram), folds.trains.shape[1], folds.n_outputs))
@@ -190,6 +160,22 @@ class DualLearners:
             duals[:, train, fold] = path
         best = errors.argmin()
         return errors[best], duals[best].reshape(len(gram), -1)
+
+    def _of_ensembles(self, grow: Callable[[TreeTable, int], list[Tree]]) -> BaseLearner:
+        pairs = zip(self._tables, chain([self.effort.n_trees], repeat(self.effort.n_fold_trees)))
+        return self._of_models([Trees.pack(table.columns, grow(table, size)) for table, size in pairs])
+
+    def _of_scores(self, scores: np.ndarray, slopes: Slopes | None = None) -> BaseLearner:
+        folds = self.folds
+        origins = np.concatenate([folds.apart(scores)[rows, f].mean(axis=0) for f, rows in enumerate(folds.trains.T)])
+        scores, models = scores - origins, [(1.0, slopes.only(slice(folds.n_outputs)))] if slopes else []
+        return BaseLearner(folds.held_out(scores), folds.model(scores), models=models, bias=-folds.model(origins))
+
+    def _of_models(self, models: Sequence[Model]) -> BaseLearner:
+        folds, views, held = self.folds, self.sample.views, np.zeros_like(self.folds.truth)
+        for fold in np.unique(folds.held_in):
+            held[folds.held_in == fold] = models[fold](views.take(folds.held_rows[folds.held_in == fold]))
+        return BaseLearner(held, models[0](views), models=[(1.0, models[0])])
 
 
 def _at_most(rows: np.ndarray, limit: int) -> np.ndarray:

@@ -10,6 +10,7 @@ from sklearn.base import clone
 from mvrl.core.checks import check_choice, check_count
 from mvrl.data.labels import Labels, group_numbers
 from mvrl.data.views import Views
+from mvrl.graph.diffusion import FeatureSmoother
 from mvrl.methods.adaptive.base_learners import (
     MAX_DUAL_ROWS,
     BaseLearner,
@@ -21,7 +22,6 @@ from mvrl.methods.adaptive.base_learners import (
 from mvrl.methods.adaptive.kernel_learners import KernelLearners, kernel_scores
 from mvrl.methods.adaptive.self_training import SelfTraining, estimate_priors, has_label_shift
 from mvrl.methods.base import EmbeddingMethod, blank_missing
-from mvrl.methods.baselines.edges import FeatureSmoother
 from mvrl.methods.baselines.landmarks import KernelSample
 from mvrl.methods.blending import TemperatureScaling, WeightPrior, fit_weights, logit_scaling
 from mvrl.methods.folds import Folds

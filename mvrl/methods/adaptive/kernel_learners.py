@@ -8,10 +8,9 @@ import numpy as np
 
 from mvrl.core.matrices import Matrix
 from mvrl.data.labels import group_numbers
-from mvrl.graph.diffusion import Diffusion, neighbour_weights
+from mvrl.graph.diffusion import Diffusion, EdgeScores, neighbour_weights
 from mvrl.linalg.kernels import Kernels
-from mvrl.linalg.regression import KernelRidge, LandmarkSmoother, LinearRidge, NystromSmoother, scores_of
-from mvrl.methods.baselines.edges import EdgeScores
+from mvrl.linalg.regression import LandmarkSmoother, NystromSmoother, kernel_ridge, linear_ridge, scores_of
 from mvrl.methods.baselines.kernels import spread_labels
 from mvrl.methods.baselines.landmarks import KernelSample
 from mvrl.methods.folds import Folds
@@ -66,17 +65,18 @@ class KernelLearners:
         return weights / weights.sum()
 
     def ridge(self) -> KernelFit:
-        joint = self.sample.joint
-        [coefficients] = self.folds.regress(lambda rows: KernelRidge(joint, rows), [LABEL_RIDGE])
+        joint, training = self.sample.joint, self.folds.training()
+        [coefficients] = np.dstack([kernel_ridge(joint, rows, targets, [LABEL_RIDGE]) for rows, targets in training])
         return self._fit("ridge", 1, JOINT, coefficients, scores_of(joint, coefficients))
 
     def spread_over_edges(self) -> list[KernelFit]:
         return self._over_edges("spread", 1.6, lambda graph: spread_labels(graph, self.folds, 0.9))
 
     def from_labels(self) -> list[KernelFit]:
+        joint, training = self.sample.joint, self.folds.training()
         # With kernel values as features the spectrum is squared, which favours what the unlabelled rows vary in.
-        [spectral] = self.folds.regress(lambda rows: LinearRidge(self.sample.joint[rows]), [LABEL_RIDGE])
-        spectral_scores = self.sample.joint @ spectral
+        [spectral] = np.dstack([linear_ridge(joint[rows], targets, [LABEL_RIDGE]) for rows, targets in training])
+        spectral_scores = joint @ spectral
         return [
             self.ridge(),
             self._fit("spectral", 2, JOINT, spectral, spectral_scores),

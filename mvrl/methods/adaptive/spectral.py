@@ -10,11 +10,9 @@ from mvrl.core.checks import check_count
 from mvrl.core.matrices import unit_rows
 from mvrl.data.labels import Labels
 from mvrl.data.views import Views
-from mvrl.graph.diffusion import neighbour_weights
+from mvrl.graph.diffusion import neighbour_weights, random_walk, undirected
 from mvrl.graph.partition import cluster_centres, nearest_centre, partition_merits, spectrum
-from mvrl.linalg.kernels import Kernels
 from mvrl.methods.base import DEFAULT_COMPONENTS
-from mvrl.methods.baselines.edges import random_walk, undirected
 from mvrl.methods.baselines.landmarks import KernelSample
 from mvrl.methods.representation import RepresentationMethod
 
@@ -116,23 +114,19 @@ class SpectralFusion(RepresentationMethod, stored_as="SpectralFusion"):
         return nearest_centre(self._place(self._prepare(views)), self.centres_)
 
     def _learn(self, views: Views, labels: Labels) -> None:
-        sample = KernelSample(views, labels, self.random_state)
-        self.landmark_rows_ = sample.rows[: sample.n_landmarks]
-        size = len(self.landmark_rows_)
+        sample = KernelSample(views, labels, self.random_state, only_landmarks=True)
+        rows, size, order = sample.rows, sample.n_landmarks, sample.stored_order
         if (self.n_clusters or 0) >= size:
             raise ValueError(f"n_clusters={self.n_clusters} is more than this data allows. Set it below {size}.")
         self._components(size - 1)
         self.n_neighbours_ = self.n_neighbours or min(NEIGHBOURS, int(1.5 * np.sqrt(size)))
-        landmarks = views.take(self.landmark_rows_)
-        self.kernels_, kernels = Kernels.fit(landmarks, size)
-        neighbours = self._neighbours(kernels, landmarks.present, fitted=True)
-        del kernels
-        given = [undirected(edges)[self.landmark_rows_][:, self.landmark_rows_] for edges in views.graphs.values()]
+        self.kernels_ = sample.kernels
+        neighbours = self._neighbours(sample.values, sample.views.present, fitted=True)
+        given = [undirected(edges)[rows][:, rows] for edges in views.graphs.values()]
         links = random_walk(sum(map(random_walk, given), neighbours)).astype(float) if given else neighbours
         self._partition(links + links.T)
-        order = sample.stored_order
         self.kernels_, self.eigenvectors_ = self.kernels_.take(order), self.eigenvectors_[order]
-        self.landmark_rows_ = self.landmark_rows_[order]
+        self.landmark_rows_ = rows[order]
         self.nodes_ = self.landmark_rows_ if given else None  # the landmarks' columns in the given graphs
 
     def _partition(self, links: sp.csr_array) -> None:

@@ -9,10 +9,9 @@ import numpy as np
 from mvrl.core.storable import storable
 from mvrl.data.labels import Labels
 from mvrl.data.views import Views
-from mvrl.graph.diffusion import PRIOR_MASS, Diffusion, neighbour_weights
-from mvrl.linalg.regression import KernelRidge, scores_of
+from mvrl.graph.diffusion import Diffusion, neighbour_weights, random_walk
+from mvrl.linalg.regression import kernel_ridge, scores_of
 from mvrl.methods.base import MultiViewMethod
-from mvrl.methods.baselines.edges import random_walk
 from mvrl.methods.baselines.landmarks import KernelSample
 from mvrl.methods.blending import calibrate
 from mvrl.methods.folds import Folds
@@ -21,16 +20,11 @@ from mvrl.methods.missingness import MissingnessOffset
 # The first of each grid wins where no row can be held out.
 CLASS_RIDGES = (0.1, 0.01, 1.0, 10.0)
 VALUE_RIDGES = (*CLASS_RIDGES, 0.3, 3.0, 0.03, 0.001)  # a value's error is more sensitive to the ridge
-RIDGE_PRIOR_WEIGHTS = (
-    0.25,
-    0.0,
-    0.1,
-    0.5,
-    1.0,
-)  # few labels give small scores, which whole priors would swamp
+RIDGE_PRIOR_WEIGHTS = (0.25, 0.0, 0.1, 0.5, 1.0)  # few labels give small scores, which whole priors would swamp
 NEIGHBOURS = (10, 5, 30)
 ALPHAS = (0.9, 0.5, 0.98)
 SPREAD_PRIOR_WEIGHTS = (1.0, 0.5, 0.0)  # below 1, large classes lose the head start of having more labels
+PRIOR_MASS = 1e-6  # a row that no label reaches gets the prior
 
 
 class BestView(MultiViewMethod, stored_as="BestView"):
@@ -219,7 +213,7 @@ class TunedKernelRidge:
     @classmethod
     def fit(cls, kernel: np.ndarray, folds: Folds) -> "TunedKernelRidge":
         ridges, weights = (CLASS_RIDGES, RIDGE_PRIOR_WEIGHTS) if folds.response.categorical else (VALUE_RIDGES, (1.0,))
-        solutions = folds.regress(lambda rows: KernelRidge(kernel, rows), ridges)
+        solutions = np.dstack([kernel_ridge(kernel, rows, targets, ridges) for rows, targets in folds.training()])
         fits = zip(solutions, np.hsplit(scores_of(kernel, np.hstack(solutions)), len(ridges)))
         options = [
             (solution, scores, weight * folds.means - origin)
@@ -243,9 +237,12 @@ class TunedKernelRidge:
 def spread_labels(graph: Diffusion, folds: Folds, alpha: float) -> tuple[np.ndarray, np.ndarray]:
     """The mean of the targets that arrive, less each fold's own mean: at the landmarks, and for every row."""
     if folds.response.categorical:
-        return graph.spread(folds.known(), folds.means.reshape(-1, folds.n_outputs), alpha)
-    mass = folds.trains.astype(np.float32)
-    totals, arrived = np.hsplit(graph(np.hstack([mass * (folds.targets - folds.means), mass]), alpha)[0], 2)
-    means = totals / (np.abs(arrived) + PRIOR_MASS)
-    excess = np.clip(means, folds.targets.min(), folds.targets.max())  # the iteration is inexact where little arrives
+        priors = folds.means.reshape(-1, folds.n_outputs)
+        arrived = folds.apart(np.maximum(graph(folds.known(), alpha)[0], 0)) + PRIOR_MASS * priors
+        excess = (arrived / arrived.sum(axis=2, keepdims=True) - priors).reshape(len(arrived), -1)
+    else:
+        mass = folds.trains.astype(np.float32)
+        totals, arrived = np.hsplit(graph(np.hstack([mass * (folds.targets - folds.means), mass]), alpha)[0], 2)
+        # Clipped, since the iteration is inexact where little arrives.
+        excess = np.clip(totals / (np.abs(arrived) + PRIOR_MASS), folds.targets.min(), folds.targets.max())
     return excess, graph.neighbours @ excess

@@ -13,9 +13,8 @@ from mvrl.core.cache import fingerprint, shared
 from mvrl.core.memory import require_memory
 from mvrl.data.labels import Labels
 from mvrl.data.views import Views
-from mvrl.graph.diffusion import Diffusion
+from mvrl.graph.diffusion import Diffusion, EdgeDiffusion
 from mvrl.linalg.kernels import Kernels
-from mvrl.methods.baselines.edges import EdgeDiffusion
 from mvrl.methods.folds import N_FOLDS, Folds
 
 T = TypeVar("T")
@@ -46,15 +45,17 @@ class KernelSample:
     """The `views` and `labels` of the `rows` that a kernel method trains on. The first `n_landmarks` are the landmarks.
 
     Small data is taken whole. Otherwise labelled rows come first, then random ones, and the rest count as new rows.
-    `values` holds each of the `kernels` as a matrix of these rows x landmarks.
+    `values` holds each of the `kernels` as a matrix of these rows x landmarks. `stored_order` is the order in which a
+    model keeps the landmarks, and whatever it has for each. It hides their places.
     """
 
-    def __init__(self, views: Views, labels: Labels, random_state: int | None) -> None:
+    def __init__(self, views: Views, labels: Labels, random_state: int | None, only_landmarks: bool = False) -> None:
         self._rng = np.random.default_rng(random_state)
         codes, whole = _study_codes.get(), views.n_rows <= MAX_LANDMARKS
         in_study = codes is not None and len(codes) == views.n_rows and bool((codes[labels.known] >= 0).all())
         favoured = replace(labels, codes=codes) if codes is not None and in_study else labels
-        self.rows = np.arange(views.n_rows) if whole else by_priority(views, favoured, self._rng)[:MAX_ROWS]
+        queue = np.arange(views.n_rows) if whole else by_priority(views, favoured, self._rng)
+        self.rows = queue[: MAX_LANDMARKS if only_landmarks else MAX_ROWS]
         self.n_landmarks, n_views = min(len(self.rows), MAX_LANDMARKS), len(views.matrices)
         columns = self.n_landmarks * (2 * n_views + 2) + 12 * labels.n_classes * (n_views + 6)
         require_memory(
@@ -64,25 +65,15 @@ class KernelSample:
         )
         self.views, self.labels = views.take(self.rows), labels.take(self.rows)
         self._edges = views.graphs
-        self._recurs = whole or in_study  # fits with other labels take the same rows
-
-    @property
-    def kernels(self) -> Kernels:
-        return self._kernels_and_values[0]
-
-    @property
-    def values(self) -> list[np.ndarray]:
-        return self._kernels_and_values[1]
+        recurs = (whole or in_study) and not only_landmarks  # other fits take the same rows, so they can share work
+        self._key = fingerprint((self.views, self.n_landmarks)) if recurs else None
+        self.kernels, self.values = self.shared("kernels", lambda: Kernels.fit(self.views, self.n_landmarks))
+        self.stored_order = self.shared("stored order", self.views.take(slice(self.n_landmarks)).anonymous_order)
 
     @cached_property
     def joint(self) -> np.ndarray:
         """The values of the views' mean kernel."""
         return self.shared("joint kernel", lambda: self.kernels.mix(self.values, self.views.present))
-
-    @cached_property
-    def stored_order(self) -> np.ndarray:
-        """The order in which a model keeps the landmarks, and whatever it has for each. It hides their places."""
-        return self.shared("stored order", self.views.take(slice(self.n_landmarks)).anonymous_order)
 
     @cached_property
     def given_graphs(self) -> dict[int, EdgeDiffusion]:
@@ -94,7 +85,7 @@ class KernelSample:
 
     def shared(self, name: str, compute: Callable[[], T]) -> T:
         """Work that depends on these rows' views alone, done once for all the fits of a study or a sweep."""
-        return shared((name, self._fingerprint), compute) if self._recurs else compute()
+        return shared((name, self._key), compute) if self._key else compute()
 
     def graphs(self, sizes: Sequence[int], weights: np.ndarray) -> list[Diffusion]:
         """The graph of the joint kernel, with these `weights` of the views, for each number of neighbours."""
@@ -114,14 +105,6 @@ class KernelSample:
             rows = others[start : start + MAX_ROWS]
             result[rows] = predict(views.take(rows))
         return result
-
-    @cached_property
-    def _kernels_and_values(self) -> tuple[Kernels, list[np.ndarray]]:
-        return self.shared("kernels", lambda: Kernels.fit(self.views, self.n_landmarks))
-
-    @cached_property
-    def _fingerprint(self) -> str:
-        return fingerprint((self.views, self.n_landmarks))
 
 
 def labelled_sample(views: Views, labels: Labels, rng: np.random.Generator) -> tuple[Views, Labels]:

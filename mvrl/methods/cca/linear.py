@@ -15,6 +15,7 @@ from mvrl.data.views import Views
 from mvrl.linalg.canonical import Moments, Projection, canonical_projections, oriented, sparse_weights
 from mvrl.linalg.correlations import component_p_values, describe_variates, variate_correlations, whitened_rows
 from mvrl.linalg.kernels import EXACT_SIZE, Kernel, KernelMap
+from mvrl.linalg.sketch import principal_axes
 from mvrl.methods.representation import MIN_ROWS, RepresentationMethod
 
 PRINCIPAL_DIRECTIONS = 400
@@ -151,9 +152,7 @@ def _reduce(matrix: Matrix) -> _Reduced:
     if n_rows <= EXACT_SIZE:  # the solution lies in the span of the rows
         span, features = KernelMap.fit_transform(Kernel(), matrix)
         return _Reduced(features, lambda projection: span.landmarks.T @ span.on_kernel_values(projection).weights)
-    from sklearn.utils.extmath import randomized_svd
-
-    basis = randomized_svd(matrix, PRINCIPAL_DIRECTIONS, n_iter=2, random_state=0)[2].T
+    basis = principal_axes(matrix, PRINCIPAL_DIRECTIONS)
     return _Reduced(matrix @ basis, lambda projection: basis @ projection.weights)
 
 
