@@ -153,6 +153,36 @@ def test_other_likenesses_are_refused_with_a_pair(folder, names, saved, ours, th
         read_data(folder(rna_csv=csv(rna, index=saved), clinic_csv=csv(table, index=saved)))
 
 
+CODES = ["".join(RNG.choice([*"ABCDEFGH"], 6)) for _ in NUMBERS]
+
+
+@pytest.mark.parametrize("saved", [False, True])
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ((CODES, "tube"), (IDS, "code")),
+        ((CODES, "tube"), (IDS, "id")),
+        ((NUMBERS * 37 + 5000, "sample_id"), (NUMBERS * 11 + 100, "patient_id")),
+    ],
+)
+def test_tables_with_unrelated_codes_join_by_position_only_if_told(folder, settled, new_rows, saved, ours, theirs):
+    path = folder(rna_csv=csv(assay(*ours, NUMBERS), index=saved), clinic_csv=csv(clinic(*theirs), index=saved))
+    assert_paired(data := settled(path, "shares no id with .* by position"))
+    (path / "schema.yaml").unlink()
+    assert_paired(new_rows(path, data)[0])
+
+
+@pytest.mark.parametrize("cells", [pd.date_range("2024-01-01", periods=N), [f"a red coat {code}" for code in CODES]])
+def test_dates_and_sentences_are_no_such_codes(folder, read, cells):
+    assert len(read(folder(rna_csv=csv(assay(cells, "about", NUMBERS)), clinic_csv=csv(clinic())))) == N
+
+
+@pytest.mark.parametrize("first", [1, 501])
+def test_codes_that_have_the_other_files_numbers_in_order_join_by_position(folder, read, first):
+    rna = assay([f"tube{row}" for row in NUMBERS + first], "tube", NUMBERS)
+    assert_paired(read(folder(rna_csv=csv(rna), clinic_csv=csv(clinic(NUMBERS + first, "id")))))
+
+
 def test_labels_of_patients_go_to_all_their_samples(folder, read):
     rna = assay(name="slide", patient=IDS[NUMBERS % 10])
     data = read(

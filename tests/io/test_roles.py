@@ -87,6 +87,29 @@ def test_running_numbers_and_dates_are_no_features_unless_the_schema_says_so(fol
     assert read(path, schema={"files": {"a.csv": {"columns": {name: "feature"}}}}).feature_names == [["x", name]]
 
 
+@pytest.mark.parametrize(
+    ("cells", "sign"),
+    [
+        (np.repeat(np.arange(1, 17), [1, 2, 3, 4] * 4), "stand together"),
+        (ROWS % 20 + 1, "same number of rows"),
+        (np.random.default_rng(1).integers(10**6, 10**7, N)[ROWS % 36], "record numbers"),
+        (np.random.default_rng(1).integers(0, 14, N) * 7, "one label"),
+    ],
+)
+def test_numbers_that_repeat_as_subjects_do_are_asked_about(folder, read, settled, cells, sign):
+    path = folder(a_csv=table(x=X, pt=cells), labels_csv=table(label=cells % 2))
+    assert read(path, groups=False).feature_names == [["x", "pt"]]
+    data = settled(path, f"'pt'.*{sign}")
+    assert (data.groups.tolist(), data.feature_names) == (list(map(str, cells)), [["x"]])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_ties_of_counts_and_of_a_telling_score_are_not(folder, seed):
+    rng = np.random.default_rng(seed)
+    counts = {f"c{top}": rng.integers(0, top, N) for top in range(10, 50)}
+    assert read_data(folder(a_csv=table(**counts, label=counts["c14"] > 6))).groups is None
+
+
 def test_a_table_of_ranks_keeps_its_columns(folder):
     data = read_data(folder(a_csv=table(**{f"g{column}": RNG.permutation(N) for column in range(8)})))
     assert data.views[0].shape == (N, 8)
@@ -113,6 +136,22 @@ def test_files_with_no_candidate_have_no_labels(folder, read):
 def test_words_for_no_label(folder, settled):
     data = settled(folder(a_csv=table(x=X, label=["a", "b", "NA", "?", "pending"])), r"'pending'.*unlabelled")
     assert (data.classes, data.labelled.sum()) == (["a", "b"], 16)
+
+
+@pytest.mark.parametrize("word", ["ND", "n/d", "N.A.", "NE", "not evaluable", "Indeterminate"])
+def test_a_result_that_was_not_determined_is_asked_about(folder, settled, word):
+    data = settled(folder(a_csv=table(x=X, label=["pos", "neg", word, "pos"])), "unlabelled")
+    assert (data.classes, data.labelled.sum()) == (["neg", "pos"], 30)
+
+
+def test_beside_one_other_class_nd_is_a_class(folder):
+    assert read_data(folder(a_csv=table(x=X, label=["ND", "HFD"]))).classes == ["HFD", "ND"]
+
+
+def test_a_lone_table_without_labels_says_which_columns_could_be_them(folder):
+    data = read_data(folder(a_csv=table(x=X, sex=[*"fm"])))
+    assert not data.labelled.any()
+    assert "name their column with `labels`, such as 'sex'" in data.notes[0]
 
 
 def test_words_fold_and_short_codes_keep_their_case_unless_the_schema_says_otherwise(folder, read):

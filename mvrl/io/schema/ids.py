@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import combinations, permutations, product, starmap
 
-from mvrl.core.names import folded
+from mvrl.core.names import folded, listed
+from mvrl.data.kinds import infer_kind
 from mvrl.io.formats.numerals import is_missing, is_number
-from mvrl.io.schema.keys import UNNAMED, IdKey, link, loose, resemble
+from mvrl.io.schema.keys import UNNAMED, IdKey, count_alike, link, loose, resemble
 from mvrl.io.schema.layout import form_of
 from mvrl.io.schema.parts import Part, coded, cut_ids
 from mvrl.io.schema.roles import LABEL_NAMES, SUBJECT
@@ -79,6 +80,8 @@ def infer_ids(keys: Keys) -> None:
     if len({key.cells[0] for key in found}) > 1 and all(key.counts_rows and not key.is_given for key in found):
         chosen = dict.fromkeys(keys)  # pandas counts from 0 and R from 1
     _require_same_subjects([part for part in keys if not chosen[part] and part.table.typed and part.entry.id is None])
+    if len(keys) > 1:
+        _refuse_unrelated_codes(keys, chosen)
     for part in keys:
         _record(part, chosen[part], {name for key in found if key.part is not part for name in key.names})
 
@@ -190,6 +193,28 @@ def _require_same_subjects(parts: list[Part]) -> None:
                     "that together tell the rows apart. "
                     f"{settle(id=list(dict.fromkeys([name, *second[:1]])))}"
                 )
+
+
+def _refuse_unrelated_codes(keys: Keys, chosen: dict[Part, IdKey | None]) -> None:
+    """Where two tables each name their rows in a way of their own, nothing shows that their orders are the same."""
+    by_id = [key for key in chosen.values() if key and key.rank > 2]
+    by_position = [part for part, key in chosen.items() if not key or (key.rank == 0 and key.counts_rows)]
+    codes = [key for part in by_position for key in keys[part] if key.columns and _are_codes(key)]
+    for key, other in product(codes, by_id + codes):
+        if key.part is not other.part and len(key.cells) == len(other.cells) and not count_alike(key, other):
+            line = settle(key.part.key, id=False) if by_id else settle(id=False)
+            raise ValueError(
+                f"{key.part.source} shares no id with {other.part.source}: its {key.title!r} has "
+                f"{listed(key.cells, 3)}, against {listed(other.cells, 3)}. Give both a column of the same ids. "
+                f"If their rows are the same examples in the same order, they can be joined by position. {line}"
+            )
+
+
+def _are_codes(key: IdKey) -> bool:
+    """Whether a column names the rows, unlike measurements, dates, paths and sentences, which also all differ."""
+    if key.is_numeric:
+        return key.is_named and key.rank >= 3 and not key.is_dotted
+    return len(key.part.table.columns) > 1 and infer_kind(key.title, key.cells) in ("identifier", "name")
 
 
 def _record(part: Part, key: IdKey | None, others: set[str]) -> None:

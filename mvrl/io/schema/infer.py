@@ -11,7 +11,7 @@ from mvrl.io.schema.graphs import infer_graphs
 from mvrl.io.schema.keys import IdKey, keys_of
 from mvrl.io.schema.long_tables import infer_long
 from mvrl.io.schema.parts import Part, called, matching, skip_rows, take_ids, transpose, widen
-from mvrl.io.schema.roles import LABEL_NAMES, SUBJECT, infer_roles
+from mvrl.io.schema.roles import LABEL_NAMES, SUBJECT, infer_roles, refuse_repeating_numbers
 from mvrl.io.schema.spec import GRAPH_ROLES, PER_FILE, Schema
 from mvrl.tasks.survival import COLUMNS
 
@@ -51,6 +51,8 @@ def infer(path: Path, schema: Schema, notes: list[str], model: FittedModel) -> l
     for part in parts:
         kinds.infer_kinds(part, schema)
     kinds.infer_target(parts, schema, notes)
+    if not model.views:
+        refuse_repeating_numbers(parts, schema)
     for part in parts:
         part.write_entry()
     vars(schema).update(dict.fromkeys(PER_FILE))

@@ -132,12 +132,17 @@ def resemble(known: IdKey, key: IdKey) -> IdKey | None:
         return None
     ours, theirs = known.forms[0], key.forms[0]
     if known.columns is not None and key.columns is not None and ours.keys().isdisjoint(theirs):
+        if count_alike(known, key):
+            return None
         ours, theirs = known.forms[1], key.forms[1]
-        if (known.is_numeric or key.is_numeric) and list(ours) == list(theirs):
-            return None  # they count the rows alike, so position joins them
     n_shared = len(ours.keys() & theirs.keys() - {""})
     is_most = 2 * n_shared > min(len(known.names), len(key.names), _MOST_FORMS)
     return key if is_most and _overlap(known, key, n_shared) else None
+
+
+def count_alike(one: IdKey, other: IdKey) -> bool:
+    """Whether one has the other's numbers row by row, as tube7 has 7, so that position joins them rightly."""
+    return (one.is_numeric or other.is_numeric) and list(one.forms[1]) == list(other.forms[1])
 
 
 def loose(name: str) -> str:

@@ -33,9 +33,11 @@ _USEFUL = ("number", *FEATURE_KINDS)
 _YEAR_2000, _YEAR_2034 = 36_526, 49_000  # as spreadsheets count days
 _NO_LABEL = {*MISSING, "?", "-", ".", "--", "<na>"} - {""}
 _DOUBTFUL = re.compile(
-    r"[\[(]?(unk(nown)?|none|pending|unlabell?ed|unassigned|un(classified|determined|specified)|missing|tb[dc]|n\.d\.|\?\?+"
-    r"|not[ _](available|applicable|reported|known|evaluated|assessed|done|determined|tested)|no data|awaiting.*)[])]?"
+    r"[\[(]?(unk(nown)?|none|pending|unlabell?ed|un(assigned|classified|determined|specified|defined)|missing|tb[dc]"
+    r"|n\.d\.|\?\?+|no data|awaiting.*|not[ _.-](available|applicable|reported|recorded|known|evaluated|evaluable"
+    r"|assessed|done|determined|specified|classified|tested))[])]?"
 )
+_MAYBE_NO_RESULT = re.compile(r"n[./]?[adek]\.?|indeterminate|inconclusive")  # such as ND, not determined
 _EVENT = re.compile(
     r"dead.*|deceased|died.*|death|dod|event|relapsed?|recur(red|rence).*|progress(ed|ion)|fail(ed|ure)"
 )
@@ -229,6 +231,8 @@ def _refuse_placeholders(counts: Counter[str], part: Part, schema: Schema, notes
     """-1 is a class beside +1 alone, and else may be one as long as it is not most of the labels."""
     plain = {plain_label(name): name for name in counts}
     words = [name for name in counts if _DOUBTFUL.fullmatch(folded(name))]
+    if len(set(map(folded, counts))) > 2:  # beside one other class, ND is a normal diet or the like
+        words += [name for name in counts if name not in words and _MAYBE_NO_RESULT.fullmatch(folded(name))]
     if "-1" in plain and not plain.keys() <= {"-1", "1"} and len(plain) <= 20 and not schema.has_values:
         words += [plain["-1"]] if 2 * counts[plain["-1"]] > counts.total() else []
         notes.append('-1 counts as a label. If it means none, give "dataset.unlabelled=[-1]".')

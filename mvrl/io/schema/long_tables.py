@@ -1,6 +1,5 @@
 """Inferring that a table has a row for each measurement, and which columns hold its example, feature and value."""
 
-import re
 from collections.abc import Collection
 from functools import cache
 from itertools import permutations
@@ -10,11 +9,10 @@ import numpy as np
 from mvrl.core.names import folded, listed, match_names
 from mvrl.io.schema.keys import ID_LIKE, UNNAMED, IdKey, keys_of, link
 from mvrl.io.schema.parts import Part, coded
-from mvrl.io.schema.roles import LABEL_NAMES, SUBJECT
+from mvrl.io.schema.roles import LABEL_NAMES, OCCASION, SUBJECT
 from mvrl.io.schema.spec import settle
 
 _MOST_COLUMNS, _MOST_VALUES, _MOST_VIEWS = 40, 8, 10
-_OCCASION = re.compile(r"(?i)visit|time|day|week|month|year|date|session|wave|trial|rep(licate|eat)?\b|condition")
 
 
 def infer_long(part: Part, others: list[Part], labels: Collection[str]) -> None:
@@ -74,7 +72,7 @@ class _Columns:
         """Those with the most evidence. Of columns that say the same, the first in words is taken, and no code."""
         scored = []
         for example, feature in permutations(self.repeating, 2):
-            if (views := self._views(example, feature)) is None or _OCCASION.search(feature):
+            if (views := self._views(example, feature)) is None or OCCASION.search(feature):
                 continue
             others = [name for name in self.coded if name not in (example, feature, *views)]
             varying = [name for name in others if not (self.follows(name, example) or self.follows(name, feature))]

@@ -4,6 +4,7 @@ import re
 from itertools import compress
 
 import numpy as np
+import pandas as pd
 
 from mvrl.core.names import folded, listed, match_names
 from mvrl.data.kinds import are_dates, are_people, are_pictures
@@ -16,12 +17,14 @@ from mvrl.tasks.survival import COLUMNS
 
 LABEL_NAMES = ("labels", "label", "class", "classes", "target", "y")
 MAX_CLASSES = 1_000
+_ROWS_SEEN = 10_000
 # Values cannot tell a patient's number from a count, or a batch from a diagnosis. Names can.
 SUBJECT = re.compile(
     r"(?i)(?P<before>.*[ _.-])?(patient|u?subj(ect)?|participant|donor|person|individual|case|volunteer|respondent"
     r"|speaker|proband|animal|mouse|rat|customer|client|user|student|employee|(pat|pt|household|family|child)(?=.))"
     r"[ _.#-]*(?P<after>id|no|nb?r|num|number|code|name|barcode)?\.?|(?P<short>[epr]id|mrn|seqn|nhs.?(no|number))"
 )
+OCCASION = re.compile(r"(?i)visit|time|day|week|month|year|date|session|wave|trial|rep(licate|eat)?\b|condition")
 _DESIGN = re.compile(
     r"batch|site|group|cent(er|re)|cohort|plate|patient|subject|donor|hospital|fold|split|well"
     r"|(?<![a-z])(run|lane|lab)s?(?![a-z])"
@@ -138,6 +141,57 @@ def _names_subjects(name: str, cells: list[str]) -> bool:
         return len(values) >= max(20, 0.9 * len(cells), 0.9 * span) and span > 1
     is_serial = len({re.sub(r"\d+$", "", value) for value in values}) == 1 and len(cells) <= 20 * len(values)  # P1, P2
     return are_codes and not are_pictures(cells) and (is_serial or 2 * len(values) >= len(cells))
+
+
+def refuse_repeating_numbers(parts: list[Part], schema: Schema) -> None:
+    """Under a heading that does not tell, numbers that repeat as subjects' do may as well be a count or a dose."""
+    target = next((part for part in parts if part.having(*TARGET_ROLES)), None)
+    if target is None or schema.groups is not None or any(part.having("group") for part in parts):
+        return
+    label_of = _cells_by_id(target, target.having(*TARGET_ROLES)[0])
+    for part in (part for part in parts if part.table.typed and part.table.use == "view"):
+        table, stated = part.table, [*part.entry.columns, *schema.named("exclude", "covariates")]
+        labels = pd.factorize(np.array([label_of.get(name) or None for name in _row_names(part)[:_ROWS_SEEN]]))[0]
+        whole = [name for name in compress(table.columns, table.n_distinct > 1) if name not in table.worded]
+        for name in whole[:50]:
+            kind, is_open = part.kinds.get(name), part.roles[name] in ("feature", "covariate", "ignore")
+            is_told = kind == "date" or _CATEGORY.search(folded(name)) or OCCASION.search(name) or folded(name) == "age"
+            if not is_open or is_told or matching(stated, [name]):
+                continue
+            numbers = table.values[:_ROWS_SEEN, table.position[name]]
+            if sign := _sign_of_subjects(numbers, labels, kind == "identifier"):
+                raise ValueError(
+                    f"The numbers in {name!r} of {part.source} repeat as subjects' ids do: {sign}. One subject's rows "
+                    "in both training and testing would make scores too high. If they are a measurement, give "
+                    f"dataset.groups=false. If they are ids: {settle(groups=name)}"
+                )
+
+
+def _sign_of_subjects(numbers: np.ndarray, labels: np.ndarray, are_records: bool) -> str | None:
+    """What sets their ties apart from those of a measurement, if anything does. `labels` are codes, -1 for none."""
+    numbers, labels = numbers[known := ~np.isnan(numbers)], labels[known]
+    values, counts = np.unique(numbers, return_counts=True)
+    if not 10 <= len(values) < len(numbers) or values[0] < 0:
+        return None
+    n_ties, step = len(numbers) - len(values), np.median(np.diff(values))
+    by_chance = len(numbers) ** 2 / 2 / (len(values) * step)
+    is_long = values[0] >= 100_000 and values[-1] < 10 * values[0] and (values % 10 > 0).mean() > 0.7
+    if are_records or (is_long and n_ties >= 2 + 20 * by_chance):
+        return "they look like record numbers, and some come again"
+    if 2 * (counts > 1).sum() < len(values):
+        return None
+    if step <= 2 or values[0] >= 100:  # a numbering, unlike doses
+        if np.count_nonzero(np.diff(numbers)) < len(values):
+            return "the rows of each stand together"
+        if np.bincount(counts).max() >= 0.8 * len(values):
+            return "nearly all have the same number of rows"
+    # A telling measurement has one label for each value too, but its label changes only at a few thresholds.
+    pairs, n_rows = np.unique(np.c_[numbers, labels][labels >= 0], axis=0, return_counts=True)
+    recurring = pairs[n_rows > 1, 1]
+    has_one_label = len(set(pairs[:, 0])) == len(pairs) and n_rows.sum() - len(pairs) >= 20
+    if has_one_label and np.count_nonzero(np.diff(recurring)) >= max(len(set(recurring)) + 2, len(recurring) / 5):
+        return "the rows of each have one label"
+    return None
 
 
 def _infer_labels(tables: list[Part], schema: Schema, notes: list[str], guess: bool) -> Part | None:
@@ -266,11 +320,16 @@ def _holds_names(part: Part, column: str) -> bool:
     return are_classes(cells) and not any(is_number(cell) or len(cell.split()) > 4 for cell in set(cells))
 
 
+def _row_names(part: Part) -> list[str]:
+    return part.table.ids or list(map(str, range(len(part.table))))
+
+
+def _cells_by_id(part: Part, column: str) -> dict[str, str]:
+    return dict(zip(_row_names(part), part.table.text(column)))
+
+
 def _agree(ends: dict[Part, str]) -> bool:
-    first, *others = (
-        dict(zip(part.table.ids or map(str, range(len(part.table))), part.table.text(name)))
-        for part, name in ends.items()
-    )
+    first, *others = (_cells_by_id(part, name) for part, name in ends.items())
     return all(first.keys() & other.keys() and first | other == other | first for other in others)
 
 
