@@ -32,12 +32,14 @@ def match_names(wanted: Iterable[str], available: Iterable[str]) -> dict[str, st
 def name_columns(header: Iterable[str]) -> list[str]:
     """Distinct names: a repeated one gets a count, and an unnamed column after the first its position."""
     seen: Counter[str] = Counter()
-    names = []
+    names: dict[str, None] = {}
     for position, cell in enumerate(header):
-        name = " ".join(cell.split()) or (f"column {position + 1}" if position else "")
-        seen[name] += 1
-        names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
-    return names
+        name = stem = " ".join(cell.split()) or (f"column {position + 1}" if position else "")
+        while name in names:
+            seen[stem] += 1
+            name = f"{stem} ({seen[stem] + 1})"
+        names[name] = None
+    return list(names)
 
 
 def listed(names: Sequence[str], most: int = 6) -> str:

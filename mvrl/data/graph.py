@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from mvrl.core.checks import check_count
 from mvrl.core.matrices import Matrix
 from mvrl.core.names import as_text, counted
+from mvrl.data.joining import places_of
 from mvrl.data.raw import RawView, is_frame, numbered_columns
 from mvrl.data.views import as_matrix, blank_rows, check_matrix, present_rows
 
@@ -53,22 +54,19 @@ class GraphView(RawView):
     def __init__(
         self, adjacency: Any, weights: Any = None, n_rows: int | None = None, ids: Sequence[Any] | None = None
     ) -> None:
+        own = None
         if isinstance(adjacency, GraphView):
-            adjacency, ids = adjacency.adjacency, adjacency.ids if ids is None else ids
-        row_ids = None
-        if is_frame(adjacency) and ids is None:
-            row_ids, ids = list(map(as_text, adjacency.index)), adjacency.columns
+            adjacency, own, ids = adjacency.values, adjacency.own, adjacency.ids if ids is None else ids
+        elif is_frame(adjacency) and ids is None:
+            ids, own = adjacency.columns, places_of(map(as_text, adjacency.index), map(as_text, adjacency.columns))
         matrix = _checked(_as_adjacency(adjacency, weights, n_rows))
         (n_rows, n_nodes), names = matrix.shape, None if ids is None else list(map(as_text, ids))
         if names is not None and not len(names) == len(set(names)) == n_nodes:
             raise ValueError(f"The graph has {n_nodes:,} nodes, so it needs as many different ids.")
-        own = np.arange(n_rows) if n_rows == n_nodes else np.full(n_rows, -1)
-        if names and row_ids:
-            place = {name: node for node, name in enumerate(names)}
-            own = np.array([place.get(name, -1) for name in row_ids])
-        self.__dict__.update(
-            values=matrix, columns=numbered_columns(n_nodes), kinds={}, counts=False, own=own, ids=names
-        )
+        if own is None:
+            own = np.arange(n_rows) if n_rows == n_nodes else np.full(n_rows, -1)
+        super().__init__(matrix, numbered_columns(n_nodes))
+        vars(self).update(own=own, ids=names)
 
     def __getitem__(self, rows: Any) -> Self:
         return self.take(rows)

@@ -1,7 +1,7 @@
 """The id join of files and data frames, and the rules by which a frame's index counts as ids."""
 
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import chain, pairwise
 from typing import Any, TypeVar
 
@@ -26,6 +26,12 @@ def join_ids(parts: Sequence[Sequence[Id]], sort: bool = False) -> tuple[list[Id
         ids.sort(key=lambda name: natural_order(str(name)))
     place = {name: at for at, name in enumerate(ids)}
     return ids, [np.array([place[name] for name in part], np.int64) for part in parts]
+
+
+def places_of(wanted: Iterable[Id], among: Iterable[Id]) -> np.ndarray:
+    """The place of each wanted name among distinct ones, or -1."""
+    place = {name: at for at, name in enumerate(among)}
+    return np.array([place.get(name, -1) for name in wanted], np.int64)
 
 
 def align(

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from mvrl.core.checks import check_choice
 from mvrl.core.matrices import Matrix, dense
-from mvrl.core.names import as_text, listed
+from mvrl.core.names import as_text, listed, name_columns
 from mvrl.data.kinds import FEATURE_KINDS, KINDS, ROWS_SEEN, are_raw_counts, infer_kind
 from mvrl.data.views import as_matrix, blank_rows, present_rows, spread_rows
 
@@ -66,6 +66,8 @@ class RawView:
         if hasattr(values, "to_frame") and isinstance(values.name, str):
             values = values.to_frame()
         if is_frame(values) and values.size:
+            if counts is None and values.columns.dtype.kind in "iuf":  # numbers may as well stand for words
+                counts = False
             values = _with_names(values)
             columns, kinds = list(values.columns), _kinds_of(values, kinds)
             if not kinds and all(dtype.kind in "biufc" for dtype in set(values.dtypes)):
@@ -197,10 +199,13 @@ def cells_of(column: "pd.Series") -> list[str]:
 
 
 def _with_names(table: "pd.DataFrame") -> "pd.DataFrame":
-    """A frame's columns count by position unless each has a name of its own."""
-    if table.columns.is_unique and all(isinstance(name, str) for name in table.columns):
+    """Headings become distinct names, as in a file. Running numbers name nothing, so such columns count by position."""
+    headings = table.columns
+    if headings.is_unique and all(isinstance(name, str) for name in headings):
         return table
-    return table.set_axis(numbered_columns(table.shape[1]), axis=1)
+    if headings.dtype.kind in "iu" and (np.diff(headings) == 1).all():
+        return table.set_axis(numbered_columns(len(headings)), axis=1)
+    return table.set_axis(name_columns(map(as_text, headings)), axis=1)
 
 
 def _kinds_of(table: "pd.DataFrame", given: dict[str, str]) -> dict[str, str]:

@@ -137,7 +137,7 @@ class ViewEncoder:
         parts = [_one_hot(self._spelled(name, texts[name]), values) for name, values in self.categories.items()]
         parts += [_tf_idf(texts[name], words, self.idf[name]) for name, words in self.words.items()]
         if self.centre is not None:
-            numbers = np.nan_to_num((numbers - self.centre) / self.spread)
+            numbers = np.nan_to_num((numbers - self.centre) / self.spread, posinf=np.inf, neginf=-np.inf)
         elif not self.words:
             return blank_rows(np.hstack([numbers, *(part.toarray() for part in parts)]), empty)
         return blank_rows(sp.hstack([sp.csr_array(numbers), *parts], format="csr"), empty)
@@ -186,6 +186,7 @@ def fit_encoder(name: str, view: RawView) -> ViewEncoder:
     if not encoder.words and 4 * len(encoder.columns) >= len(encoder.origins):
         return encoder
     numbers = np.asfortranarray(dense(view.numbers(encoder.numbers)), float)
+    numbers = np.where(np.isinf(numbers), np.nan, numbers)  # so that only its own cell is refused later
     spread = np.nanstd(numbers, axis=0) * np.sqrt(len(encoder.numbers))
     return replace(encoder, centre=np.nanmean(numbers, axis=0), spread=np.where(spread > 0, spread, 1))
 

@@ -27,6 +27,11 @@ def test_an_edge_index_a_matrix_and_a_frame_are_the_same_graph():
     np.testing.assert_array_equal(mvrl.GraphView(np.tile(edges, 2), n_rows=N).adjacency.toarray(), A > 0)
 
 
+def test_a_graph_made_of_a_slice_keeps_each_row_at_its_node():
+    assert mvrl.GraphView(GRAPH[::-1], ids=IDS).row_ids == IDS[::-1]
+    assert mvrl.GraphView(mvrl.GraphView(A, ids=IDS)[5:9]).row_ids == IDS[5:9]
+
+
 def test_a_graph_may_be_given_in_torchs_tensors():
     dense = torch.tensor(A, dtype=torch.float64, requires_grad=True)
     listed = mvrl.GraphView(dense.nonzero().T, dense[dense > 0], n_rows=N)

@@ -5,6 +5,7 @@ import scipy.sparse as sp
 
 import mvrl
 from mvrl.core.checks import InputWarning
+from mvrl.core.names import name_columns
 from mvrl.data.inputs import gather
 from mvrl.data.views import check_matrix, present_rows
 
@@ -65,3 +66,28 @@ def test_measured_zeros_with_one_blank_are_a_row_of_the_view():
     mutations = np.zeros((3, 40))
     mutations[0, 0], mutations[1], mutations[2, 7] = np.nan, np.nan, np.nan
     assert present_rows(mutations).tolist() == [True, False, True]
+
+
+@pytest.mark.parametrize("headings", [[7157, 672, 1956], [400.5, 402.5, 404.5], ["a", "b", 3], ["a", "b", "b"]])
+def test_new_columns_are_found_by_their_headings_of_any_kind(headings):
+    y = np.arange(40) % 2
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)) + np.outer(y, [4, 0, 0]), columns=headings)
+    model = mvrl.Concatenation().fit([frame], y)
+    for new in (frame.iloc[:, [1, 2, 0]], frame.to_numpy(), pd.DataFrame(frame.to_numpy(), columns=[5, 6, 7])):
+        np.testing.assert_allclose(model.predict_proba([new]), model.predict_proba([frame]))
+
+
+def test_a_repeated_heading_never_takes_the_name_of_another():
+    assert name_columns(["a (2)", "a", "a", "a", "a (2)"]) == ["a (2)", "a", "a (3)", "a (4)", "a (2) (2)"]
+
+
+@pytest.mark.parametrize("method", [mvrl.Concatenation, mvrl.CCA])
+def test_an_infinite_number_beside_text_is_refused_by_its_row(method):
+    y = np.arange(30) % 2
+    texts = [f"{['red wool', 'oak desk'][code]} no {row}" for row, code in enumerate(y)]
+    good = pd.DataFrame({"price": np.arange(30.0), "text": texts})
+    bad = good.replace({"price": {3.0: np.inf}})
+    model = method().fit([good, np.eye(30)], y)
+    for call in (model.score, model.fit):
+        with pytest.raises(ValueError, match=r"infinite .* in row 3, column 0"):
+            call([bad, np.eye(30)], y)
