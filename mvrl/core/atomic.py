@@ -12,13 +12,7 @@ from filelock import FileLock, SoftFileLock
 _DRAFT = ".mvrl-draft-"
 RECORD_SUFFIX = ".mvrl"  # of the hidden files in which `mvrl.core.output` records what a command wrote
 _SYSTEM_FILES = (".DS_Store", "Thumbs.db", "lost+found")
-
-
-class WriteConflict(ValueError):
-    """Another process wrote the same files in the meantime. The argument is their folder."""
-
-    def __str__(self) -> str:
-        return f"Something else wrote into {self.args[0]} at the same time, so nothing was saved. Give another output."
+_CONFLICT = "Something else wrote into {} at the same time, so nothing was saved. Give another output."
 
 
 @contextmanager
@@ -44,11 +38,8 @@ def atomic_folder(path: str | Path, replaces: Collection[str]) -> Iterator[Path]
     A new `path` appears in one step. One that exists may be a mount point, so the draft is made inside it and its
     files are moved up, in place of the entries named in `replaces`. Nothing else there is touched.
 
-    Raises
-    ------
-    WriteConflict
-        If one of those entries changed during the block, or another file is in the draft's way. Of several writers at
-        once, the first to finish therefore succeeds and the others write nothing.
+    It raises ValueError if one of those entries changed during the block, or another file is in the draft's way. Of
+    several writers at once, the first to finish therefore succeeds and the others write nothing.
     """
     path = Path(path).resolve()
     recover(path)
@@ -66,7 +57,7 @@ def atomic_folder(path: str | Path, replaces: Collection[str]) -> Iterator[Path]
                 return
             with SoftFileLock(path / f"{_DRAFT}lock", timeout=60):  # unlike FileLock, it leaves no file behind
                 if _versions(path, [*replaces, *files_in(draft)]) != earlier:
-                    raise WriteConflict(path)
+                    raise ValueError(_CONFLICT.format(path))
                 move_files(path, earlier, root / "old")
                 draft.rename(root / "ready")
                 _settle(root)
@@ -118,7 +109,7 @@ def _rename_to_new(draft: Path, path: Path) -> None:
         draft.rename(path)
     except OSError:
         if path.exists():
-            raise WriteConflict(path) from None
+            raise ValueError(_CONFLICT.format(path)) from None
         raise
 
 

@@ -27,19 +27,8 @@ class Output:
     A hidden record beside them holds their checksums. A later run replaces the files that still match it, removes
     those of them that it no longer writes, and stops before it would touch any other.
 
-    Parameters
-    ----------
-    command : str
-        Who writes. One command never replaces the files of another.
-    folder : Path
-        It need not exist.
-    names : sequence of str
-        Relative paths of the files that `check` looks at. The first names the record. A run may write more or fewer.
-    overwrite : bool
-        False refuses to replace even the command's own unchanged files.
-    is_unrecorded : callable, optional
-        Whether a folder holds this output as version 0.1 wrote it, with no record. Nothing tells whether such files
-        were edited, so they are moved to a hidden folder, and a warning names it.
+    `is_unrecorded` says whether a folder holds this output as version 0.1 wrote it, with no record. Nothing tells
+    whether such files were edited, so they are moved to a hidden folder, and a warning names it.
 
     Examples
     --------
@@ -53,10 +42,10 @@ class Output:
     mvrl.core.output.ChangedOutput: This would overwrite your changes in ...
     """
 
-    command: str
-    folder: Path
-    names: Sequence[str]
-    overwrite: bool = True
+    command: str  # one command never replaces the files of another
+    folder: Path  # it need not exist
+    names: Sequence[str]  # the relative paths that `check` looks at; a run may write more or fewer
+    overwrite: bool = True  # False refuses to replace even the command's own unchanged files
     is_unrecorded: Callable[[Path], bool] | None = None
 
     def check(self) -> None:
@@ -87,6 +76,7 @@ class Output:
 
     @property
     def _record(self) -> str:
+        """It is named after the first file, so that several outputs can share a folder."""
         return f".{self.names[0]}{RECORD_SUFFIX}"
 
     def _recorded(self) -> dict[str, str]:
