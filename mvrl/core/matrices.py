@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import DTypeLike
 
 Matrix: TypeAlias = np.ndarray | sp.csr_array
 
@@ -31,6 +32,20 @@ def is_large(matrix: Matrix) -> bool:
 def values_of(matrix: Matrix) -> np.ndarray:
     """Every cell of a dense matrix, or the stored cells of a sparse one."""
     return matrix if isinstance(matrix, np.ndarray) else matrix.data
+
+
+def known_cells(matrix: Matrix) -> sp.csr_array:
+    """A sparse copy that stores neither NaN nor zeros."""
+    cells = sp.csr_array(matrix, copy=True)
+    cells.data = np.nan_to_num(cells.data)
+    cells.eliminate_zeros()
+    return cells
+
+
+def one_hot(codes: np.ndarray, width: int, dtype: DTypeLike = float) -> sp.csr_array:
+    """A row for each code, with a one in that column. The code -1 gives a row of zeros."""
+    rows = np.flatnonzero(codes >= 0)
+    return sp.csr_array((np.ones(len(rows), dtype), (rows, codes[rows])), shape=(len(codes), width))
 
 
 def squared_lengths(matrix: Matrix) -> np.ndarray:

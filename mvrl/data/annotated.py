@@ -9,7 +9,6 @@ import scipy.sparse as sp
 
 from mvrl.core.names import as_text, listed, name_columns
 from mvrl.data.graph import GraphView
-from mvrl.data.joining import join_ids
 from mvrl.data.raw import RawView, is_frame
 
 # What analyses store beside the measurements, and so is no view unless it is named.
@@ -112,10 +111,9 @@ def _on_rows(part: Indexed, ids: Any) -> Indexed:
     """In the order of the MuData's own obs, which an array of labels follows."""
     if part.ids.equals(ids):
         return part
-    joined, (_, places) = join_ids([list(ids), list(part.ids)])
-    if len(joined) != len(ids) or not part.ids.is_unique:
+    if not (ids.is_unique and part.ids.is_unique and part.ids.isin(ids).all()):
         raise ValueError("The MuData's obs_names must be unique, and cover those of its modalities. Call update().")
-    return Indexed(part.view.spread(places, len(ids)), ids)
+    return Indexed(part.view.spread(ids.get_indexer(part.ids), len(ids)), ids)
 
 
 def _is_numeric(values: Any) -> bool:

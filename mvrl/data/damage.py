@@ -8,11 +8,11 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from mvrl.core.matrices import Matrix
-from mvrl.data.graph import GraphView, edges_of
+from mvrl.core.matrices import Matrix, known_cells, one_hot
+from mvrl.data.graph import GraphView
 from mvrl.data.multiview import MultiViewData
 from mvrl.data.raw import RawView
-from mvrl.data.views import blank_rows, present_rows
+from mvrl.data.views import blank_rows, presence
 
 _MISSING_STREAM, _NOISE_STREAM = 1, 2  # keep these draws apart from each other, and from the split's
 
@@ -24,7 +24,7 @@ def with_missing_views(data: MultiViewData, share: float, seed: int) -> MultiVie
     >>> np.bincount(np.isnan(np.hstack(views)).sum(axis=1)).tolist()
     [6, 4]
     """
-    rng, present = np.random.default_rng([seed, _MISSING_STREAM]), _presence(data.views)
+    rng, present = np.random.default_rng([seed, _MISSING_STREAM]), presence(data.views)
     n_present, n_damaged = present.sum(axis=1), round(share * len(present))
     able = rng.permutation(np.flatnonzero(n_present > 1))
     if len(able) < n_damaged:
@@ -43,7 +43,7 @@ def with_noisy_views(data: MultiViewData, share: float, seed: int) -> MultiViewD
 
     Such noise has the view's own scale and sparsity, and says nothing of the row.
     """
-    rng, present = np.random.default_rng([seed, _NOISE_STREAM]), _presence(data.views)
+    rng, present = np.random.default_rng([seed, _NOISE_STREAM]), presence(data.views)
     chosen = rng.permutation(len(present)) < round(share * len(present))
     noisy = (_random_ranks(present, rng) == 0) & chosen[:, None]
     matrices = []
@@ -55,23 +55,18 @@ def with_noisy_views(data: MultiViewData, share: float, seed: int) -> MultiViewD
 
 def _rewired(graph: GraphView, spoilt: Matrix, noisy: np.ndarray) -> Matrix:
     """The true edges that lead to a noisy row would still tell of it. They go, and an undirected graph stays so."""
-    rows = np.flatnonzero(graph.own >= 0)
-    to_node = sp.csr_array((np.ones(len(rows), spoilt.dtype), (rows, graph.own[rows])), graph.shape)
+    to_node = one_hot(graph.own, graph.shape[1], spoilt.dtype)
     is_clean, among = sp.diags_array(to_node.T @ noisy == 0, dtype=spoilt.dtype), graph.adjacency @ to_node.T
-    noise = sp.diags_array(noisy, dtype=spoilt.dtype) @ edges_of(spoilt)
+    noise = sp.diags_array(noisy, dtype=spoilt.dtype) @ known_cells(spoilt)
     if not (among != among.T).nnz:
         noise = noise.maximum(to_node @ noise.T @ to_node)
-    return blank_rows((edges_of(spoilt) @ is_clean).maximum(noise), ~graph.present)
+    return blank_rows((known_cells(spoilt) @ is_clean).maximum(noise), ~graph.present)
 
 
 def _holding(data: MultiViewData, matrices: list[Matrix]) -> MultiViewData:
     """The data with these matrices in place of its encoded views."""
     views = [RawView.of(view).with_values(matrix) for view, matrix in zip(data.views, matrices)]
     return replace(data, raw=dict(zip(data.view_names, views)))
-
-
-def _presence(views: list[Matrix]) -> np.ndarray:
-    return np.column_stack([present_rows(view) for view in views])
 
 
 def _random_ranks(present: np.ndarray, rng: np.random.Generator) -> np.ndarray:

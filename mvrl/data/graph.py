@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from mvrl.core.checks import check_count
-from mvrl.core.matrices import Matrix
+from mvrl.core.matrices import Matrix, known_cells
 from mvrl.core.names import as_text, counted
 from mvrl.data.joining import places_of
 from mvrl.data.raw import RawView, is_frame, numbered_columns
@@ -82,7 +82,7 @@ class GraphView(RawView):
     @property
     def adjacency(self) -> sp.csr_array:
         """The weights, rows by nodes."""
-        return edges_of(self.values)
+        return known_cells(self.values)
 
     @property
     def row_ids(self) -> list[str] | None:
@@ -104,16 +104,7 @@ class GraphView(RawView):
 
     def drop(self, columns: Collection[str]) -> Self:
         """Without the edges to these nodes."""
-        kept = sp.diags_array(~np.isin(self.columns, list(columns)), dtype=self.values.dtype)
-        return self.with_values(blank_rows(self.adjacency @ kept, ~self.present))
-
-
-def edges_of(matrix: Matrix) -> sp.csr_array:
-    """A graph's matrix without the NaN that mark the rows which lack it."""
-    edges = sp.csr_array(matrix, copy=True)
-    edges.data = np.nan_to_num(edges.data)
-    edges.eliminate_zeros()
-    return edges
+        return self._zeroed(columns)
 
 
 def _as_adjacency(given: Any, weights: Any, n_rows: int | None) -> Matrix:
@@ -159,7 +150,7 @@ def _from_edge_index(edges: np.ndarray, weights: Any, n_rows: int | None) -> sp.
 def _checked(matrix: Matrix) -> sp.csr_array:
     present = present_rows(matrix)
     dtype = np.float64 if matrix.dtype == np.float64 else np.float32
-    edges = edges_of(check_matrix(sp.csr_array(matrix), dtype, "The graph"))
+    edges = known_cells(check_matrix(sp.csr_array(matrix), dtype, "The graph"))
     if (edges.data < 0).any():
         raise ValueError(f"The graph has the weight {edges.data.min():g}. Weights must not be negative.")
     return blank_rows(edges, ~present)

@@ -14,7 +14,7 @@ from mvrl.core.names import counted, listed
 from mvrl.data.graph import GraphView
 from mvrl.data.labels import UNLABELLED, group_numbers, is_known
 from mvrl.data.raw import RawView, provenance_of
-from mvrl.data.views import present_rows
+from mvrl.data.views import presence
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -213,7 +213,7 @@ class MultiViewData:
     def without_empty_rows(self) -> Self:
         """Less the examples that have no view at all, which nothing can be learned from or said about."""
         if any("picture" in view.kinds.values() for view in self.raw.values()):  # a picture may be unreadable
-            kept = np.any([present_rows(matrix) for matrix in self.views], axis=0)
+            kept = np.asarray(presence(self.views).any(axis=1))
         else:
             kept = np.any([view.present for view in self.raw.values()], axis=0)
         if not kept.any():

@@ -23,17 +23,6 @@ if TYPE_CHECKING:
 class RawView:
     """One view before encoding. Build it with `of`, which settles the kinds of columns once, for every slice.
 
-    Parameters
-    ----------
-    values : DataFrame, ndarray or sparse matrix
-        A frame only if some column holds no numbers.
-    columns : list of str
-        "column 1" and so on, if they had no names.
-    kinds : dict
-        The kind of each column that is no numeric feature: one of `mvrl.data.kinds.KINDS`.
-    counts : bool
-        Whether the numbers are raw counts of sequencing, which a model scales by each row's total.
-
     Examples
     --------
     >>> import pandas as pd
@@ -41,10 +30,10 @@ class RawView:
     {'site': 'category'}
     """
 
-    values: Any
-    columns: list[str]
-    kinds: Mapping[str, str] = field(default_factory=dict)
-    counts: bool = False
+    values: Any  # an array or a sparse matrix; a frame only if some column holds no numbers
+    columns: list[str]  # "column 1" and so on, if they had no names
+    kinds: Mapping[str, str] = field(default_factory=dict)  # one of `KINDS` for each column that is no numeric feature
+    counts: bool = False  # raw counts of sequencing, which a model scales by each row's total
 
     @classmethod
     def of(
@@ -133,8 +122,7 @@ class RawView:
         if unknown := sorted(set(columns).difference(self.columns)):
             raise ValueError(f"The view has no column {listed(unknown)}.")
         if (source := provenance_of(self.values)) and source.encoder.texts:  # it must keep its encoder
-            kept = sp.diags_array(~np.isin(self.columns, list(columns)), dtype=self.values.dtype)
-            return self.with_values(blank_rows(sp.csr_array(self.values) @ kept, ~self.present))
+            return self._zeroed(columns)
         return self._with(kinds={**self.kinds, **dict.fromkeys(columns, "unused")})
 
     def renamed(self, columns: list[str]) -> Self:
@@ -152,6 +140,10 @@ class RawView:
         """The same columns with other numbers in them."""
         source = provenance_of(self.values)
         return self._with(values=source.attach(matrix) if source and matrix is not self.values else matrix)
+
+    def _zeroed(self, columns: Collection[str]) -> Self:
+        kept = sp.diags_array(~np.isin(self.columns, list(columns)), dtype=self.values.dtype)
+        return self.with_values(blank_rows(sp.csr_array(self.values) @ kept, ~self.present))
 
     def _with(self, **changes: Any) -> Self:
         changed = copy(self)

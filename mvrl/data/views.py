@@ -138,6 +138,11 @@ def present_rows(matrix: Matrix) -> np.ndarray:
     return present
 
 
+def presence(matrices: list[Matrix]) -> np.ndarray:
+    """Rows by views: marks where a row has the view."""
+    return np.column_stack([present_rows(matrix) for matrix in matrices])
+
+
 def blank_rows(matrix: Matrix, absent: np.ndarray) -> Matrix:
     """Mark rows as lacking this view."""
     if not absent.any():

@@ -29,20 +29,11 @@ _RECIPE = {"text": 1, "image": 2}  # part of the cache's path: raise it if `pret
 @storable("Pretrained")
 @dataclass(frozen=True)
 class Pretrained:
-    """A pretrained model at one revision.
+    """A pretrained model at one revision. Its weights are not saved with a model of ours."""
 
-    Parameters
-    ----------
-    kind : {"text", "image"}
-    name : str
-        Its name on Hugging Face, or its folder's absolute path.
-    revision : str
-        Its commit, or a hash of its folder.
-    """
-
-    kind: str
-    name: str
-    revision: str
+    kind: str  # "text" or "image"
+    name: str  # on Hugging Face, or its folder's absolute path
+    revision: str  # its commit, or a hash of its folder
 
     @classmethod
     def named(cls, kind: str, name: str) -> "Pretrained":
@@ -102,21 +93,11 @@ def _keep(vector: np.ndarray, file: Path) -> None:
 @storable("EmbeddingEncoder")
 @dataclass(frozen=True, kw_only=True)
 class EmbeddingEncoder(ViewEncoder):
-    """Features are a pretrained model's vector of each row's picture, or of its columns of text taken together.
-
-    Parameters
-    ----------
-    model : Pretrained
-        Its name and revision. The weights are not saved with a model.
-    width : int
-        The length of a vector.
-    embedded : list of str
-        The columns that it reads.
-    """
+    """Features are a pretrained model's vector of each row's picture, or of its columns of text taken together."""
 
     model: Pretrained
-    width: int
-    embedded: list[str] = field(default_factory=list)
+    width: int  # the length of a vector
+    embedded: list[str] = field(default_factory=list)  # the columns that it reads
 
     @property
     def texts(self) -> list[str]:

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from mvrl.core.matrices import Matrix, dense, unit_rows
+from mvrl.core.matrices import Matrix, dense, one_hot, unit_rows
 from mvrl.core.names import counted, folded, listed, match_names
 from mvrl.core.storable import storable
+from mvrl.data.joining import places_of
 from mvrl.data.kinds import UNSPACED, are_personal, are_subject_ids, is_code, is_group_like, spaced
 from mvrl.data.raw import RawView, are_names
 from mvrl.data.views import blank_rows, present_rows
@@ -37,24 +38,7 @@ MANY_CATEGORIES = 10
 class ViewEncoder:
     """Features are the `numbers`, a 0/1 column for each of the `categories`, then the TF-IDF of the `words`.
 
-    Parameters
-    ----------
-    name : str
-    inputs : list of str
-        Every column that the table had, used or not.
-    numbers : list of str
-    categories, words, idf : dict
-        For each such column, its categories, or its words and their weights. A redacted one is "".
-    centre, spread : ndarray, optional
-        They standardise the numbers of a sparse view, where a price in thousands would drown every word.
-    codes : list of str
-        The categorical columns whose letter case counts.
-    personal : list of str
-        The categorical columns that may hold names.
-    raw_counts : bool
-        Whether the numbers are counts of sequencing, which a model scales by each row's total before it logs them.
-    beside : str
-        The view whose table this one shares, if any.
+    `centre` and `spread` standardise the numbers of a sparse view, where a price in thousands would drown every word.
 
     Examples
     --------
@@ -67,17 +51,17 @@ class ViewEncoder:
     """
 
     name: str
-    inputs: list[str]
+    inputs: list[str]  # every column that the table had, used or not
     numbers: list[str]
-    categories: dict[str, list[str]] = field(default_factory=dict)
-    words: dict[str, list[str]] = field(default_factory=dict)
-    idf: dict[str, np.ndarray] = field(default_factory=dict)
+    categories: dict[str, list[str]] = field(default_factory=dict)  # by column; a redacted one is ""
+    words: dict[str, list[str]] = field(default_factory=dict)  # likewise
+    idf: dict[str, np.ndarray] = field(default_factory=dict)  # the weights of the words
     centre: np.ndarray | None = None
     spread: np.ndarray | None = None
-    codes: list[str] = field(default_factory=list)
-    personal: list[str] = field(default_factory=list)
-    raw_counts: bool = False
-    beside: str = ""
+    codes: list[str] = field(default_factory=list)  # the categorical columns whose letter case counts
+    personal: list[str] = field(default_factory=list)  # and those that may hold names
+    raw_counts: bool = False  # of sequencing, which a model scales by each row's total before it logs them
+    beside: str = ""  # the view whose table this one shares, if any
 
     @property
     def knows_columns(self) -> bool:
@@ -85,13 +69,18 @@ class ViewEncoder:
         return are_names(self.inputs)
 
     @property
+    def vocabularies(self) -> dict[str, list[str]]:
+        """The categories or the words of each column that has any, in the order of their features."""
+        return self.categories | self.words
+
+    @property
     def has_redactions(self) -> bool:
-        return not all(map(all, (self.categories | self.words).values()))
+        return not all(map(all, self.vocabularies.values()))
 
     @property
     def texts(self) -> list[str]:
         """The columns that are read as text."""
-        return [*self.categories, *self.words]
+        return list(self.vocabularies)
 
     @property
     def columns(self) -> list[str]:
@@ -105,12 +94,12 @@ class ViewEncoder:
 
     @property
     def n_features(self) -> int:
-        return len(self.origins) if self.texts else len(self.numbers)
+        return len(self.origins)
 
     @property
     def origins(self) -> list[str]:
         """The column behind each feature."""
-        return self.numbers + [name for name, values in (self.categories | self.words).items() for _ in values]
+        return self.numbers + [name for name, values in self.vocabularies.items() for _ in values]
 
     @property
     def features(self) -> list[str]:
@@ -134,7 +123,7 @@ class ViewEncoder:
             return numbers
         numbers, texts = dense(numbers), {name: view.cells(found[name]) for name in self.texts}
         empty = np.isnan(numbers).all(axis=1) & np.array([not any(cells) for cells in zip(*texts.values())])
-        parts = [_one_hot(self._spelled(name, texts[name]), values) for name, values in self.categories.items()]
+        parts = [self._one_hot(name, texts[name]) for name in self.categories]
         parts += [_tf_idf(texts[name], words, self.idf[name]) for name, words in self.words.items()]
         if self.centre is not None:
             numbers = np.nan_to_num((numbers - self.centre) / self.spread, posinf=np.inf, neginf=-np.inf)
@@ -158,6 +147,11 @@ class ViewEncoder:
             if new and all(self.categories[name]):  # or else they may be the redacted ones
                 notes.append(f"The column {name!r} has the new categories {listed(new)}, which count as empty cells.")
         return notes
+
+    def _one_hot(self, column: str, cells: list[str]) -> sp.csr_array:
+        """An empty cell, or a category that is redacted or was not there in fitting, is a row of zeros."""
+        values = [value or None for value in self.categories[column]]
+        return one_hot(places_of(self._spelled(column, cells), values), len(values))
 
     def _spelled(self, column: str, cells: list[str]) -> list[str]:
         known = set(self.categories[column])
@@ -214,14 +208,6 @@ def _categories(cells: set[str], are_codes: bool) -> list[str]:
     return sorted({spaced(cell) if are_codes and is_code(cell) else folded(cell) for cell in cells})
 
 
-def _one_hot(cells: list[str], values: list[str]) -> sp.csr_array:
-    """An empty cell, or a category that was not there in fitting, is a row of zeros."""
-    position = {value: index for index, value in enumerate(values) if value}
-    codes = np.array([position.get(cell, -1) for cell in cells], dtype=np.int64)
-    rows = np.flatnonzero(codes >= 0)
-    return sp.csr_array((np.ones(len(rows)), (rows, codes[rows])), shape=(len(cells), len(values)))
-
-
 def _tf_idf(texts: Sequence[str], words: list[str], weights: np.ndarray) -> Matrix:
     vocabulary = {word or f" {index}": index for index, word in enumerate(words)}  # no text has a redacted word
     counts = sp.csr_array(_word_counter(vocabulary=vocabulary).transform(texts))
@@ -241,10 +227,10 @@ def redacted(encoder: ViewEncoder, matrix: Matrix, groups: np.ndarray) -> ViewEn
     Rare is what fewer than five rows have, or only a few `groups`, as a patient's surname in each of their visits.
     A phrase that one or two of many rows have is a remark typed among categories, and goes too.
     """
-    if not encoder.categories and not encoder.words:
+    if not encoder.vocabularies:
         return encoder
     has = sp.csr_array(matrix > 0, dtype=np.int64)
-    members = sp.csr_array((np.ones(len(groups), np.int64), (groups, np.arange(len(groups)))))
+    members = one_hot(groups, groups.max() + 1, np.int64).T
     few_groups = ((members @ has) > 0).sum(axis=0) < min(MIN_ROWS, members.shape[0] / 4)
     counts = has.sum(axis=0)
     rare = (counts < MIN_ROWS) | few_groups
@@ -265,7 +251,7 @@ def without_redacted(encoder: ViewEncoder, matrix: Matrix) -> Matrix:
     """A matrix that was encoded with every word, as this encoder would have made it."""
     if not encoder.has_redactions:
         return matrix
-    values = [value for values in (encoder.categories | encoder.words).values() for value in values]
+    values = [value for values in encoder.vocabularies.values() for value in values]
     present, cells = present_rows(matrix), sp.coo_array(matrix, dtype=float, copy=True)
     cells.data[~np.array([True] * len(encoder.numbers) + list(map(bool, values)))[cells.col]] = 0
     for name, columns in _blocks(encoder).items():
@@ -279,7 +265,7 @@ def without_redacted(encoder: ViewEncoder, matrix: Matrix) -> Matrix:
 def _blocks(encoder: ViewEncoder) -> dict[str, slice]:
     """The features of each column of categories or of text."""
     blocks, start = {}, len(encoder.numbers)
-    for name, values in (encoder.categories | encoder.words).items():
+    for name, values in encoder.vocabularies.items():
         blocks[name] = slice(start, start := start + len(values))
     return blocks
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from mvrl.core.matrices import Matrix
+from mvrl.core.matrices import Matrix, one_hot
 from mvrl.core.storable import storable
 from mvrl.data.graph import GraphView
+from mvrl.data.joining import places_of
 from mvrl.data.raw import RawView, numbered_columns
 from mvrl.data.views import blank_rows
 from mvrl.preprocessing.encoders import ViewEncoder
@@ -19,21 +20,13 @@ from mvrl.preprocessing.encoders import ViewEncoder
 class EdgeEncoder(ViewEncoder):
     """Features are the weights of a row's edges to each fitted row.
 
-    Parameters
-    ----------
-    ids : list of str
-        Of the fitted rows. New graphs that have ids are matched by them.
-    nodes : ndarray
-        Each fitted row's number in the graph that it came from, or -1 if it lacks the view. Other slices of that graph
-        are matched by them.
-    n_nodes, n_edges : int
-        Of that whole graph, and among the fitted rows.
+    New graphs are matched to those rows by `ids` if they have any, and other slices of the same graph by `nodes`.
     """
 
     ids: list[str]
-    nodes: np.ndarray
-    n_nodes: int
-    n_edges: int = 0
+    nodes: np.ndarray  # each fitted row's number in the graph that it came from, or -1 if it lacks the view
+    n_nodes: int  # of that whole graph
+    n_edges: int = 0  # among the fitted rows
 
     @classmethod
     def of_nodes(cls, name: str, graph: GraphView) -> "EdgeEncoder":
@@ -80,8 +73,7 @@ class EdgeEncoder(ViewEncoder):
         """Which of a new graph's nodes each fitted row is, or -1."""
         width, was_square = graph.shape[1], not is_plain and (graph.own >= 0).any()
         if graph.ids is not None:
-            place = {name: node for node, name in enumerate(graph.ids)}
-            return np.where(self.nodes >= 0, [place.get(name, -1) for name in self.ids], -1)
+            return np.where(self.nodes >= 0, places_of(self.ids, graph.ids), -1)
         if width == len(self.nodes) and not (was_square and width == self.n_nodes):
             return np.where(self.nodes >= 0, np.arange(width), -1)
         if width == self.n_nodes or (width > self.n_nodes and self._is_grown(graph)):
@@ -101,8 +93,4 @@ class EdgeEncoder(ViewEncoder):
 
 
 def _edges_to(graph: GraphView, nodes: np.ndarray) -> sp.csr_array:
-    found = np.flatnonzero(nodes >= 0)
-    choice = sp.csr_array(
-        (np.ones(len(found), graph.values.dtype), (nodes[found], found)), (graph.shape[1], len(nodes))
-    )
-    return blank_rows(graph.adjacency @ choice, ~graph.present)
+    return blank_rows(graph.adjacency @ one_hot(nodes, graph.shape[1], graph.values.dtype).T, ~graph.present)

@@ -1,7 +1,7 @@
 """Values that lie far out: winsorised in fitting, so that one cannot flatten its column, and detected in new rows."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +9,11 @@ import scipy.sparse as sp
 from scipy.special import ndtri
 
 from mvrl.core.checks import InputWarning
-from mvrl.core.matrices import Matrix, blocks, dense
+from mvrl.core.matrices import Matrix, blocks, dense, known_cells
 from mvrl.core.storable import storable
 from mvrl.data.views import blank_rows, present_rows
 from mvrl.preprocessing.encoders import ViewEncoder
-from mvrl.preprocessing.scalers import Scaler, shifted
+from mvrl.preprocessing.scalers import Scaler, column_means, shifted
 
 TAIL = 0.05
 # In lengths of a column's central range, beyond its ends. In a normal column these are 6.6 and 18 deviations.
@@ -151,14 +151,13 @@ class Ranges:
             return whole
         extents = np.concatenate([cls._of(part)._extents(other) for part, other in (parts, parts[::-1])])
         extent, size = np.quantile(extents, 0.99), np.quantile(_sizes(matrix), 0.99)
-        limits = float(max(EXTENT_MARGIN * extent, 1)), float(SIZE_MARGIN * size)
-        return cls(whole.mean, whole.deviation, whole.n_rows, whole.sparse, *limits)
+        return replace(whole, max_extent=float(max(EXTENT_MARGIN * extent, 1)), max_size=float(SIZE_MARGIN * size))
 
     @classmethod
     def _of(cls, matrix: Matrix) -> "Ranges":
         scaler = Scaler.fit(matrix, "standard")
         deviation = np.divide(1, scaler.factor, out=np.zeros_like(scaler.factor), where=scaler.factor > 0)
-        mean = _known_sums(matrix) / matrix.shape[0] if scaler.sparse else scaler.centre
+        mean = column_means(sp.csr_array(matrix)) if scaler.sparse else scaler.centre
         return cls(mean, deviation, matrix.shape[0], scaler.sparse)
 
     def outside(self, matrix: Matrix) -> np.ndarray:
@@ -189,14 +188,7 @@ def _sizes(matrix: Matrix) -> np.ndarray:
     """The geometric mean of each row's non-zero values, or 0: it follows a change of units, and not one outlier."""
     sizes = []
     for rows in blocks(matrix.shape[0], matrix.size // matrix.shape[0]):
-        logs = abs(sp.csr_array(matrix[rows], dtype=float))
-        logs.data = np.nan_to_num(logs.data)
-        logs.eliminate_zeros()
+        logs = abs(known_cells(matrix[rows]).astype(float))
         logs.data, counts = np.log(logs.data), np.diff(logs.indptr)
         sizes.append(np.exp(logs.sum(axis=1) / np.maximum(counts, 1)) * (counts > 0))
     return np.concatenate(sizes)
-
-
-def _known_sums(matrix: Matrix) -> np.ndarray:
-    stored = sp.csr_array(matrix)
-    return np.bincount(stored.indices, np.nan_to_num(stored.data), stored.shape[1])

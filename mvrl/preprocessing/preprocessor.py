@@ -10,16 +10,15 @@ import numpy as np
 
 from mvrl.core.cache import fingerprint
 from mvrl.core.checks import InputWarning
-from mvrl.core.matrices import Matrix
-from mvrl.data.graph import GraphView, edges_of
+from mvrl.core.matrices import Matrix, known_cells
+from mvrl.data.graph import GraphView
 from mvrl.data.labels import group_numbers
 from mvrl.data.raw import RawView, is_frame, provenance_of, view_title
-from mvrl.data.views import NARROW, Views, absent_view, as_matrix, check_matrix, present_rows
+from mvrl.data.views import NARROW, Views, absent_view, as_matrix, check_matrix, presence, present_rows
 from mvrl.preprocessing.embedding import fit_embeddings
 from mvrl.preprocessing.encoded import Provenance
 from mvrl.preprocessing.encoders import ViewEncoder, encoding_notes, fit_encoder, redacted, without_redacted
 from mvrl.preprocessing.graphs import EdgeEncoder
-from mvrl.preprocessing.outliers import WinsorisingScaler
 from mvrl.preprocessing.scalers import Scaler, column_origins
 
 if TYPE_CHECKING:
@@ -69,7 +68,7 @@ class Preprocessor:
             if isinstance(graph := data.raw.get(encoder.name), GraphView):
                 encoder, matrix = EdgeEncoder.of_rows(encoder.name, graph, data.ids)
             encoder = redacted(encoder, matrix, groups)
-            unused = [name for name, values in (encoder.categories | encoder.words).items() if not any(values)]
+            unused = [name for name, values in encoder.vocabularies.items() if not any(values)]
             _warn([_ALL_REDACTED.format(name, encoder.name) for name in unused])
             is_far = _has_far_columns(matrix, scale)
             rule = "counts" if encoder.raw_counts and scale == "auto" and not is_far else scale
@@ -84,11 +83,9 @@ class Preprocessor:
         return cls(encoders, scalers, dtype), matrices
 
     @classmethod
-    def fit_transform(
-        cls, data: "MultiViewData", scale: str = "auto", dtype: type = np.float32, winsorise: bool = False
-    ) -> tuple["Preprocessor", Views]:
+    def fit_transform(cls, data: "MultiViewData", dtype: type = np.float32) -> tuple["Preprocessor", Views]:
         """The fitted preprocessor, and the data as a method would see it."""
-        fitted, matrices = cls.fit_encode(data, scale, dtype, (WinsorisingScaler if winsorise else Scaler).fit)
+        fitted, matrices = cls.fit_encode(data, "auto", dtype, Scaler.fit)
         return fitted, fitted.scale(matrices)
 
     @property
@@ -115,12 +112,12 @@ class Preprocessor:
         return matrices
 
     def scale(self, matrices: list[Matrix]) -> Views:
-        present = np.column_stack([present_rows(matrix) for matrix in matrices])
+        present = presence(matrices)
         if len(empty := np.flatnonzero(~present.any(axis=1))):
             raise ValueError(f"Row {empty[0]} (counted from 0) lacks every view. Remove it, or give it at least one.")
         scaled = [scaler.transform(*pair) for scaler, *pair in zip(self.scalers, matrices, present.T)]
         scaled = [each if own.origin is None else each.astype(self.dtype) for each, own in zip(scaled, self.scalers)]
-        graphs = {v: edges_of(matrices[v]) for v, each in enumerate(self.encoders) if isinstance(each, EdgeEncoder)}
+        graphs = {v: known_cells(matrices[v]) for v, each in enumerate(self.encoders) if isinstance(each, EdgeEncoder)}
         return Views(scaled, present, graphs)
 
     def transform(self, data: "MultiViewData") -> Views:

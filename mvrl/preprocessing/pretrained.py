@@ -144,6 +144,5 @@ def _opaque(picture: Any) -> Any:
 
     pixels = np.asarray(picture)
     is_white = pixels[pixels[..., 3] > 0, :3].min(initial=255) > 230
-    return Image.alpha_composite(Image.new("RGBA", picture.size, "black" if is_white else "white"), picture).convert(
-        "RGB"
-    )
+    paper = Image.new("RGBA", picture.size, "black" if is_white else "white")
+    return Image.alpha_composite(paper, picture).convert("RGB")

@@ -56,7 +56,7 @@ class Scaler:
             scale = ("tfidf" if counts else "unit") if sparse else "standard"
             log = counts and (sparse or depth > 0 or _is_heavy_tailed(values_of(matrix)))
         squashed = np.log1p(matrix) if log else matrix
-        mean, zeros, factor = _column_means(squashed), np.zeros(width), np.ones(width)
+        mean, zeros, factor = column_means(squashed), np.zeros(width), np.ones(width)
         if scale == "standard":
             mean, deviation = _moments(squashed, mean)
             factor = 1 / np.where(deviation > np.abs(mean) * 4 * np.finfo(matrix.dtype).eps, deviation, np.inf)
@@ -159,7 +159,7 @@ def _is_heavy_tailed(values: np.ndarray) -> bool:
     return bool(positive.size and positive.max() > HEAVY_TAIL * np.median(positive))
 
 
-def _column_means(matrix: Matrix) -> np.ndarray:
+def column_means(matrix: Matrix) -> np.ndarray:
     """Over each column's known cells."""
     n_rows, width = matrix.shape
     if not isinstance(matrix, np.ndarray):
