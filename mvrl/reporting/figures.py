@@ -3,15 +3,19 @@
 import base64
 import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
+FIGURE_FORMATS = ("svg", "pdf")
 INK = "#1c2430"
 MUTED = "#667085"
 PALETTE = (
@@ -29,6 +33,24 @@ class Plot:
     note: str
     figure: Figure
 
+    @cached_property
+    def svg(self) -> bytes:
+        """The picture, which is drawn once for the page and for its file."""
+        return self.drawn("svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+
+    @property
+    def uri(self) -> str:
+        """A ``data:`` address, for the ``src`` of an image."""
+        return "data:image/svg+xml;base64," + base64.b64encode(self.svg).decode()
+
+    def drawn(self, kind: str, **options: Any) -> bytes:
+        """The content of an SVG or PDF file, whose text a journal can edit."""
+        picture = io.BytesIO()
+        with plot_style():
+            self.figure.savefig(picture, format=kind, dpi=300, **options)
+            self.figure.set_layout_engine(None)  # the layout now stands, and finding it again would double the time
+        return picture.getvalue()
+
 
 @contextmanager
 def plot_style() -> Iterator[None]:
@@ -37,9 +59,10 @@ def plot_style() -> Iterator[None]:
         # Text stays text in the SVG, so the browser finds a font for the scripts that Matplotlib's own lacks.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         mpl.rc("svg", fonttype="none", hashsalt="mvrl")
+        mpl.rc("pdf", fonttype=42)
         mpl.rc("text", parse_math=False, color=INK)
         mpl.rc("font", size=9)
-        mpl.rc("figure.constrained_layout", use=True)
+        mpl.rcParams.update({"figure.autolayout": False, "figure.constrained_layout.use": False})
         mpl.rc("axes", edgecolor="#c4cad4", labelcolor=MUTED, titlesize=10, titleweight="bold", titlelocation="left")
         mpl.rc("axes", grid=True, axisbelow=True, prop_cycle=cycler(color=PALETTE))
         mpl.rc("axes.spines", top=False, right=False)
@@ -55,17 +78,14 @@ def shortened(name: str, width: int = 34) -> str:
     return name if len(name) <= width else f"{name[: width // 2 - 1]}…{name[-width // 2 :]}"
 
 
-@plot_style()
-def save_figure(figure: Figure, path: Path) -> None:
-    """Write an SVG or PDF file, as the suffix says, whose text a journal can edit."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with mpl.rc_context({"pdf.fonttype": 42}):
-        figure.savefig(path, dpi=300)
+def subplots(size: tuple[float, float], rows: int = 1, columns: int = 1, **options: Any) -> tuple[Figure, Any]:
+    """A figure of `size` inches that lays itself out, and its axes."""
+    figure = Figure(figsize=size, layout="constrained")
+    return figure, figure.subplots(rows, columns, **options)
 
 
-@plot_style()
-def figure_uri(figure: Figure) -> str:
-    """The figure as an SVG ``data:`` address, for the ``src`` of an image."""
-    picture = io.BytesIO()
-    figure.savefig(picture, format="svg", dpi=160, metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
-    return "data:image/svg+xml;base64," + base64.b64encode(picture.getvalue()).decode()
+def save_plots(plots: Iterable[Plot], folder: Path, formats: Collection[str] = FIGURE_FORMATS) -> None:
+    """Write each plot as ``KEY.svg`` and ``KEY.pdf``. Without any file, there is no folder."""
+    for plot, kind in product(plots, formats):
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{plot.key}.{kind}").write_bytes(plot.svg if kind == "svg" else plot.drawn(kind))

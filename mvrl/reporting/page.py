@@ -4,8 +4,6 @@ from typing import Any
 
 import jinja2
 
-from mvrl.reporting.figures import figure_uri
-
 
 def render_page(template: str, **context: Any) -> str:
     """Fill a template of ``mvrl/reporting/templates``. Every value is escaped, so that users' text stays text."""
@@ -16,5 +14,4 @@ def render_page(template: str, **context: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["figure_uri"] = figure_uri
     return environment.get_template(template).render(**context)

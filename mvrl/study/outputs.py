@@ -20,7 +20,7 @@ from mvrl.evaluation.scored import Scored
 from mvrl.io.spreadsheet import write_csv
 from mvrl.methods import persistence
 from mvrl.methods.base import MultiViewMethod
-from mvrl.reporting.figures import Plot, save_figure
+from mvrl.reporting.figures import FIGURE_FORMATS, Plot, save_plots
 from mvrl.tasks import task_named
 
 SHORTCUT_COLUMNS = ("shortcut", "found", "alone", "adjusted", "low", "high")
@@ -32,7 +32,6 @@ TABLES = (
     *("panel", "panel_scores", "clusters", "to_label"),
 )
 MODELS = ("model", "panel_model")
-FIGURE_FORMATS = ("svg", "pdf")
 
 _RELEASED_FIGURES = ("confusion", "predicted", "survival", "features", "map")  # version 0.1 kept no record of its files
 _FILES = [
@@ -187,9 +186,7 @@ def write_folder(
         for name, table in tables.items():
             if not table.empty:
                 write_csv(table, draft / f"{name}.csv")
-        for plot in plots:
-            for suffix in FIGURE_FORMATS:
-                save_figure(plot.figure, draft / "figures" / f"{plot.key}.{suffix}")
+        save_plots(plots, draft / "figures")
         for name, text in texts.items():
             if text:
                 (draft / name).write_text(text, encoding="utf-8")

@@ -3,7 +3,6 @@
 import warnings
 from copy import copy
 from dataclasses import dataclass, field
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -23,13 +22,13 @@ from mvrl.io.spreadsheet import write_csv
 from mvrl.methods.adaptive.spectral import SpectralFusion
 from mvrl.methods.base import MultiViewMethod
 from mvrl.methods.registry import name_of
-from mvrl.reporting.figures import Plot, save_figure
+from mvrl.reporting.figures import Plot, save_plots
 from mvrl.reporting.page import render_page
 from mvrl.reporting.study.methods import cohort_methods
 from mvrl.reporting.study.risks import Cohort, diagnostic_parts
 from mvrl.reporting.study.verdict import Finding
 from mvrl.reporting.table import Cell, Table
-from mvrl.study.outputs import FIGURE_FORMATS, cohort_table, prediction_table, with_ids
+from mvrl.study.outputs import cohort_table, prediction_table, with_ids
 from mvrl.study.sections import METHODS, RISKS, Section
 from mvrl.tasks import task_named
 
@@ -71,8 +70,7 @@ class Prediction:
             if self.page:
                 write_csv(self.scores, draft / f"{path.stem}_scores.csv")
                 (draft / f"{path.stem}.html").write_text(self.page, encoding="utf-8")
-            for plot, suffix in product(self.plots, FIGURE_FORMATS):
-                save_figure(plot.figure, draft / f"{path.stem}_figures" / f"{plot.key}.{suffix}")
+            save_plots(self.plots, draft / f"{path.stem}_figures")
             return sorted(file.name for file in draft.iterdir())
 
 

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from mvrl.evaluation.embedding import joint_embedding
 from mvrl.reporting.figures import Plot
 from mvrl.reporting.study import explanations, tables
+from mvrl.reporting.study.explanations import MIN_MAP_ROWS, map_plot
 from mvrl.reporting.study.panel import panel_parts
-from mvrl.reporting.study.plots import MIN_MAP_ROWS, map_plot
 from mvrl.reporting.study.risks import Cohort, diagnostic_parts
 from mvrl.reporting.table import Table
 from mvrl.tasks import task_named

@@ -1,14 +1,17 @@
-"""A study's answers to "why": the features that matter and, without labels, its clusters and what the views share."""
+"""A study's answers to "why": the features that matter, the map, its clusters and what the views share."""
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize, to_rgba_array
+from matplotlib.lines import Line2D
 
 from mvrl.core.names import counted, listed
 from mvrl.evaluation.assessment import Assessment
 from mvrl.evaluation.clusters import MAX_VIEWS, Clustering
+from mvrl.evaluation.embedding import tsne
 from mvrl.evaluation.importance import FALSE_ALARMS
-from mvrl.reporting.figures import MUTED, PALETTE, Plot, plot_style, shortened
+from mvrl.reporting.figures import INK, MUTED, PALETTE, Plot, plot_style, shortened, subplots
 from mvrl.reporting.study.verdict import Finding
 from mvrl.reporting.table import Cell, Table
 
@@ -16,6 +19,8 @@ LISTED_FEATURES = 12
 LISTED_PAIRS = 6
 PLOTTED_VIEWS = 20
 NAME_WIDTH = 60
+MIN_MAP_ROWS, MAP_ROWS = 5, 1_000
+NAMED_ON_MAP = 40
 _IF_REPEATED = "If rows share a patient or a batch, name that with dataset.groups (groups= in Python), and fit again."
 
 
@@ -65,8 +70,7 @@ def feature_plot(features: pd.DataFrame) -> Plot:
     strips, views = pd.factorize(features["view"])
     heights = strips + np.random.default_rng(0).uniform(-0.3, 0.3, len(strips))
     views = views[:PLOTTED_VIEWS]
-    figure = Figure(figsize=(7, 1 + 0.4 * len(views)))
-    axes = figure.subplots()
+    figure, axes = subplots((7, 1 + 0.4 * len(views)))
     for reliable, label, colour in ((False, "may be chance", (MUTED, 0.3)), (True, "reliable", (PALETTE[0], 0.8))):
         dots = (features["reliable"].to_numpy() == reliable) & (strips < len(views))
         axes.scatter(features["importance"][dots], heights[dots], 14, color=colour, label=label, lw=0, rasterized=True)
@@ -75,6 +79,41 @@ def feature_plot(features: pd.DataFrame) -> Plot:
     axes.grid(axis="y", visible=False)
     figure.legend(loc="outside right upper")
     return Plot("features", "Every feature, by view", "", figure)
+
+
+@plot_style()
+def map_plot(points: np.ndarray, shades: np.ndarray, given: np.ndarray, names: list[str], meaning: str) -> Plot:
+    """t-SNE of at most `MAP_ROWS` rows. `shades` are numbers in `names` or, if there are none, values."""
+    shown = np.random.default_rng(0).permutation(len(points))[:MAP_ROWS]
+    places, shades, given = tsne(points[shown]), shades[shown], given[shown]
+    figure, axes = subplots((8, 5))
+    if names:
+        colours = to_rgba_array(np.take(PALETTE, shades, mode="wrap"))
+    else:
+        scale = ScalarMappable(Normalize(*np.nanquantile(shades, [0.02, 0.98])), "viridis")
+        colours = scale.to_rgba(shades)
+        figure.colorbar(scale, ax=axes, label=meaning, shrink=0.6)
+    size = 14 if len(shown) > 200 else 36
+    for rows, edge, alpha in ((~given, "none", 0.55), (given, INK, 1.0)):
+        axes.scatter(
+            places[rows, 0], places[rows, 1], c=colours[rows], s=size, alpha=alpha, edgecolors=edge, linewidths=0.7
+        )
+    axes.set_axis_off()
+    if len(PALETTE) < len(names) <= NAMED_ON_MAP:  # colours repeat, so a legend would not do
+        for shade in np.unique(shades):
+            name = shortened(names[shade].removeprefix("cluster "), 14)
+            across, up = np.median(places[shades == shade], axis=0)
+            axes.text(across, up, name, ha="center", va="center", weight="bold")
+    keys = [(shortened(name, 24), colour, "none") for name, colour in zip(names, PALETTE) if len(names) <= len(PALETTE)]
+    keys += [("label given", "white", INK)] if given.any() else []
+    if keys:
+        dots = [Line2D([], [], marker="o", linestyle="", mfc=face, mec=edge) for _, face, edge in keys]
+        figure.legend(dots, [name for name, _, _ in keys], loc="outside right center" if names else "lower left")
+    note = (
+        f"t-SNE of {len(shown):,} rows, coloured by {meaning}. Near points are alike. Sizes and gaps mean little. "
+        "No point was placed by a fit that saw its label."
+    )
+    return Plot("map", "Map of the embedding", note, figure)
 
 
 def cluster_findings(clustering: Clustering) -> list[Finding]:

@@ -1,14 +1,13 @@
 """The marker panel on a study's page: its markers, its formula, and its score against its size."""
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from mvrl.core.names import counted
 from mvrl.evaluation.panel import PanelAssessment
 from mvrl.evaluation.scored import Scored
 from mvrl.evaluation.significance import ALPHA
 from mvrl.methods.stepwise import CLIP, N_HALVES
-from mvrl.reporting.figures import MUTED, PALETTE, Plot, plot_style
+from mvrl.reporting.figures import MUTED, PALETTE, Plot, plot_style, subplots
 from mvrl.reporting.table import Cell, Table, decimal
 
 MAX_COEFFICIENTS = 6  # columns on the page
@@ -73,8 +72,7 @@ def marker_table(panel: PanelAssessment) -> Table:
 def size_plot(panel: PanelAssessment, own: Scored, name: str) -> Plot:
     sizes, curve = list(panel.by_size), [held.by(own.task) for held in panel.by_size.values()]
     scores = [held.score for held in curve]
-    figure = Figure(figsize=(5.4, 3.3))
-    axes = figure.subplots()
+    figure, axes = subplots((5.4, 3.3))
     axes.plot(sizes, scores, "o-", markersize=4, label="panel, with 95% interval")
     axes.fill_between(sizes, *np.transpose([held.interval for held in curve]), alpha=0.15, linewidth=0)
     axes.axhline(own.score, color=PALETTE[1], linewidth=1.2, label=f"full model ({name})")

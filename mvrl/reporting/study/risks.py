@@ -1,18 +1,18 @@
-"""The figures and tables that a clinical paper shows of predicted risks, on held-out rows or on an external cohort."""
+"""Predictions against the truth, as a clinical paper shows them: on held-out rows or on an external cohort."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter
 from sklearn.metrics import average_precision_score, precision_recall_curve, roc_curve
 
 from mvrl.evaluation import risks
 from mvrl.evaluation.risks import Estimate, KaplanMeier
 from mvrl.evaluation.scored import Scored
-from mvrl.reporting.figures import MUTED, PALETTE, Plot, plot_style, shortened
-from mvrl.reporting.study.plots import confusion_plot, value_plot
+from mvrl.reporting.figures import INK, MUTED, PALETTE, Plot, plot_style, shortened, subplots
 from mvrl.reporting.table import MISSING, Cell, Table, decimal
 from mvrl.tasks.calibration import SurvivalCurves
 from mvrl.tasks.task import points
@@ -21,6 +21,9 @@ PAGE_WIDTH = 7.2  # inches: two columns of a journal
 MAX_CURVES = 8
 ROWS_PER_BIN, MAX_BINS = 25, 10
 MIN_ROWS_FOR_THIRDS = 60
+NAMED_CLASSES = 25
+VECTOR_DOTS = 1_000  # more are drawn as a bitmap
+LOG_RANGE = 10
 THRESHOLDS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 NEGATIVE_NAMES = {"0", "-1", "no", "false", "negative", "control", "healthy", "normal", "benign", "alive"}
 GROUP_NAMES = {1: ("one",), 2: ("low", "high"), 3: ("low", "middle", "high")}
@@ -42,12 +45,52 @@ def diagnostic_parts(cohort: Cohort) -> list[Table | Plot]:
 
 
 @plot_style()
+def confusion_plot(cohort: Cohort) -> Plot:
+    held, classes = cohort.held, cohort.classes
+    counts = np.zeros((len(classes), len(classes)), int)
+    np.add.at(counts, (held.truth, held.outputs.argmax(axis=1)), 1)
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    side = min(2.6 + 0.3 * len(classes), 8)
+    figure, axes = subplots((side + 0.4, side))
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, interpolation="nearest")
+    axes.set(xlabel="predicted", ylabel="given label")
+    axes.grid(visible=False)
+    step = ceil(len(classes) / NAMED_CLASSES)
+    names = [shortened(name, 18) for name in classes[::step]]
+    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if max(map(len, names)) > 3 else {}
+    axes.set_xticks(range(0, len(classes), step), names, **slant)
+    axes.set_yticks(range(0, len(classes), step), names)
+    if step == 1:
+        for row, column in np.argwhere(counts):
+            colour = "white" if shares[row, column] > 0.55 else INK
+            axes.text(column, row, str(counts[row, column]), ha="center", va="center", color=colour)
+    note = "Counts of labelled rows while they were hidden; the shade is the share of the given label's rows."
+    return Plot("confusion", "Confusion matrix", note, figure)
+
+
+@plot_style()
+def value_plot(cohort: Cohort) -> Plot:
+    truth, predicted = cohort.held.truth, cohort.held.outputs[:, 0]
+    figure, axes = subplots((4.8, 4.6))
+    axes.scatter(truth, predicted, s=16, alpha=0.7, linewidths=0, rasterized=len(truth) > VECTOR_DOTS)
+    ends = min(truth.min(), predicted.min()), max(truth.max(), predicted.max())
+    axes.plot(ends, ends, color=MUTED, linewidth=1, linestyle="--")
+    axes.set(xlabel="given value", ylabel="predicted")
+    is_skewed = truth.mean() > 1.1 * np.median(truth)
+    if is_skewed and 0 < LOG_RANGE * ends[0] < ends[1]:
+        axes.set(xscale="log", yscale="log")
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set(major_formatter="{x:,.10g}", minor_formatter=NullFormatter())
+    note = "Labelled rows while they were hidden. A perfect prediction lies on the dashed line."
+    return Plot("predicted", "Predicted against true", note, figure)
+
+
+@plot_style()
 def roc_plot(cohort: Cohort) -> Plot | None:
     held, shown = cohort.held, _shown_classes(cohort)
     if not shown:
         return None
-    figure = Figure(figsize=(PAGE_WIDTH, 2.75 + 0.2 * -(-len(shown) // 4)))
-    roc, precision, calibration = figure.subplots(1, 3)
+    figure, (roc, precision, calibration) = subplots((PAGE_WIDTH, 2.75 + 0.2 * ceil(len(shown) / 4)), columns=3)
     for code, colour in zip(shown, PALETTE):
         positive, scores = held.truth == code, held.outputs[:, code]
         label = shortened(cohort.classes[code], 22)
@@ -113,8 +156,7 @@ def threshold_table(cohort: Cohort) -> Table | None:
 @plot_style()
 def kaplan_meier_plot(cohort: Cohort) -> Plot:
     held, groups = cohort.held, _risk_groups(cohort.held)
-    figure = Figure(figsize=(6.4, 4.5))
-    axes, at_risk = figure.subplots(2, sharex=True, height_ratios=(5, 1))
+    figure, (axes, at_risk) = subplots((6.4, 4.5), rows=2, sharex=True, height_ratios=(5, 1))
     for name, rows in groups.items():
         truth, colour, curve = held.truth[rows], GROUP_COLOURS[name], KaplanMeier.of(held.truth[rows])
         label = f"{name} risk: {int(truth[:, 1].sum()):,} events in {len(truth):,}"
@@ -175,8 +217,7 @@ def survival_calibration_plot(cohort: Cohort) -> Plot | None:
         return None
     groups = list(_risk_groups(cohort.held).values())
     observed = [KaplanMeier.of(cohort.held.truth[rows]) for rows in groups]
-    figure = Figure(figsize=(4.6, 3.5))
-    axes = figure.subplots()
+    figure, axes = subplots((4.6, 3.5))
     for (horizon, surviving), colour in zip(predicted.items(), PALETTE):
         means, estimates = [surviving[rows].mean() for rows in groups], [curve.at(horizon) for curve in observed]
         _calibration_curve(axes, means, estimates, colour, f"{horizon:,.12g}")
@@ -187,8 +228,8 @@ def survival_calibration_plot(cohort: Cohort) -> Plot | None:
 
 
 DIAGNOSTICS: dict[str, Callable[[Cohort], Table | Plot | None]] = {
-    "confusion": lambda cohort: confusion_plot(cohort.held, cohort.classes),
-    "predicted": lambda cohort: value_plot(cohort.held),
+    "confusion": confusion_plot,
+    "predicted": value_plot,
     "roc": roc_plot,
     "probabilities": probability_table,
     "thresholds": threshold_table,

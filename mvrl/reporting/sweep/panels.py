@@ -85,7 +85,6 @@ def panels(titles: Sequence[str], styles: Styles, x_label: str, y_labels: Sequen
     legend_columns = max(1, int(total / (0.45 + 0.052 * max(map(len, labels)))))
     size = np.array([total, height * rows + 0.15 * math.ceil(len(labels) / legend_columns) + 0.05])
     figure = Figure(figsize=tuple(size))
-    figure.set_layout_engine("none")
     handles = [Line2D([], [], **style) for style in styles.values()]
     figure.legend(handles, labels, loc="upper left", ncols=legend_columns, columnspacing=1, borderaxespad=0)
     placed = []

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from mvrl.evaluation.embedding import tsne
 from mvrl.evaluation.significance import ALPHA, RankTest
-from mvrl.reporting.figures import INK, MUTED, PALETTE, Plot, shortened
+from mvrl.reporting.figures import INK, MUTED, PALETTE, Plot, shortened, subplots
 from mvrl.reporting.sweep.comparisons import Ranking, rankings
 from mvrl.reporting.sweep.naming import as_typed, capitalised, label_phrase, seen_share, with_remark
 from mvrl.reporting.sweep.panels import (
@@ -155,9 +155,8 @@ def critical_difference_figure(methods: Sequence[str], test: RankTest) -> Figure
     count, spans = len(methods), tied_spans(test)
     left = (count + 1) // 2
     top = 0.9 + 0.4 * len(spans)
-    figure = Figure(figsize=(PAGE_WIDTH, 0.4 + 0.17 * (top + left)))
-    axes = figure.add_subplot(xlim=(1, count), ylim=(top + left - 0.5, 0), xticks=range(1, count + 1, 1 + count // 20))
-    axes.set_yticks([])
+    figure, axes = subplots((PAGE_WIDTH, 0.4 + 0.17 * (top + left)))
+    axes.set(xlim=(1, count), ylim=(top + left - 0.5, 0), xticks=range(1, count + 1, 1 + count // 20), yticks=[])
     axes.grid(False)
     axes.xaxis.tick_top()
     axes.spines[["left", "bottom"]].set_visible(False)
@@ -197,13 +196,13 @@ def embedding_plots(summary: Summary, load_sample: Callable[[str], Arrays | None
 
 @print_style()
 def _embedding_plot(row: pd.Series, sample: Arrays) -> Plot:
-    figure = Figure(figsize=(PAGE_WIDTH, 2.8))
+    figure, pair = subplots((PAGE_WIDTH, 2.8), columns=2)
     count = len(sample["labels"])
     shown = np.random.default_rng(0).permutation(count)[: count if row["paper"] else MAX_ROWS]
     labels, classes = sample["labels"][shown], sample["classes"]
     colours = np.take(PALETTE, labels, mode="wrap")
     sides = {"input (view 1)": sample["inputs"], "embedding (view 1)": sample["embedding"]}
-    for axes, (title, points) in zip(figure.subplots(1, 2), sides.items(), strict=True):
+    for axes, (title, points) in zip(pair, sides.items(), strict=True):
         axes.set_title(title)
         axes.scatter(*tsne(points[shown]).T, c=colours, s=5, alpha=0.8, linewidths=0, rasterized=True)
         axes.set_axis_off()

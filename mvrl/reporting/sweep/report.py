@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import replace
-from itertools import islice, product
+from itertools import islice
 from pathlib import Path
 
 import pandas as pd
@@ -11,7 +11,7 @@ import pandas as pd
 from mvrl.core.output import Output, page_has
 from mvrl.io.spreadsheet import write_csv
 from mvrl.methods.baselines import BASELINES
-from mvrl.reporting.figures import Plot, save_figure
+from mvrl.reporting.figures import Plot, save_plots
 from mvrl.reporting.page import render_page
 from mvrl.reporting.sweep.comparisons import (
     BEST_BASELINE,
@@ -137,8 +137,7 @@ def write_report(
         for name, text in texts.items():
             (draft / name).write_text(text, encoding="utf-8", errors="replace")
         write_csv(trials, draft / "trials.csv")
-        for plot, kind in product(drawn, formats):
-            save_figure(plot.figure, draft / "figures" / f"{plot.key}.{kind}")
+        save_plots(drawn, draft / "figures", formats)
     return cautions
 
 

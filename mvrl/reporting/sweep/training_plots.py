@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from mvrl.core.names import counted
-from mvrl.reporting.figures import INK, Plot, shortened
+from mvrl.reporting.figures import INK, Plot, shortened, subplots
 from mvrl.reporting.sweep import panels
 from mvrl.reporting.sweep.naming import as_typed, capitalised, label_phrase, varying
 from mvrl.reporting.sweep.panels import MAX_PANELS, SPREAD, Styles, in_numeric_order, metric_label, plot_key
@@ -118,8 +118,8 @@ def _draw_epochs(axes: Axes, histories: list[pd.DataFrame], column: str, style: 
 def _heat_map(rows: pd.DataFrame, pair: tuple[str, str], labels: tuple[str, str]) -> Figure:
     across, down = (in_numeric_order(rows[name]) for name in pair)
     grid = 100 * rows.pivot(index=pair[1], columns=pair[0], values=SCORE).loc[down, across].to_numpy(float)
-    figure = Figure(figsize=(panels.COLUMN_WIDTH, min(0.7 + 0.3 * len(down), 3.0)))
-    axes = figure.add_subplot(xlabel=labels[0], ylabel=labels[1])
+    figure, axes = subplots((panels.COLUMN_WIDTH, min(0.7 + 0.3 * len(down), 3.0)))
+    axes.set(xlabel=labels[0], ylabel=labels[1])
     axes.set_title(shortened(f"{rows['name'].iloc[0]} on {rows['data'].iloc[0]}", 44))
     image = axes.pcolormesh(range(len(across)), range(len(down)), grid, cmap="viridis", shading="nearest")
     figure.colorbar(image, label=f"{metric_label(rows)} (%)", aspect=15)
