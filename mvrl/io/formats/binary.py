@@ -97,9 +97,8 @@ def _entries(path: Path, column: pd.Series) -> pd.Series | pd.DataFrame:
     if not vectors or not isinstance(vectors[0], np.ndarray) or vectors[0].dtype.kind not in "iuf":
         return column
     if len(lengths := set(map(len, vectors))) > 1:
-        raise ValueError(
-            f"{path}, column {column.name!r} has lists of {min(lengths)} to {max(lengths)} numbers. Pad them."
-        )
+        span = f"{min(lengths)} to {max(lengths)}"
+        raise ValueError(f"{path}, column {column.name!r} has lists of {span} numbers. Pad them.")
     entries = np.full((len(column), len(vectors[0])), np.nan)
     entries[column.notna()] = vectors
     return pd.DataFrame(entries, column.index, [f"{column.name}.{at + 1}" for at in range(entries.shape[1])])

@@ -53,6 +53,11 @@ def require_at_most(count: int, limit: int, unit: str, source: object) -> None:
         )
 
 
+def require_shape(n_rows: int, n_columns: int, source: object) -> None:
+    require_at_most(n_rows, MAX_ROWS, "rows", source)
+    require_at_most(n_columns, MAX_COLUMNS, "columns", source)
+
+
 def require_proportion(n_bytes: int, path: Path) -> None:
     """Refuse a small file that would take a great deal of memory."""
     size = path.stat().st_size

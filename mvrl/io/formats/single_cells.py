@@ -14,16 +14,7 @@ import scipy.sparse as sp
 from mvrl.core.names import as_text, listed, match_names, name_columns, natural_order
 from mvrl.data.annotated import DERIVED
 from mvrl.io.formats.binary import checked_sparse, require_small_hdf5
-from mvrl.io.formats.files import (
-    MAX_CELLS,
-    MAX_COLUMNS,
-    MAX_ROWS,
-    MAX_VALUES,
-    opening,
-    require_at_most,
-    stem_of,
-    suffix_of,
-)
+from mvrl.io.formats.files import MAX_CELLS, MAX_VALUES, opening, require_at_most, require_shape, stem_of, suffix_of
 from mvrl.io.formats.table import FileTable
 
 _ANNOTATED, _TENX = "an AnnData or MuData file", "a count matrix of 10x Genomics"
@@ -68,9 +59,8 @@ def _modality(
     """In a MuData file, a modality's entries have its name as a `prefix`, and count only if they are wanted."""
     source = f"{path}, modality {name!r}" if prefix else str(path)
     entries = {key: f"{part}/{key}" for part in DERIVED for key in group.get(part, [])}
-    spellings = {
-        prefix + entry: key for entry, key in (entries | {key: key for key in ["X", *entries.values()]}).items()
-    }
+    in_full = {key: key for key in ["X", *entries.values()]}
+    spellings = {prefix + entry: key for entry, key in (entries | in_full).items()}
     chosen = {spelling: spellings[spelling] for spelling in match_names(wanted, spellings).values()}
     if not prefix:
         measured = [entry for entry, key in entries.items() if not DERIVED[key.split("/")[0]].search(entry)]
@@ -94,9 +84,8 @@ def _modality(
         values = values.to_numpy() if isinstance(values, pd.DataFrame) else values
         table = _named(entry, f"{source}, {key}", values, obs.index, columns)
         tables.append(replace(table, use="graph" if part == "obsp" else "view"))
-    if not wanted and (
-        unused := [prefix + entry for entry, key in entries.items() if key not in {main, *chosen.values()}]
-    ):
+    unused = [prefix + entry for entry, key in entries.items() if key not in {main, *chosen.values()}]
+    if unused and not wanted:
         notes.append(f"Left out the entries {listed(unused)} of {path.name}. `views` or `graphs` can name them.")
     return tables
 
@@ -110,8 +99,7 @@ def _read(path: Path, group: h5py.Group, key: str) -> Any:
 
 def _require_small(stored: Any, source: str) -> None:
     shape = (*map(int, stored.attrs.get("shape", getattr(stored, "shape", ()))), 1, 1)
-    require_at_most(shape[0], MAX_ROWS, "rows", source)
-    require_at_most(shape[1], MAX_COLUMNS, "columns", source)
+    require_shape(shape[0], shape[1], source)
     if isinstance(stored, h5py.Dataset):
         require_at_most(stored.size, MAX_CELLS, "cells", source)
 
@@ -135,8 +123,7 @@ def _matrix_market(path: Path) -> list[FileTable]:
         raise ValueError(f"{path} needs barcodes.tsv and features.tsv beside it.")
     with opening(path, _TENX):
         n_features, n_cells, n_stored, *_ = mminfo(path)
-    require_at_most(n_cells, MAX_ROWS, "cells", path)
-    require_at_most(n_features, MAX_COLUMNS, "features", path)
+    require_shape(n_cells, n_features, path)
     require_at_most(2 * n_stored, MAX_VALUES, "stored values", path)
     with opening(path, _TENX):
         barcodes, features = (pd.read_csv(file, sep="\t", header=None, dtype=str, na_filter=False) for file in files)

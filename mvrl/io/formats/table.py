@@ -16,7 +16,7 @@ import scipy.sparse as sp
 from mvrl.core.matrices import Matrix, dense
 from mvrl.core.names import as_text, folded, name_columns
 from mvrl.data.raw import cells_of, numbered_columns
-from mvrl.io.formats.files import MAX_COLUMNS, MAX_ROWS, require_at_most
+from mvrl.io.formats.files import require_shape
 from mvrl.io.formats.numerals import parse_numbers
 from mvrl.io.spreadsheet import as_typed
 
@@ -86,8 +86,7 @@ class FileTable:
                 f"{source} holds {array.dtype} values of shape {array.shape}. "
                 "A view is a matrix of real numbers with a row for each example."
             )
-        require_at_most(array.shape[0], MAX_ROWS, "rows", source)
-        require_at_most(array.shape[1], MAX_COLUMNS, "columns", source)
+        require_shape(array.shape[0], array.shape[1], source)
         dtype = np.float32 if array.dtype.itemsize < 4 or array.dtype == np.float32 else np.float64
         values = sp.csr_array(array, dtype=dtype) if sp.issparse(array) else np.asarray(array, dtype=dtype)
         return cls(name, source, numbered_columns(array.shape[1]), values)
@@ -156,6 +155,13 @@ class FileTable:
         cells = pc.utf8_trim_whitespace(cells)
         typed = cells.to_numpy(zero_copy_only=False).tolist()
         return list(map(as_typed, typed)) if pc.any(pc.starts_with(cells, "'")).as_py() else typed
+
+    def coded(self, column: str) -> tuple[np.ndarray, list[str]]:
+        """Each row's number among the column's different cells, and those cells."""
+        encoded = self.cells(np.arange(len(self)), self.position[column]).dictionary_encode()
+        cells = [as_typed(cell.strip()) for cell in encoded.dictionary.to_pylist()]
+        codes, names = pd.factorize(np.array(cells, object))
+        return codes[encoded.indices.to_numpy()], names.tolist()
 
     def row(self, row: int) -> list[str]:
         return [cell.strip() for cell in self.cells(np.array([row]), np.arange(len(self.columns))).to_pylist()]

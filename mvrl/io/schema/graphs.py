@@ -14,7 +14,7 @@ from mvrl.data.views import blank_rows
 from mvrl.io.formats.table import FileTable
 from mvrl.io.schema import values
 from mvrl.io.schema.keys import ID_LIKE
-from mvrl.io.schema.parts import Part, called, cut_ids
+from mvrl.io.schema.parts import Part, cut_ids, named_parts
 from mvrl.io.schema.roles import LABEL_NAMES, SUBJECT
 from mvrl.io.schema.spec import Column, Schema, settle
 
@@ -37,11 +37,7 @@ def edge_index_table(name: str, source: str, arrays: dict[str, Any]) -> FileTabl
 
 def infer_graphs(parts: list[Part], schema: Schema, notes: list[str]) -> None:
     """A narrow table with a source and a target is an edge list. Any other graph must be named, or come from obsp."""
-    if unknown := [name for name in schema.named("graphs") if not called(parts, [name])]:
-        raise ValueError(
-            f"`graphs` names {listed(unknown)}, and the tables here are {listed([part.name for part in parts], 20)}."
-        )
-    named = [called(parts, [name]) for name in schema.named("graphs")]
+    named = named_parts(parts, schema, "graphs")
     for part in parts:
         table, entry = part.table, part.entry
         if not entry.having("source") and (ends := _end_columns(part, part in named, len(parts) == 1)):
@@ -79,9 +75,8 @@ def node_part(part: Part) -> Part:
 
 def _ends(part: Part) -> list[str]:
     """The ids at the sources of an edge list, and then those at its targets."""
-    return cut_ids(
-        [name for role in ("source", "target") for name in part.table.text(part.having(role)[0])], part.entry.id_pattern
-    )
+    sources, targets = (part.table.text(part.having(role)[0]) for role in ("source", "target"))
+    return cut_ids(sources + targets, part.entry.id_pattern)
 
 
 def graph_view(part: Part, ids: list[str], places: values.Places, schema: Schema, notes: list[str] | None) -> GraphView:

@@ -11,7 +11,7 @@ from mvrl.data.kinds import infer_kind
 from mvrl.io.formats.numerals import is_missing, is_number
 from mvrl.io.schema.keys import UNNAMED, IdKey, count_alike, link, loose, resemble
 from mvrl.io.schema.layout import form_of
-from mvrl.io.schema.parts import Part, coded, cut_ids
+from mvrl.io.schema.parts import Part, cut_ids
 from mvrl.io.schema.roles import LABEL_NAMES, SUBJECT
 from mvrl.io.schema.spec import settle
 
@@ -50,6 +50,10 @@ class Join:
         own = sum(key.rank + 0.01 * key.is_named - 0.2 * bool(key.pattern or key.problem) for key in self.keys.values())
         return own + self.overlap - 1.5 * len({folded(key.title) for key in self.keys.values()})
 
+    @property
+    def is_called_id(self) -> bool:
+        return all(key.title.lower() == "id" for key in self.keys.values())
+
     def agrees_with(self, other: "Join") -> bool:
         """Whether both pair the same rows, in the tables that both cover."""
         shared = [(key, other.keys[part]) for part, key in self.keys.items() if part in other.keys]
@@ -62,10 +66,8 @@ class Join:
 def linked_parts(keys: Keys) -> set[Part]:
     """Those that name the examples of another."""
     join = _best_join(keys)
-    return {
-        *(join.keys if join else []),
-        *(part for key, host, _ in _by_subject(keys, join) for part in (key.part, host)),
-    }
+    by_subject = {part for key, host, _ in _by_subject(keys, join) for part in (key.part, host)}
+    return by_subject.union(join.keys if join else [])
 
 
 def infer_ids(keys: Keys) -> None:
@@ -104,17 +106,14 @@ def _best_join(keys: Keys) -> Join | None:
         is_order = all(key.counts_rows for key in best.keys.values()) and len(differing) == len(best.keys)
         if differing and rival.grade == best.grade >= NUMBERS and (is_order or rival.strength > best.strength - 0.1):
             ours, theirs = differing[0]
-            line = (
-                settle(id=(theirs if is_order else ours).title)
-                if ours.columns and theirs.columns
-                else settle(transposed=[ours.part.name])
-            )
+            line = settle(transposed=[ours.part.name])
+            if ours.columns and theirs.columns:
+                line = settle(id=(theirs if is_order else ours).title)
             raise ValueError(
                 f"In {ours.part.source}, both {ours.title!r} and {theirs.title!r} match the other files, and they pair "
                 f"different rows. {line}"
             )
-    is_called_id = {id(join): all(key.title.lower() == "id" for key in join.keys.values()) for join in agreeing}
-    return max(agreeing, key=lambda join: (len(join.keys), is_called_id[id(join)], join is best))
+    return max(agreeing, key=lambda join: (len(join.keys), join.is_called_id, join is best))
 
 
 def _grow(anchor: IdKey, keys: Keys, exactly: Matcher, roughly: Matcher) -> Join:
@@ -155,7 +154,7 @@ def _by_subject(keys: Keys, join: Join | None) -> Iterator[tuple[IdKey, Part, st
         own = [key for key in keys[part] if key.columns and key.is_unique and key.rank >= 2]
         for key, column in product(own, host.table.columns[:200]):
             if (SUBJECT.fullmatch(column) or column == key.title != "id") and done.isdisjoint([part, host]):
-                names = set(cut_ids(coded(host.table, column)[1], None))
+                names = set(cut_ids(host.table.coded(column)[1], None))
                 may_host = host in joined or (len(names) < len(host.table) and SUBJECT.fullmatch(column))
                 if may_host and 2 * len(names & key.names) > min(len(names), len(key.names)):
                     done.add(part)
@@ -164,9 +163,8 @@ def _by_subject(keys: Keys, join: Join | None) -> Iterator[tuple[IdKey, Part, st
 
 def _refuse_shared_headers(keys: Keys) -> None:
     """Tables that start with names of their own under one header are transposed, or else batches of one view."""
-    starts = [
-        key.part for part in keys for key in keys[part] if key.columns == part.table.columns[:1] and key.rank >= 3
-    ]
+    names = [key for own in keys.values() for key in own if key.rank >= 3]
+    starts = [key.part for key in names if key.columns == key.part.table.columns[:1]]
     for one, other in combinations(starts, 2):
         if 2 * len(set(one.table.columns[1:]) & set(other.table.columns)) > max(len(one.table.columns), 3):
             raise ValueError(
@@ -190,8 +188,7 @@ def _require_same_subjects(parts: list[Part]) -> None:
                 second = [] if name in second else second
                 raise ValueError(
                     f"{one.source} and {other.source} have the ids of {name!r} in different rows. Name the columns "
-                    "that together tell the rows apart. "
-                    f"{settle(id=list(dict.fromkeys([name, *second[:1]])))}"
+                    f"that together tell the rows apart. {settle(id=list(dict.fromkeys([name, *second[:1]])))}"
                 )
 
 
@@ -250,8 +247,7 @@ def _describe_features(part: Part, known: set[str]) -> None:
 
     def describes(name: str) -> bool:
         is_odd = table.position[name] < first_example or (among_numbers and name in in_words)
-        return (
-            name != entry.feature_names and form_of(name) not in forms and (is_odd or bool(_ANNOTATION.fullmatch(name)))
-        )
+        may_describe = name != entry.feature_names and form_of(name) not in forms
+        return may_describe and (is_odd or bool(_ANNOTATION.fullmatch(name)))
 
     entry.skip = list(dict.fromkeys([*(entry.skip or []), *(name for name in others if ids[name] and describes(name))]))

@@ -10,7 +10,7 @@ from mvrl.io.schema.fitted import FittedModel
 from mvrl.io.schema.graphs import infer_graphs
 from mvrl.io.schema.keys import IdKey, keys_of
 from mvrl.io.schema.long_tables import infer_long
-from mvrl.io.schema.parts import Part, called, matching, skip_rows, take_ids, transpose, widen
+from mvrl.io.schema.parts import Part, called, matching, named_parts, skip_rows, take_ids, transpose, widen
 from mvrl.io.schema.roles import LABEL_NAMES, SUBJECT, infer_roles, refuse_repeating_numbers
 from mvrl.io.schema.spec import GRAPH_ROLES, PER_FILE, Schema
 from mvrl.tasks.survival import COLUMNS
@@ -30,9 +30,7 @@ def infer(path: Path, schema: Schema, notes: list[str], model: FittedModel) -> l
         skip_rows(part, notes)
     infer_graphs(parts, schema, notes)
     for part in list(parts):
-        infer_long(
-            part, [other for other in parts if other is not part and not other.is_upright], schema.named("labels")
-        )
+        infer_long(part, parts, schema.named("labels"))
         if isinstance(part.entry.long, dict):
             parts[parts.index(part) : parts.index(part)] = widen(part, schema, notes)
 
@@ -61,12 +59,10 @@ def infer(path: Path, schema: Schema, notes: list[str], model: FittedModel) -> l
 
 def _obey_options(parts: list[Part], schema: Schema) -> None:
     """`transposed` and `id` set the fields of the tables that they concern."""
-    tables = listed([part.name for part in parts], 20)
-    if unknown := [name for name in schema.named("transposed") if not called(parts, [name])]:
-        raise ValueError(f"`transposed` names {listed(unknown)}, and the tables here are {tables}.")
+    named = named_parts(parts, schema, "transposed")
     if schema.id and not any(part.find(schema.named("id")) for part in parts):
+        tables = listed([part.name for part in parts], 20)
         raise ValueError(f"`id` is {listed(schema.named('id'))}, which is no column of {tables}.")
-    named = [called(parts, [name]) for name in schema.named("transposed")]
     for part in (part for part in parts if not part.is_upright):
         table, entry = part.table, part.entry
         if table.ids is None and schema.transposed is not None:
@@ -123,9 +119,8 @@ def _orient(parts: list[Part], notes: list[str]) -> None:
         take_ids(part, notes)
         if part.entry.transposed:
             shape = f"{counted(len(part.table), 'example')} and its rows {counted(len(part.table.columns), 'feature')}"
-            notes.insert(
-                0, f"Transposed {part.source}: its columns are {shape}. If not, give dataset.transposed=false."
-            )
+            note = f"Transposed {part.source}: its columns are {shape}. If not, give dataset.transposed=false."
+            notes.insert(0, note)
 
 
 def _choose_views(parts: list[Part], schema: Schema, notes: list[str]) -> None:
@@ -160,9 +155,8 @@ def _cut_views(pool: list[Part], schema: Schema) -> None:
         part.entry.views = None
     for name, patterns in views.items():
         if not (table := called(pool, [name])) and len(uncut) != 1:
-            raise ValueError(
-                f"`views` names {name!r}, and the views here are {listed([each.name for each in main], 20)}."
-            )
+            tables = listed([part.name for part in main], 20)
+            raise ValueError(f"`views` names {name!r}, and the views here are {tables}.")
         part, name = (table, table.name) if table else (uncut[0], name)
         if not table or patterns != _ALL:
             part.entry.views = (part.entry.views or {}) | {name: patterns}

@@ -199,9 +199,8 @@ def _overlap(known: IdKey, key: IdKey, n_shared: int) -> bool:
 def _inside(known: IdKey, key: IdKey) -> IdKey | None:
     """`key` with a pattern, if the known ids stand whole inside its longer ones."""
     sample = key.cells[:: 1 + len(key.cells) // TOP_ROWS]
-    if (known.is_numeric and known.rank < 3 and key.columns is None) or not any(
-        _split(cell, known.names) for cell in sample
-    ):
+    meet_by_chance = known.is_numeric and known.rank < 3 and key.columns is None
+    if meet_by_chance or not any(_split(cell, known.names) for cell in sample):
         return None
     splits = {cell: split for cell in key.cells if (split := _split(cell, known.names))}
     counts = Counter(name for _, name, _ in splits.values())

@@ -88,10 +88,8 @@ def refuse_codes(part: Part, columns: list[str], schema: Schema, blanks: Sequenc
     suspects, found = np.isin(ends, codes).any(axis=0) | np.any(may_recur, axis=0), dict[float, list[str]]()
     for name in (name for name in columns if suspects[table.position[name]]):
         numbers, at = table.numbers(name), table.position[name]
-        is_code, is_end = (
-            np.isin(numbers, codes),
-            np.isin(numbers, [end[at] for end, may in zip(ends, may_recur) if may[at]]),
-        )
+        is_code = np.isin(numbers, codes)
+        is_end = np.isin(numbers, [end[at] for end, may in zip(ends, may_recur) if may[at]])
         if len(rest := np.unique(numbers[~is_code & ~is_end & np.isfinite(numbers)])) > 1:
             distance = np.maximum(rest[0] - numbers, numbers - rest[-1]) / (rest[-1] - rest[0])
             is_far = (distance > 1.5) | ((numbers <= -99) & (rest[0] >= 0))
@@ -99,10 +97,8 @@ def refuse_codes(part: Part, columns: list[str], schema: Schema, blanks: Sequenc
                 found.setdefault(float(str(code)), []).append(name)
     # Among very many counts, a few are 99 by chance.
     if recurring := [code for code in found if len(found[code]) >= (2 if code < 0 else 3 + len(columns) // 100)]:
-        shown, places = (
-            [int(code) if code.is_integer() and code < 1e12 else code for code in recurring],
-            found[recurring[0]],
-        )
+        shown = [int(code) if code.is_integer() and code < 1e12 else code for code in recurring]
+        places = found[recurring[0]]
         raise ValueError(
             f"{part.source} has {shown[0]} in {len(places):,} cells, far from the other values of the column "
             f"{places[0]!r}. If it is a real value, give dataset.missing=[]. If it means a missing one: "

@@ -8,14 +8,14 @@ import numpy as np
 
 from mvrl.core.names import folded, listed, match_names
 from mvrl.io.schema.keys import ID_LIKE, UNNAMED, IdKey, keys_of, link
-from mvrl.io.schema.parts import Part, coded
+from mvrl.io.schema.parts import Part
 from mvrl.io.schema.roles import LABEL_NAMES, OCCASION, SUBJECT
 from mvrl.io.schema.spec import settle
 
 _MOST_COLUMNS, _MOST_VALUES, _MOST_VIEWS = 40, 8, 10
 
 
-def infer_long(part: Part, others: list[Part], labels: Collection[str]) -> None:
+def infer_long(part: Part, parts: list[Part], labels: Collection[str]) -> None:
     """Fill in `long` where one reading fits. Repeated measures look alike, and stay as they are."""
     table, entry = part.table, part.entry
     is_open = entry.long is None and not entry.columns and table.typed is not None and table.ids is None
@@ -28,6 +28,7 @@ def infer_long(part: Part, others: list[Part], labels: Collection[str]) -> None:
     own = [key for key in keys_of(part) if key.columns and key.is_unique and key.rank >= 2]
     if len(table) < 6 or (table.n_distinct < 0).sum() > _MOST_VALUES or any(key.rank >= 4 for key in own):
         return
+    others = [other for other in parts if other is not part and not other.is_upright]
     known = [key for other in others for key in keys_of(other) if key.rank >= 2]
     if any(link(theirs, key) for key in own for theirs in known):
         return  # its rows are examples already
@@ -35,7 +36,7 @@ def infer_long(part: Part, others: list[Part], labels: Collection[str]) -> None:
     columns = _Columns(part, part.find([*labels, *LABEL_NAMES]))
     if len(columns.repeating) > 1:  # another long table names the same examples in a column that repeats
         narrow = [other for other in others if len(other.table.columns) <= _MOST_COLUMNS and not keys_of(other)[1:]]
-        known += [IdKey(each, [name], coded(each.table, name)[1]) for each in narrow for name in each.table.worded]
+        known += [IdKey(each, [name], each.table.coded(name)[1]) for each in narrow for name in each.table.worded]
     readings = columns.readings(known, must_widen)
     for role in ("id", "value", "feature"):
         if len(names := list(dict.fromkeys(reading[role] for reading in readings))) > 1:
@@ -52,7 +53,7 @@ class _Columns:
 
     def __init__(self, part: Part, labels: list[str]) -> None:
         self.part, self.labels, table = part, labels, part.table
-        self.coded = {name: coded(table, name) for name in table.columns if not UNNAMED.fullmatch(name)}
+        self.coded = {name: table.coded(name) for name in table.columns if not UNNAMED.fullmatch(name)}
         self.numeric = {name for name in self.coded if np.isnan(table.numbers(name)).mean() < 0.5}
         self.count = cache(self._count)
         filled = [name for name, (_, cells) in self.coded.items() if "" not in cells and name not in labels]
@@ -83,12 +84,8 @@ class _Columns:
             is_single = self.count(example, feature, *views) == len(self.part.table)
             is_plain = is_grid and is_single and len(values) == 1 and feature not in self.numeric
             if (is_plain or (must_widen and evidence >= 2)) and set(self.labels).isdisjoint(varying):
-                score = (
-                    evidence,
-                    example not in self.numeric,
-                    feature not in self.numeric,
-                    not ID_LIKE.fullmatch(feature),
-                )
+                in_words = (example not in self.numeric, feature not in self.numeric)
+                score = (evidence, in_words, not ID_LIKE.fullmatch(feature))
                 view = {"view": views[0]} if len(views) == 1 else {}
                 scored += [(score, {"id": example, "feature": feature, "value": value} | view) for value in values]
         best, readings = max((score for score, _ in scored), default=None), list[dict[str, str]]()
@@ -121,6 +118,5 @@ class _Columns:
 
     def _are_same(self, one: dict[str, str], other: dict[str, str]) -> bool:
         pairs = [(one[role], other[role]) for role in ("id", "feature")]
-        return one["value"] == other["value"] and all(
-            self.follows(*pair) and self.follows(*pair[::-1]) for pair in pairs
-        )
+        are_tied = all(self.follows(ours, theirs) and self.follows(theirs, ours) for ours, theirs in pairs)
+        return one["value"] == other["value"] and are_tied

@@ -124,6 +124,15 @@ def called(parts: Iterable[Part], names: Sequence[str]) -> Part | None:
     return next((by_name[name] for name in found.values()), None)
 
 
+def named_parts(parts: list[Part], schema: Schema, option: str) -> list[Part]:
+    """The parts that an option names."""
+    found = {name: called(parts, [name]) for name in schema.named(option)}
+    if unknown := [name for name, part in found.items() if part is None]:
+        tables = listed([part.name for part in parts], 20)
+        raise ValueError(f"`{option}` names {listed(unknown)}, and the tables here are {tables}.")
+    return list(filter(None, found.values()))
+
+
 def first_cells(table: FileTable) -> list[str]:
     """What each row starts with: its first cell, or the next if that is empty."""
     first = table.text(table.columns[0])
@@ -141,9 +150,10 @@ def skip_rows(part: Part, notes: list[str]) -> None:
 
 def transpose(part: Part) -> None:
     """The header gives the ids, and the column `feature_names` the new header."""
-    table, heading = part.table, _column(part, part.entry.feature_names, "feature_names")
+    table, heading = part.table, part.entry.feature_names
     has_header = table.typed is not None and table.columns[0] != "column 1"
     if heading is not None:
+        heading = _column(part, heading, "feature_names")
         names = table.text(heading)
         if not names[0]:  # as a second row of headings has none
             line = settle(part.key, skip_lines=[table.number_of(0)])
@@ -163,7 +173,7 @@ def take_ids(part: Part, notes: list[str]) -> None:
     """From the columns `id`, or else those that the table has. Then `skip` and `id_pattern` apply to them."""
     table, entry = part.table, part.entry
     if isinstance(entry.id, list):
-        columns = [table.text(_column(part, name, "id") or "") for name in entry.id]
+        columns = [table.text(_column(part, name, "id")) for name in entry.id]
         table = replace(table, ids=["/".join(cells) if all(cells) else "" for cells in zip(*columns)])
     if (ids := table.ids) is None or entry.id is False:
         part.table = replace(table, ids=None)
@@ -186,9 +196,9 @@ def widen(part: Part, schema: Schema, notes: list[str]) -> list[Part]:
     """A part for each view of a long table. The part itself keeps the columns that have one value for each example."""
     table, long = part.table, part.entry.long
     assert isinstance(long, dict)
-    columns = {role: _column(part, name, "long") or "" for role, name in long.items()}
-    (examples, ids), (features, names) = (_coded(table, columns[role]) for role in ("id", "feature"))
-    views, view_names = _coded(table, columns["view"]) if "view" in columns else (0 * examples, [table.name])
+    columns = {role: _column(part, name, "long") for role, name in long.items()}
+    (examples, ids), (features, names) = (_filled(table, columns[role]) for role in ("id", "feature"))
+    views, view_names = _filled(table, columns["view"]) if "view" in columns else (0 * examples, [table.name])
     parts = []
     for view in sorted(view_names, key=natural_order):
         rows = np.flatnonzero(views == view_names.index(view))
@@ -220,25 +230,19 @@ def widen(part: Part, schema: Schema, notes: list[str]) -> list[Part]:
     return parts
 
 
-def _coded(table: FileTable, column: str) -> tuple[np.ndarray, list[str]]:
-    """Each row's number among the column's different cells, and those cells."""
-    codes, names = coded(table, column)
+def _filled(table: FileTable, column: str) -> tuple[np.ndarray, list[str]]:
+    """A column that may have no empty cell, as `FileTable.coded` gives it."""
+    codes, names = table.coded(column)
     if "" in names:
         raise ValueError(f"{table.place(int((codes == names.index('')).argmax()), column)} is empty. Fill it in.")
     return codes, names
 
 
-def coded(table: FileTable, column: str) -> tuple[np.ndarray, list[str]]:
-    encoded = table.cells(np.arange(len(table)), table.position[column]).dictionary_encode()
-    codes, names = pd.factorize(np.array([as_typed(cell.strip()) for cell in encoded.dictionary.to_pylist()], object))
-    return codes[encoded.indices.to_numpy()], names.tolist()
-
-
-def _column(part: Part, name: str | None, field: str) -> str | None:
-    if name is not None and not (found := part.find([name])):
+def _column(part: Part, name: str, field: str) -> str:
+    if not (found := part.find([name])):
         columns = listed(part.table.columns, 12)
         raise ValueError(f"The schema's `{field}` for {part.source} is {name!r}, and its columns are {columns}.")
-    return None if name is None else found[0]
+    return found[0]
 
 
 def _leave_out(part: Part, names: list[str], is_skipped: Callable[[int], bool], notes: list[str]) -> None:

@@ -80,14 +80,15 @@ def _name_groups(tables: list[Part], name: str, notes: list[str]) -> list[Part]:
     having = [part for part in tables if part.find([name])]
     if having and all(part.find([name]) == part.id_columns for part in having):
         notes.append(f"{name!r} holds the ids, so each row is a group of its own.")
-    elif not _assign(tables, [name], ["group"]):
+    elif not _assign(tables, [name], "group"):
         if (table := called(tables, [name])) is None:
             raise ValueError(_not_found("groups", [name], tables))
         columns = table.having(None, "feature")
-        if len(columns := columns if len(columns) == 1 else table.find(["group", "groups"])) != 1:
-            others = table.having(None, "feature")
-            raise ValueError(f"{table.source} has the columns {listed(others)}. {settle(groups=others[0])}")
-        table.assign(columns, "group")
+        chosen = columns if len(columns) == 1 else table.find(["group", "groups"])
+        if len(chosen) != 1:
+            line = settle(groups=columns[0] if columns else False)
+            raise ValueError(f"{table.source} has the columns {listed(columns)}. {line}")
+        table.assign(chosen, "group")
         return [table]
     return []
 
@@ -113,7 +114,7 @@ def _infer_groups(tables: list[Part], notes: list[str]) -> None:
                 f"Both {name!r} and {other!r} of {part.source} repeat as a subject's id does. Name the one whose rows "
                 f"belong together, or false. {settle(groups=name)}"
             )
-    _assign(tables, [name], ["group"])
+    _assign(tables, [name], "group")
     notes.append(f"Took {name!r} for the groups: it repeats as a subject's id does. If not, give dataset.groups=false.")
 
 
@@ -132,9 +133,8 @@ def _names_subjects(name: str, cells: list[str]) -> bool:
         return bool(is_plain or (len(values) >= fewest and not (are_numbers and match["before"])))
     if len(values) < 10 or _CATEGORY.search(folded(name)) or are_dates(cells):
         return False
-    if 4 * len(values) >= len(cells) and (
-        _ENDS_IN_ID.search(name) or (folded(name) == "name" and are_people(name, cells))
-    ):
+    is_named = _ENDS_IN_ID.search(name) or (folded(name) == "name" and are_people(name, cells))
+    if is_named and 4 * len(values) >= len(cells):
         return True
     if are_numbers:  # a numbering without gaps, in which a few come again
         span = np.ptp(np.array([number for number in numbers if number.isdecimal()] or ["0"], float)) + 1
@@ -204,7 +204,7 @@ def _infer_labels(tables: list[Part], schema: Schema, notes: list[str], guess: b
     usual = usual if usual and (usual.having(None) or not usual.having("ignore")) else None
     if schema.labels is False:
         for names in _usual_names(views, None):
-            _assign(views, names, ["ignore"] * len(names))
+            _assign(views, names, "ignore")
         if usual:
             usual.assign(usual.having(None), "ignore")
     elif isinstance(schema.labels, list):
@@ -212,7 +212,7 @@ def _infer_labels(tables: list[Part], schema: Schema, notes: list[str], guess: b
     elif usual:
         _labels_of_table(usual, schema.task)
     elif names := _only(_usual_names(tables, schema.task)):
-        _assign(tables, names, _target_roles(names))
+        _assign(tables, names, "label")
     elif guess:
         _unnamed_labels(tables, views, schema, notes)
     return usual
@@ -226,7 +226,7 @@ def _name_labels(tables: list[Part], names: list[str], task: str | None) -> Part
         return table
     if task and task_named(task).n_target_columns == 2 and len(names) == 1 and folded(names[0]) in COLUMNS:
         names = list(COLUMNS)
-    if not _assign(tables, names, _target_roles(names)):
+    if not _assign(tables, names, "label"):
         raise ValueError(_not_found("labels", names, tables))
     return None
 
@@ -238,9 +238,9 @@ def _labels_of_table(part: Part, task: str | None) -> None:
     if len(own := [name for name in columns if not (name in subjects and SUBJECT.fullmatch(name))]) == 1:
         part.assign(own, "label")
     elif names := _only(_usual_names([part], task)) or (["value"] if len(part.find(["value", "given"])) == 2 else []):
-        _assign([part], names, _target_roles(names))
+        _assign([part], names, "label")
     elif task and task_named(task).n_target_columns == len(columns):
-        _assign([part], columns, _target_roles(columns))
+        _assign([part], columns, "label")
     elif columns and not part.table.worded.intersection(columns) and _is_one_hot(part.table.select(columns).values):
         part.assign(columns, "label")
     else:
@@ -248,8 +248,7 @@ def _labels_of_table(part: Part, task: str | None) -> None:
         likely = list(dict.fromkeys([*times[:1], *columns])) if times else next(iter(columns), False)
         raise ValueError(
             f"{part.source} needs one column of labels, and has {listed(columns)}. Name one with `labels`, or "
-            "for survival the time and the event, as in [months,dead]. "
-            f"{settle(labels=likely)}"
+            f"for survival the time and the event, as in [months,dead]. {settle(labels=likely)}"
         )
 
 
@@ -333,15 +332,12 @@ def _agree(ends: dict[Part, str]) -> bool:
     return all(first.keys() & other.keys() and first | other == other | first for other in others)
 
 
-def _target_roles(names: list[str]) -> list[str]:
-    return ["label"] if len(names) == 1 else list(COLUMNS)
-
-
-def _assign(tables: list[Part], names: list[str], roles: list[str]) -> bool:
+def _assign(tables: list[Part], names: list[str], role: str) -> bool:
     """In every table that has the columns, so that no copy stays among the features. Says whether any has."""
+    roles = COLUMNS if role == "label" and len(names) == 2 else [role] * len(names)
     found = {part: columns for part in tables if len(columns := part.find(names)) == len(names)}
     for part, columns in found.items():
-        part.roles |= {column: role for column, role in zip(columns, roles) if [column] != part.id_columns}
+        part.roles |= {column: own for column, own in zip(columns, roles) if [column] != part.id_columns}
     return bool(found)
 
 

@@ -89,9 +89,7 @@ def _list_files(path: Path, named: Collection[str]) -> Folder:
     visible = [entry for entry in path.iterdir() if not entry.name.startswith((".", "~$", SCHEMA_FILE))]
     visible.sort(key=lambda entry: natural_order(f"{stem_of(entry)} {suffix_of(entry)}"))
     folders = [entry for entry in visible if entry.is_dir() and os.access(entry, os.R_OK | os.X_OK)]
-    albums = {
-        "pictures" if folder is path else folder.name: folder for folder in [*folders, path] if _pictures_in(folder)
-    }
+    albums = {"pictures" if each is path else each.name: each for each in [*folders, path] if _pictures_in(each)}
     found = Folder(path, [], albums=albums)
     matrices = [file for folder in [path, *folders] for file in sorted(folder.glob("*matrix.mtx*")) if companions(file)]
     taken = {*_pictures_in(path), *(part for matrix in matrices for part in [matrix, *companions(matrix)])}
@@ -124,9 +122,8 @@ def read_parts(folder: Folder, schema: Schema, hint_for: Hints, widths: dict[str
         if suffix in formats.WORKBOOK_SUFFIXES:
             parts += _sheets(file, key, schema, hint_for)
         elif suffix in formats.ARRAY_SUFFIXES:
-            parts += _arrays(
-                file, key, [other for other in files if other not in (file, *folder.texts)], schema, widths, notes
-            )
+            others = [other for other in files if other not in (file, *folder.texts)]
+            parts += _arrays(file, key, others, schema, widths, notes)
         elif suffix in formats.SINGLE_CELL_SUFFIXES:
             described = [own.removeprefix(f"{key}/") for own in schema.files if not schema.ignores(own)]
             tables = read_single_cells(file, [*schema.named("views", "graphs"), *widths, *described], notes)
@@ -195,10 +192,9 @@ def _arrays(
         return [Part(key, edge_index_table(name, str(file), arrays), schema.entry(key))]
     if len(arrays) == 1 and (holds_labels or min(arrays) == name or min(arrays) not in widths):
         (array,) = arrays.values()
-        if not holds_labels or (
-            is_named(file, LABEL_NAMES[2:]) and not label_names(array, fractions=bool(schema.task))
-        ):
-            return [Part(key, FileTable.of_matrix(name, str(file), array), schema.entry(key))]  # y may be a second view
+        may_be_view = is_named(file, LABEL_NAMES[2:])  # as y beside x is
+        if not holds_labels or (may_be_view and not label_names(array, fractions=bool(schema.task))):
+            return [Part(key, FileTable.of_matrix(name, str(file), array), schema.entry(key))]
         return [Part(key, vector_table(name, str(file), array, schema.has_values), schema.entry(key))]
     if holds_labels or not all(is_named(other, targets) for other in others):
         raise ValueError(

@@ -60,9 +60,8 @@ class Column(NamedTuple):
     def parse(cls, text: object) -> "Column":
         words = re.findall(r"\w+", str(text).lower())
         if unknown := [word for word in words if word not in (*ROLES, *KINDS, *MARKS)]:
-            raise ValueError(
-                f"{unknown[0]!r} is no role ({', '.join(ROLES[:7])}) and no kind ({', '.join(KINDS[:5])})."
-            )
+            roles, kinds = ", ".join(ROLES[:7]), ", ".join(KINDS[:5])
+            raise ValueError(f"{unknown[0]!r} is no role ({roles}) and no kind ({kinds}).")
         return cls(*(next((word for word in words if word in known), None) for known in (ROLES, KINDS, MARKS)))
 
     def __str__(self) -> str:
@@ -171,11 +170,8 @@ class Schema:
         kept = replace(self, views=None, text_encoder=None, image_encoder=None, files={})
         for key, entry in self.files.items():
             # A row that is skipped by its full name may be a person's. A column that describes genes has no digit.
-            skip = [
-                each
-                for each in entry.skip or []
-                if "*" in each or (entry.transposed and not any(map(str.isdigit, each)))
-            ]
+            described = [each for each in entry.skip or [] if entry.transposed and not re.search(r"\d", each)]
+            skip = [each for each in entry.skip or [] if "*" in each or each in described]
             columns = {name: each for name, each in entry.columns.items() if each.role != "feature" and name not in ids}
             name = PurePath(key).name if PurePath(key).is_absolute() or ".." in key else key
             if entry.long or entry.having("feature", "group", *TARGET_ROLES, *GRAPH_ROLES):

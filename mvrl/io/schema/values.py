@@ -47,8 +47,10 @@ def without_missing(table: FileTable, missing: list[str]) -> FileTable:
 
 
 def feature_cells(table: FileTable, column: str, schema: Schema) -> list[str]:
-    is_gap = re.compile(_spellings(schema.missing)).match if schema.missing else None
-    return ["" if is_gap(cell) else cell for cell in table.text(column)] if is_gap else table.text(column)
+    if not schema.missing:
+        return table.text(column)
+    is_gap = re.compile(_spellings(schema.missing)).match
+    return ["" if is_gap(cell) else cell for cell in table.text(column)]
 
 
 def raw_values(part: Part, columns: list[str], schema: Schema) -> Any:
@@ -173,11 +175,9 @@ def _classes(parts: list[Part], places: Places, ids: list[str], schema: Schema) 
         else:
             cells[part] = [columns[row.argmax()] if row.any() else "" for row in part.table.select(columns).values == 1]
     spellings = category_spellings(cell for column in cells.values() for cell in column)
-    rules: dict[str | None, Callable[[str], str]] = {
-        "code": plain_label,
-        None: lambda cell: plain_label(spellings[cell]),
-    }
-    names = _merged(cells, places, ids, rules.get(first.kinds.get(first.having("label")[0]), folded_label))
+    kind = first.kinds.get(first.having("label")[0])
+    same = plain_label if kind == "code" else folded_label
+    names = _merged(cells, places, ids, same if kind else lambda cell: plain_label(spellings[cell]))
     if len(classes := sorted(set(names) - {""}, key=natural_order)) > MAX_CLASSES:
         raise ValueError(
             f"{first.source} has {len(classes):,} different labels ({listed(classes, 3)}), and the limit is "

@@ -93,9 +93,8 @@ def _named_roles(path: Path, arrays: Arrays, roles: Roles, schema: Schema, find_
     if names:
         roles, schema.labels = {name: role for name, role in roles.items() if role not in TARGET_ROLES}, None
     elif find_labels and schema.labels is None and set(TARGET_ROLES).isdisjoint(roles.values()):
-        vectors = [
-            name for name, array in arrays.items() if not _is_matrix(array) and name not in schema.named("views")
-        ]
+        views = schema.named("views")
+        vectors = [name for name, array in arrays.items() if not _is_matrix(array) and name not in views]
         usual = match_names(("y", "target", "labels", "label"), vectors).values()
         names = [name for name in usual if schema.has_values or (not schema.task and not label_names(arrays[name]))][:1]
         if len(pair := match_names(COLUMNS, vectors)) == 2 == task_named(schema.task or "survival").n_target_columns:
@@ -125,9 +124,8 @@ def _infer_roles(
     given = {name: label_names(arrays[name], fractions=True) or [] for name in roles if roles[name] in TARGET_ROLES}
     shapes = {name: (*arrays[name].shape, 1)[:2] for name in pool}
     lengths = [shape[shape[0] == widths[name] != shape[1]] for name, shape in shapes.items() if name in widths]
-    n_rows = (
-        mode(lengths) if lengths else _count_examples(path, arrays, pool, given or candidates, is_open or bool(given))
-    )
+    has_labels = is_open or bool(given)
+    n_rows = mode(lengths) if lengths else _count_examples(path, arrays, pool, given or candidates, has_labels)
     labels = _distinct({name: cells for name, cells in candidates.items() if len(cells) == n_rows}, arrays)
     if is_open and len(labels) > 1:
         raise _which_labels(path, labels)
@@ -162,9 +160,8 @@ def _entries(path: Path, arrays: Arrays, roles: Roles, n_rows: int, notes: list[
 
 
 def _which_labels(path: Path, names: list[str]) -> ValueError:
-    return ValueError(
-        f"In {path} any of {listed(names)} could be the labels. Name one with `labels`. {settle(labels=names[0])}"
-    )
+    line = settle(labels=names[0])
+    return ValueError(f"In {path} any of {listed(names)} could be the labels. Name one with `labels`. {line}")
 
 
 def _is_matrix(array: Any) -> bool:
@@ -282,11 +279,9 @@ def _mask_role(views: list[Any], masks: Arrays, notes: list[str]) -> dict[str, s
                 possible.setdefault(name, role)
                 if not present.all() and not filled[~present].any():
                     confirmed.setdefault(name, role)
-    if (
-        len(found := confirmed or possible) == 1
-        and not confirmed
-        and not all(present_rows(view).all() for view in views)
-    ):
+    if len(found := confirmed or possible) != 1:
+        return {}
+    if not confirmed and not all(present_rows(view).all() for view in views):
         notes.append(f"The mask {min(found)!r} disagrees with the views' own rows of NaN, so it is not used.")
         return {min(found): "ignore"}
-    return found if len(found) == 1 else {}
+    return found
