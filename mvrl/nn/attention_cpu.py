@@ -8,30 +8,26 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from mvrl.core.compiled import compiled, uint64
+from mvrl.core.compiled import uint64
 from mvrl.core.matrices import blocks
 from mvrl.core.simd import FEW, LANES, add_scaled, choose, dot, few, load, load_few, store, zeros
 from mvrl.nn.attention_portable import vectors_gradient
 from mvrl.nn.dropout import dropout
 from mvrl.nn.graph import Graph
-from mvrl.nn.kernels import NEGATIVE_SLOPE, Array, follow_torch_threads, prefetch_next, weighted_sums
+from mvrl.nn.kernels import NEGATIVE_SLOPE, Array, kernel, prefetch_next, weighted_sums
 
 BLOCK_CELLS = 2**19  # small enough that a block is still in the cache for the next layer's product
 LEAST_WEIGHT = 1e-13  # smaller ones become zero: they lead to subnormal numbers, on which arithmetic is very slow
 LEAST_LOGIT = np.log(LEAST_WEIGHT) - 1
 
-_kernel = compiled(parallel=True)
-
 
 def attend_fused(features: Tensor, vectors: Tensor, graph: Graph, rate: float) -> Tensor:
     """What `attend_portable` computes, on the CPU."""
-    follow_torch_threads()
     return _FusedAttention.apply(features.contiguous(), vectors.contiguous(), graph, float(rate))
 
 
 def attend_in_blocks(features: Tensor, vectors: Tensor, graph: Graph) -> Iterator[tuple[slice, Tensor]]:
     """Inference for a block of rows at a time, so that nothing as large as the graph is stored."""
-    follow_torch_threads()
     scores = _scores(features, vectors)
     for rows in blocks(graph.n_rows, features[0].numel(), BLOCK_CELLS):
         pointers = graph.pointers[rows.start : rows.stop + 1]
@@ -56,37 +52,32 @@ class _FusedAttention(torch.autograd.Function):
         graph, (pointers, _, edges) = ctx.graph, ctx.graph.by_source
         edge_grad, scores_grad = torch.zeros_like(kept), torch.empty_like(scores)
         out_grad, features_grad = out_grad.contiguous(), torch.empty_like(features)
-        follow_torch_threads()
-        _run(weighted_sums_backward, *graph.by_source, kept, features, out_grad, edge_grad, features_grad)
-        _run(softmax_backward, graph.pointers, graph.sources, scores, attention, kept, edge_grad, scores_grad)
-        _run(scores_backward, pointers, edges, edge_grad, vectors, scores_grad, features_grad)
+        weighted_sums_backward(*graph.by_source, kept, features, out_grad, edge_grad, features_grad)
+        softmax_backward(graph.pointers, graph.sources, scores, attention, kept, edge_grad, scores_grad)
+        scores_backward(pointers, edges, edge_grad, vectors, scores_grad, features_grad)
         return features_grad, vectors_gradient(torch.hstack([*scores_grad]), features), None, None
 
 
 def _scores(features: Tensor, vectors: Tensor) -> Tensor:
     scores = features.new_empty(2, *features.shape[:2])
-    _run(score_rows, features, vectors, scores)
+    score_rows(features, vectors, scores)
     return scores
 
 
 def _softmax(graph: Graph, as_source: Tensor, as_target: Tensor) -> Tensor:
     attention = as_source.new_empty(len(graph.sources), as_source.shape[1])
-    _run(edge_logits, graph.pointers, graph.sources, graph.log_weights, as_source, as_target, attention)
-    _run(normalise, graph.pointers, attention.exp_())  # torch's exponential is vectorised, and Numba's is not
+    edge_logits(graph.pointers, graph.sources, graph.log_weights, as_source, as_target, attention)
+    normalise(graph.pointers, attention.exp_())  # torch's exponential is vectorised, and Numba's is not
     return attention
 
 
 def _aggregate(graph: Graph, weights: Tensor, features: Tensor) -> Tensor:
     out = features.new_empty(graph.n_rows, *features.shape[1:])
-    _run(weighted_sums, graph.pointers, graph.sources, weights, features, out)
+    weighted_sums(graph.pointers, graph.sources, weights, features, out)
     return out
 
 
-def _run(kernel: Any, *arguments: Tensor | np.ndarray) -> None:
-    kernel(*(each.detach().numpy() if isinstance(each, Tensor) else each for each in arguments))
-
-
-@_kernel
+@kernel
 def score_rows(features: Array, vectors: Array, out: Array) -> None:
     """`out[0]` and `out[1]` get each row's scores as a source and as a target."""
     heads, width = features.shape[1:]
@@ -99,7 +90,7 @@ def score_rows(features: Array, vectors: Array, out: Array) -> None:
             out[0, i, h], out[1, i, h] = as_source, as_target
 
 
-@_kernel
+@kernel
 def edge_logits(
     pointers: Array, sources: Array, log_weights: Array, as_source: Array, as_target: Array, out: Array
 ) -> None:
@@ -119,7 +110,7 @@ def edge_logits(
                 store(out, (e, h), choose(logit, least, least, logit))
 
 
-@_kernel
+@kernel
 def normalise(pointers: Array, weights: Array) -> None:
     """Make the weights of each row and head add up to one."""
     for i in prange(len(pointers) - 1):
@@ -134,7 +125,7 @@ def normalise(pointers: Array, weights: Array) -> None:
                 store(weights, (e, h), choose(weight, least, zero, weight * share))
 
 
-@_kernel
+@kernel
 def weighted_sums_backward(
     pointers: Array,
     targets: Array,
@@ -162,15 +153,9 @@ def weighted_sums_backward(
                 store(table_grad, (j, h, f), total)
 
 
-@_kernel
+@kernel
 def softmax_backward(
-    pointers: Array,
-    sources: Array,
-    scores: Array,
-    attention: Array,
-    kept: Array,
-    grad: Array,
-    scores_grad: Array,
+    pointers: Array, sources: Array, scores: Array, attention: Array, kept: Array, grad: Array, scores_grad: Array
 ) -> None:
     """Turn the gradient of the `kept` attention into that of each edge's score, and sum it into `scores_grad[1]`."""
     as_source, as_target = scores[0], scores[1]
@@ -190,7 +175,7 @@ def softmax_backward(
             store(scores_grad, (1, i, h), total)
 
 
-@_kernel
+@kernel
 def scores_backward(
     pointers: Array, edges: Array, edge_grad: Array, vectors: Array, scores_grad: Array, features_grad: Array
 ) -> None:

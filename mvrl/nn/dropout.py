@@ -32,8 +32,7 @@ def relu_dropout(values: Tensor, rate: float) -> Tensor:
 
 def _masked(values: Tensor, floor: float, rate: float) -> Tensor:
     out = torch.empty(values.shape, dtype=values.dtype)
-    kernels.follow_torch_threads()
-    kernels.dropout(values.detach().reshape(-1).numpy(), floor, float(rate), draw_seed(), out.view(-1).numpy())
+    kernels.dropout(values.reshape(-1), floor, float(rate), draw_seed(), out.view(-1))
     return out
 
 

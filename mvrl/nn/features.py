@@ -24,7 +24,7 @@ class SparseRows:
     columns: Tensor
     values: Tensor
     width: int
-    _transposed: list[np.ndarray] = field(default_factory=list)
+    _transposed: list[Tensor] = field(default_factory=list)
 
     @property
     def n_rows(self) -> int:
@@ -44,20 +44,19 @@ class SparseRows:
     def to_dense(self) -> Tensor:
         out = self.values.new_empty(self.n_rows, self.width)
         if has_kernels(out):
-            kernels.follow_torch_threads()
-            kernels.densify(self.pointers.numpy(), self.columns.numpy(), self.values.numpy(), out.numpy())
+            kernels.densify(self.pointers, self.columns, self.values, out)
             return out
         rows = torch.repeat_interleave(self.pointers.diff(), output_size=len(self.values))
         return out.zero_().index_put_((rows, self.columns), self.values)
 
-    def transposed(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The pointers, columns and values of the transpose."""
+    def transposed(self) -> "SparseRows":
         if not self._transposed:
             positions = (np.arange(len(self.values)), self.columns.numpy(), self.pointers.numpy())
             by_column = sp.csr_array(positions, shape=(self.n_rows, self.width)).tocsc()
-            self._transposed.extend([by_column.indptr.astype(int), by_column.indices.astype(int), by_column.data])
+            parts = by_column.indptr.astype(int), by_column.indices.astype(int), by_column.data
+            self._transposed.extend(map(torch.from_numpy, parts))
         pointers, columns, order = self._transposed
-        return pointers, columns, self.values.numpy().take(order)
+        return SparseRows(pointers, columns, torch.from_numpy(self.values.numpy().take(order.numpy())), self.n_rows)
 
 
 Features: TypeAlias = Tensor | SparseRows
@@ -85,17 +84,14 @@ class _SparseProduct(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, weight: Tensor, rows: SparseRows) -> Tensor:
         ctx.rows = rows
-        return _product(rows.pointers.numpy(), rows.columns.numpy(), rows.values.numpy(), weight)
+        return _product(rows, weight)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        pointers, columns, values = ctx.rows.transposed()
-        return _product(pointers, columns, values, grad), None
+        return _product(ctx.rows.transposed(), grad), None
 
 
-def _product(pointers: np.ndarray, columns: np.ndarray, values: np.ndarray, dense: Tensor) -> Tensor:
-    out = dense.new_empty(len(pointers) - 1, dense.shape[1])
-    kernels.follow_torch_threads()
-    table = dense.detach().contiguous().numpy()
-    kernels.weighted_sums(pointers, columns, values[:, None], table[:, None], out.numpy()[:, None])
+def _product(rows: SparseRows, dense: Tensor) -> Tensor:
+    out = dense.new_empty(rows.n_rows, dense.shape[1])
+    kernels.weighted_sums(rows.pointers, rows.columns, rows.values[:, None], dense.contiguous()[:, None], out[:, None])
     return out

@@ -11,7 +11,7 @@ from torch_geometric.nn import GATConv, GATv2Conv, GCNConv
 from mvrl.nn.attention import SparseAttention
 from mvrl.nn.attention_cpu import attend_in_blocks
 from mvrl.nn.dropout import relu_dropout
-from mvrl.nn.features import Features, SparseRows, drop_features
+from mvrl.nn.features import Features, drop_features
 from mvrl.nn.graph import Graph
 
 WHOLE_ROWS = 50_000  # on more, inference on the CPU goes block by block
@@ -71,7 +71,7 @@ class PyGLayer(nn.Module):
             self.convolution = attention(in_width, head_width, heads, concat, dropout=dropout, add_self_loops=False)
 
     def forward(self, features: Features, graph: Graph) -> Tensor:
-        inputs = features.to_dense() if isinstance(features, SparseRows) else features
+        inputs = features.to_dense()
         weights = [graph.log_weights.exp().to(inputs.dtype)] if isinstance(self.convolution, GCNConv) else []
         return self.convolution(inputs, graph.edge_index, *weights)
 

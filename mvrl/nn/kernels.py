@@ -1,5 +1,8 @@
 """Numba kernels for the CPU. Each output row has one writer, so results do not depend on the number of threads."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numba
 import numpy as np
 import torch
@@ -14,11 +17,20 @@ AHEAD = 16  # edges
 
 Array = np.ndarray
 
-_kernel = compiled(parallel=True)
+
+def kernel(function: Callable[..., None]) -> Callable[..., None]:
+    """Compile it, to take tensors as it takes arrays, and to run on as many threads as torch does."""
+    run = compiled(parallel=True)(function)
+
+    def call(*arguments: Any) -> None:
+        _follow_torch_threads()
+        run(*(each.detach().numpy() if isinstance(each, torch.Tensor) else each for each in arguments))
+
+    return call
 
 
-def follow_torch_threads() -> None:
-    """Give Numba the thread count that torch has, without letting Numba's start-up change torch's."""
+def _follow_torch_threads() -> None:
+    """Numba's start-up must not change torch's count."""
     threads = torch.get_num_threads()
     numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
     if torch.get_num_threads() != threads:
@@ -34,7 +46,7 @@ def _kept(position: int, seed: int, rate: float) -> bool:
     return uint32(bits ^ (bits >> uint32(16))) >= uint32(rate * 4294967296.0)
 
 
-@_kernel
+@kernel
 def dropout(values: Array, floor: float, rate: float, seed: int, out: Array) -> None:
     """`out = dropout(max(values, floor))` for flat arrays."""
     scale, floor = out.dtype.type(1 / (1 - rate)), out.dtype.type(floor)
@@ -43,7 +55,7 @@ def dropout(values: Array, floor: float, rate: float, seed: int, out: Array) -> 
         out[i] = value * (scale if _kept(i, seed, rate) else out.dtype.type(0))
 
 
-@_kernel
+@kernel
 def densify(pointers: Array, columns: Array, values: Array, out: Array) -> None:
     for i in prange(len(out)):
         out[i] = 0
@@ -51,7 +63,7 @@ def densify(pointers: Array, columns: Array, values: Array, out: Array) -> None:
             out[i, uint64(columns[e])] = values[e]
 
 
-@_kernel
+@kernel
 def weighted_sums(pointers: Array, columns: Array, weights: Array, table: Array, out: Array) -> None:
     """`out[:, h] = CSR(weights[:, h]) @ table[:, h]` for each head `h`. `table` is rows x heads x width."""
     heads, width = uint64(out.shape[1]), out.shape[2]
