@@ -1,11 +1,12 @@
 """The one contract that every method keeps, as checks that run on ours and on yours."""
 
+import inspect
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from mvrl.methods.base import MultiViewMethod
-from mvrl.methods.contract.promises import DEEP_PROMISES, PROMISES
+from mvrl.methods.contract.promises import DeepPromises, Promises
 from mvrl.methods.contract.subject import Subject
 from mvrl.methods.deep import DeepMethod
 from mvrl.methods.representation import IncompleteRowsWarning
@@ -15,7 +16,7 @@ from mvrl.methods.representation import IncompleteRowsWarning
 class Check:
     """One promise of one method. Calling it raises if the promise is broken, and it prints as its name."""
 
-    promise: Callable[[Subject], None]
+    promise: Callable[..., None]
     subject: Subject
 
     def __call__(self) -> None:
@@ -44,9 +45,10 @@ def method_checks(method: MultiViewMethod | type[MultiViewMethod]) -> list[Check
     >>> mvrl.method_checks(mvrl.CCA)[0]
     CCA-keeps_its_hyperparameters_as_given
     """
-    subject = Subject(method() if isinstance(method, type) else method)
-    promises = PROMISES + DEEP_PROMISES * isinstance(subject.method, DeepMethod)
-    return [Check(promise, subject) for promise in promises]
+    method = method() if isinstance(method, type) else method
+    kinds = [Promises, DeepPromises] if isinstance(method, DeepMethod) else [Promises]
+    subject = kinds[-1](method)
+    return [Check(each, subject) for kind in kinds for each in vars(kind).values() if inspect.isfunction(each)]
 
 
 def check_method(method: MultiViewMethod | type[MultiViewMethod]) -> None:

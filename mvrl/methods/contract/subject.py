@@ -1,7 +1,5 @@
-"""The method under test, its data, and the ways in which a check fails."""
+"""The method under test, and its data."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -41,29 +39,3 @@ class Subject:
     def fitted(self) -> Any:
         """One fit that the checks share."""
         return self.new().fit([view.copy() for view in VIEWS], Y.copy())
-
-
-def require(holds: Any, otherwise: str) -> None:
-    if not holds:
-        raise AssertionError(otherwise)
-
-
-def require_close(found: np.ndarray, expected: np.ndarray, otherwise: str, tolerance: float = 0.0) -> None:
-    gap = np.abs(found - expected).max() if found.shape == expected.shape else np.inf
-    require(gap <= tolerance, f"{otherwise} The results differ by {gap:.2g}.")
-
-
-def require_accuracy(predicted: np.ndarray, truth: np.ndarray, floor: float, rows: str) -> None:
-    accuracy = (predicted == truth).mean()
-    require(accuracy > floor, f"On easy classes, the accuracy of {rows} is {accuracy:.2f}, and not above {floor}.")
-
-
-@contextmanager
-def refused(cause: str) -> Iterator[None]:
-    """The block must raise a ValueError whose message holds `cause`."""
-    try:
-        yield
-    except ValueError as error:
-        require(cause in str(error), f"A ValueError should say {cause!r}, and says: {error}")
-    else:
-        raise AssertionError(f"Bad input was accepted. It should raise a ValueError that says {cause!r}.")
