@@ -111,6 +111,7 @@ class DeepMethod(RepresentationMethod, stored_as="DeepMethod"):
     module: ClassVar[type[MultiViewModule]]
     needs_classes: ClassVar[bool] = True
     trains_on_unlabelled: ClassVar[bool] = True
+    links_rows: ClassVar[bool] = False  # a row's output depends on others, so none can be set aside
     shrinks_inputs: ClassVar[bool] = False
     min_batches: ClassVar[int] = 1
     max_batch_rows: ClassVar[int] = 10_000
@@ -212,7 +213,7 @@ class DeepMethod(RepresentationMethod, stored_as="DeepMethod"):
         rng = np.random.default_rng(self.random_state)
         with seeded(int(rng.integers(2**63)), device):
             module = self._new_module()
-            self.history_ = self._train(module, views, labels, rng)
+            self._train(module, views, labels, rng)
         if module.dtype != torch.float32:  # under the Trainer's "true" precisions
             module.float()
         self.weights_ = {name: weight.cpu().numpy() for name, weight in module.state_dict().items()}
@@ -238,10 +239,8 @@ class DeepMethod(RepresentationMethod, stored_as="DeepMethod"):
         with torch.random.fork_rng(devices=[]):
             return self._new_module()
 
-    def _train(
-        self, module: MultiViewModule, views: Views, labels: Labels, rng: np.random.Generator
-    ) -> list[dict[str, float]]:
-        """Run every stage, and return the history."""
+    def _train(self, module: MultiViewModule, views: Views, labels: Labels, rng: np.random.Generator) -> None:
+        """Run every stage, and keep the history."""
         is_foreign = not type(module).__module__.startswith("mvrl.")
         if is_foreign:  # so that a mistake costs no training time; on a spare, since a layer may cache its first graph
             batch, _ = next(self._inference_batches(views.take(slice(REHEARSED_ROWS)), fitted=False))
@@ -261,10 +260,11 @@ class DeepMethod(RepresentationMethod, stored_as="DeepMethod"):
         for stage_scorer in self._stages(module, scorer):
             history.limit = len(history.epochs) + max_epochs
             training.run(module, batches, max_epochs, stage_scorer, self.patience)
-        return history.epochs
+        self.history_ = history.epochs
 
     def _training_rows(self, views: Views, labels: Labels) -> tuple[Views, Labels]:
-        return (views, labels) if self.trains_on_unlabelled else (views.take(labels.train), labels.take(labels.train))
+        rows = labels.train | self.trains_on_unlabelled | self.links_rows
+        return views.take(rows), labels.take(rows)
 
     def _stages(self, module: MultiViewModule, scorer: Scorer) -> Iterator[Scorer]:
         """Prepares the module for each stage of its training, and gives that stage's validation score."""
@@ -274,21 +274,20 @@ class DeepMethod(RepresentationMethod, stored_as="DeepMethod"):
         self, views: Views, labels: Labels, rng: np.random.Generator
     ) -> tuple[Views, Labels, Loader | None, Scorer]:
         """The rows and labels that train; then the validation batch, if one can be had, and how to score it."""
-        if not self.needs_labels:
+        if self.needs_labels:
+            labels = with_holdout(labels, rng)
+            if labels.validation.any() and labels.train.any():
+                # An embedding is scored by a classifier that needs the training rows.
+                rows = (labels.validation if hasattr(self.module, "classify") else labels.known) | self.links_rows
+                scored = labels.take(rows)
+                batch = self._batch(views.take(rows), replace(scored, validation=scored.train))  # held-out `classes`
+                return views, labels, Loader.of(batch), partial(label_score, labels=scored, view=self.watched_view)
+        elif not self.links_rows:
             held = rows_to_hold_out(labels, self.architecture_.get("n_components", 0), rng)
-            loader = Loader.of(Batch.of(views.take(held), labels.take(held), self._device())) if held.any() else None
-            return views.take(~held), labels.take(~held), loader, loss_score
-        labels = with_holdout(labels, rng)
-        if not (labels.validation.any() and labels.train.any()):
-            return views, labels, None, loss_score
-        rows = self._scored_rows(labels)
-        scored = labels.take(rows)
-        batch = self._batch(views.take(rows), replace(scored, validation=scored.train))  # its `classes` are held out
-        return views, labels, Loader.of(batch), partial(label_score, labels=scored, view=self.watched_view)
-
-    def _scored_rows(self, labels: Labels) -> np.ndarray:
-        """The rows of the validation batch. An embedding is scored by a classifier that needs the training rows."""
-        return labels.validation if hasattr(self.module, "classify") else labels.known
+            if held.any():
+                batch = self._batch(views.take(held), labels.take(held))
+                return views.take(~held), labels.take(~held), Loader.of(batch), loss_score
+        return views, labels, None, loss_score
 
     def _batch(self, views: Views, labels: Labels) -> Batch:
         return Batch.of(views, labels, self._device())
@@ -299,10 +298,10 @@ class DeepMethod(RepresentationMethod, stored_as="DeepMethod"):
             return Loader.of(self._batch(views, labels))
         device = self._device()
         source = BatchSource(views, labels, device, stays_on(device, views, self._training_bytes(views)))
-        return Loader(self._mini_batches(source, size, rng), math.ceil(views.n_rows / size))
+        return Loader(partial(self._mini_batches, source, size, rng), math.ceil(views.n_rows / size))
 
-    def _mini_batches(self, source: BatchSource, size: int, rng: np.random.Generator) -> Callable[[], Iterator[Batch]]:
-        return lambda: map(source.take, shuffled_batches(source.labels.train, size, rng))
+    def _mini_batches(self, source: BatchSource, size: int, rng: np.random.Generator) -> Iterator[Batch]:
+        return map(source.take, shuffled_batches(source.labels.train, size, rng))
 
     def _batch_rows(self, n_rows: int) -> int:
         share = max(math.ceil(n_rows / self.min_batches), MIN_BATCH_ROWS)
@@ -316,11 +315,8 @@ class DeepMethod(RepresentationMethod, stored_as="DeepMethod"):
         embeddings = 24 * views.n_rows * len(views.matrices) * self.architecture_.get("n_components", 0)
         require_memory(embeddings + training * (device == "cpu"), work, SMALLER)
         if device != "cpu":
-            inputs = feature_bytes(views) * self._rows_at_once(views.n_rows) / views.n_rows
-            require_gpu_memory(training + inputs, device, work, SMALLER)
-
-    def _rows_at_once(self, n_rows: int) -> int:
-        return self._batch_rows(n_rows)
+            share = 1 if self.links_rows else self._batch_rows(views.n_rows) / views.n_rows  # of the rows at once
+            require_gpu_memory(training + share * feature_bytes(views), device, work, SMALLER)
 
     def _training_bytes(self, views: Views) -> float:
         """Weights with their gradients, Adam's moments and the best epoch's copy; and one batch's activations."""

@@ -1,21 +1,20 @@
 """What the graph networks share: the fitted rows' graph, batches that keep neighbours, and new rows that attach."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import scipy.sparse as sp
 
+from mvrl.core.checks import NotApplicable
 from mvrl.data.labels import Labels
 from mvrl.data.views import Views
 from mvrl.graph.combined import CombinedGraph
 from mvrl.graph.neighbours import KNNGraph
 from mvrl.methods.deep import TYPICAL_HIDDEN, DeepMethod
-from mvrl.methods.stopping import loss_score
 from mvrl.nn.base import MultiViewModule
-from mvrl.nn.batch import Batch, BatchSource, Loader, Subgraphs, neighbourhood_batches
+from mvrl.nn.batch import Batch, BatchSource, neighbourhood_batches
 from mvrl.nn.graph import Graph
-from mvrl.nn.training import Scorer
 
 
 class GraphMethod(DeepMethod, stored_as="GraphMethod"):
@@ -53,6 +52,7 @@ class GraphMethod(DeepMethod, stored_as="GraphMethod"):
     """
 
     trains_on_incomplete = True
+    links_rows = True
     keeps_rows = True
     default_batch_size = 8_192
     estimator_only: ClassVar[tuple[str, ...]] = ("graph",)
@@ -75,6 +75,11 @@ class GraphMethod(DeepMethod, stored_as="GraphMethod"):
         return self.graph or KNNGraph()
 
     def _fit(self, views: Views, labels: Labels) -> np.ndarray | None:
+        if not (self.trains_on_incomplete or views.complete.all()):
+            raise NotApplicable(
+                f"{type(self).__name__} cannot leave rows that lack a view out of its graph. Drop them, or set "
+                "trains_on_incomplete = True and let the loss heed batch.present."
+            )
         outputs = super()._fit(views, labels)
         order = views.anonymous_order()
         self.views_ = Views(views.matrices, views.present).take(order)
@@ -91,37 +96,18 @@ class GraphMethod(DeepMethod, stored_as="GraphMethod"):
         """One for each view, though they may all be the same."""
         return list(map(self._graph_tensors, adjacencies)) * (n_views // len(adjacencies))
 
-    def _train(
-        self, module: MultiViewModule, views: Views, labels: Labels, rng: np.random.Generator
-    ) -> list[dict[str, float]]:
+    def _train(self, module: MultiViewModule, views: Views, labels: Labels, rng: np.random.Generator) -> None:
         self.views_, self.graph_ = views, self._graph_of(views, labels)
-        return super()._train(module, views, labels, rng)
-
-    def _hold_out(
-        self, views: Views, labels: Labels, rng: np.random.Generator
-    ) -> tuple[Views, Labels, Loader | None, Scorer]:
-        if not self.needs_labels:
-            return views, labels, None, loss_score  # every row is some row's neighbour, so none can be held out
-        return super()._hold_out(views, labels, rng)
-
-    def _training_rows(self, views: Views, labels: Labels) -> tuple[Views, Labels]:
-        return views, labels
-
-    def _scored_rows(self, labels: Labels) -> np.ndarray:
-        return np.ones(len(labels.codes), bool)
+        super()._train(module, views, labels, rng)
 
     def _batch(self, views: Views, labels: Labels, adjacencies: list[sp.csr_array] | None = None) -> Batch:
         """Of all fitted rows, unless other `adjacencies` are given."""
         graphs = self._graphs(adjacencies or self.graph_.adjacencies, len(views.matrices))
         return Batch.of(views, labels, self._device(), graphs)
 
-    def _mini_batches(self, source: BatchSource, size: int, rng: np.random.Generator) -> Callable[[], Iterator[Batch]]:
-        adjacencies, n_views = self.graph_.adjacencies, len(source.views.matrices)
-        subgraphs = Subgraphs(adjacencies)
-        return lambda: (
-            source.take(rows, self._graphs(subgraphs.among(rows), n_views), n_scored)
-            for rows, n_scored in neighbourhood_batches(source.labels.train, adjacencies, size, rng)
-        )
+    def _mini_batches(self, source: BatchSource, size: int, rng: np.random.Generator) -> Iterator[Batch]:
+        for rows, among, n_scored in neighbourhood_batches(source.labels.train, self.graph_.adjacencies, size, rng):
+            yield source.take(rows, self._graphs(among, len(source.views.matrices)), n_scored)
 
     def _embed_fitted(self, views: Views) -> list[np.ndarray]:
         return self._infer("forward", views, fitted=True)
@@ -132,9 +118,6 @@ class GraphMethod(DeepMethod, stored_as="GraphMethod"):
             adjacencies, rows = self.graph_.attach(views, self._device()), slice(self.views_.n_rows, None)
             views = self.views_.stack(views)
         yield self._batch(views, Labels.none(views.n_rows), adjacencies), rows
-
-    def _rows_at_once(self, n_rows: int) -> int:
-        return n_rows  # validation and inference use the whole graph
 
     def _n_edges(self, views: Views) -> int:
         searched = len(views.matrices) - len(views.graphs)

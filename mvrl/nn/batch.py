@@ -53,16 +53,10 @@ class Batch:
             self.present = self.labelled.new_ones(shape, dtype=torch.bool)
 
     @classmethod
-    def of(
-        cls,
-        views: Views,
-        labels: Labels,
-        device: torch.device | str = "cpu",
-        graphs: Sequence[Graph] = (),
-        n_scored: int | None = None,
-    ) -> "Batch":
+    def of(cls, views: Views, labels: Labels, device: str = "cpu", graphs: Sequence[Graph] = ()) -> "Batch":
+        """The rows that `labels` cover come first, and are scored."""
         features = [as_features(matrix, device) for matrix in views.matrices]
-        return _assemble(features, views.present, labels, device, graphs, n_scored)
+        return _assemble(features, views.present, labels, device, graphs)
 
     def cross_entropy(self, logits: Tensor) -> Tensor:
         """The mean over the labelled rows, or zero if there are none. `logits` has a row for each of the batch's."""
@@ -116,11 +110,11 @@ class BatchSource:
         self.resident = [as_features(matrix, device) for matrix in views.matrices] if resident else None
 
     def take(self, rows: np.ndarray, graphs: Sequence[Graph] = (), n_scored: int | None = None) -> Batch:
-        labels = self.labels.take(rows)
+        labels = self.labels.take(rows[:n_scored])
         if self.resident is None:
-            return Batch.of(self.views.take(rows), labels, self.device, graphs, n_scored)
+            return Batch.of(self.views.take(rows), labels, self.device, graphs)
         features = [_take(whole, matrix, rows) for whole, matrix in zip(self.resident, self.views.matrices)]
-        return _assemble(features, self.views.present[rows], labels, self.device, graphs, n_scored)
+        return _assemble(features, self.views.present[rows], labels, self.device, graphs)
 
 
 def feature_bytes(views: Views) -> int:
@@ -136,17 +130,12 @@ def stays_on(device: str, views: Views, training_bytes: float) -> bool:
 
 
 def _assemble(
-    features: list[Features],
-    present: np.ndarray,
-    labels: Labels,
-    device: torch.device | str,
-    graphs: Sequence[Graph],
-    n_scored: int | None,
+    features: list[Features], present: np.ndarray, labels: Labels, device: str, graphs: Sequence[Graph]
 ) -> Batch:
-    labelled = np.flatnonzero(labels.train[:n_scored])
+    labelled = np.flatnonzero(labels.train)
     classes = labels.codes[labelled, None] == np.arange(labels.n_classes)
     tensors = [send(array, device) for array in (labelled, classes, present)]
-    return Batch(features, graphs, slice(n_scored), *tensors)
+    return Batch(features, graphs, slice(len(labels.codes)), *tensors)
 
 
 def _zeros_like(features: Features) -> Features:
@@ -178,36 +167,28 @@ def shuffled_batches(labelled: np.ndarray, batch_size: int, rng: np.random.Gener
 
 def neighbourhood_batches(
     labelled: np.ndarray, adjacencies: list[sp.csr_array], batch_size: int, rng: np.random.Generator
-) -> Iterator[tuple[np.ndarray, int]]:
+) -> Iterator[tuple[np.ndarray, list[sp.csr_array], int]]:
     """Scored rows, half of them labelled, each with all of its true neighbours: about `batch_size` rows together.
 
-    The scored rows come first, and their number comes with each batch.
+    Each batch is its rows, the adjacencies among them, and the number of scored rows, which come first.
     An epoch has `n_rows / batch_size` steps, so it costs about one pass over the data whatever the graph's degree.
     """
     n_rows, candidates = len(labelled), np.flatnonzero(labelled)
     half = ceil(batch_size * n_rows / sum(adjacency.nnz for adjacency in adjacencies) / 2)
+    places = np.full(n_rows, -1, np.int32)  # in the batch; SciPy's indexing would pass over all columns each time
     for _ in range(ceil(n_rows / batch_size)):
         chosen = rng.choice(candidates, min(half, len(candidates)), replace=False)
         scored = np.union1d(chosen, rng.choice(n_rows, min(2 * half - len(chosen), n_rows), replace=False))
         neighbours = np.concatenate([adjacency[scored].indices for adjacency in adjacencies])
-        yield np.r_[scored, np.setdiff1d(neighbours, scored)], len(scored)
+        rows = np.r_[scored, np.setdiff1d(neighbours, scored)]
+        places[rows] = np.arange(len(rows))
+        yield rows, [_narrowed(adjacency[rows], places) for adjacency in adjacencies], len(scored)
+        places[rows] = -1
 
 
-class Subgraphs:
-    """Cuts `adjacency[rows][:, rows]` from each adjacency. SciPy's indexing would pass over all columns each time."""
-
-    def __init__(self, adjacencies: list[sp.csr_array]) -> None:
-        self.adjacencies = adjacencies
-        self.places = np.full(adjacencies[0].shape[1], -1, np.int32)
-
-    def among(self, rows: np.ndarray) -> list[sp.csr_array]:
-        self.places[rows] = np.arange(len(rows))
-        graphs = [self._narrowed(adjacency[rows]) for adjacency in self.adjacencies]
-        self.places[rows] = -1
-        return graphs
-
-    def _narrowed(self, wide: sp.csr_array) -> sp.csr_array:
-        columns = self.places[wide.indices]
-        kept = np.flatnonzero(columns >= 0)
-        pointers = np.searchsorted(kept, wide.indptr).astype(np.int32)
-        return sp.csr_array((wide.data[kept], columns[kept], pointers), shape=(wide.shape[0], wide.shape[0]))
+def _narrowed(wide: sp.csr_array, places: np.ndarray) -> sp.csr_array:
+    """With each column moved to its place, or dropped if that is -1."""
+    columns = places[wide.indices]
+    kept = np.flatnonzero(columns >= 0)
+    pointers = np.searchsorted(kept, wide.indptr).astype(np.int32)
+    return sp.csr_array((wide.data[kept], columns[kept], pointers), shape=(wide.shape[0], wide.shape[0]))

@@ -14,7 +14,7 @@ from mvrl.data.views import Views
 from mvrl.graph import approximate, exact, kernels, neighbours
 from mvrl.graph.combined import CombinedGraph, homophily_weights
 from mvrl.graph.neighbours import METRICS, KNNGraph, NeighbourIndex
-from mvrl.nn.batch import Subgraphs, neighbourhood_batches, shuffled_batches
+from mvrl.nn.batch import neighbourhood_batches, shuffled_batches
 from mvrl.tasks import Classification
 
 RNG = np.random.default_rng(0)
@@ -169,9 +169,8 @@ def test_batches_cover_the_rows_and_keep_true_neighbours(batch_size, n_labelled,
     rng, labelled = np.random.default_rng(seed), np.arange(60) < n_labelled
     assert set(np.concatenate(list(shuffled_batches(labelled, batch_size, rng)))) == set(range(60))
     (adjacency,) = CombinedGraph.build(VIEWS, KNNGraph(2)).adjacencies
-    subgraphs = Subgraphs([adjacency])
-    for rows, n_scored in neighbourhood_batches(labelled, [adjacency], batch_size, rng):
-        assert (subgraphs.among(rows)[0] != adjacency[rows][:, rows]).nnz == 0
+    for rows, (among,), n_scored in neighbourhood_batches(labelled, [adjacency], batch_size, rng):
+        assert (among != adjacency[rows][:, rows]).nnz == 0
         assert len(set(rows)) == len(rows)
         assert adjacency[rows][:, rows][:n_scored].nnz == adjacency[rows[:n_scored]].nnz
 

@@ -77,6 +77,13 @@ def test_mvdgat_discounts_a_noisy_views_graph_whatever_the_units_of_a_given_one(
     np.testing.assert_allclose(first.embeddings_, second.embeddings_, atol=1e-5)
 
 
+def test_rows_that_lack_a_view_are_never_left_out_of_the_graph_alone():
+    strict = type("Strict", (mvrl.MvDGAT,), {"trains_on_incomplete": False})(max_epochs=0)
+    assert len(strict.fit(VIEWS, Y).transduction_) == len(Y)
+    with pytest.raises(ValueError, match="cannot leave rows that lack a view out of its graph"):
+        strict.fit([VIEWS[0], np.where((Y < 0)[:, None], np.nan, VIEWS[1])], Y)
+
+
 def test_the_rows_that_are_kept_do_not_tell_their_order_in_the_file():
     order = RNG.permutation(len(Y))
     first, second = (mvrl.CoGCN(max_epochs=0).fit([v[rows] for v in VIEWS], Y[rows]) for rows in (order, order[::-1]))
