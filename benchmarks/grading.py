@@ -268,7 +268,7 @@ def gaming(sets, data_dir):
 def doubts(sets, data_dir):
     for name, rows in sets.items():
         now = exam_of(rows, default_grader()).suggest()
-        with mock.patch("mvrl.grading.open_answers.contradiction", return_value=""):
+        with mock.patch("mvrl.grading.exam.contradiction", return_value=""):
             without = exam_of(rows, default_grader()).suggest()
         kinds = rows.get("label", np.where(rows.score == 5, "full marks", "less"))
         for label, result in {"without the signs": without, "with them": now}.items():

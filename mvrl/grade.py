@@ -26,9 +26,7 @@ def grade(config: DictConfig) -> None:
     from mvrl.grading.cca import CCAGrader
     from mvrl.grading.exam import Exam, check_scale
     from mvrl.grading.files.answers import read_answers
-    from mvrl.grading.files.workbook import write_workbook
     from mvrl.grading.summary import summarise
-    from mvrl.io.spreadsheet import write_csv
 
     path = _choose_output(config)
     output = Output("grade", path.parent, [path.name])
@@ -41,17 +39,18 @@ def grade(config: DictConfig) -> None:
     grader = _build_grader(config, settings.get("floor"))
     worksheet = None if config.sheet is None else str(config.sheet)
     sheet = read_answers(config.answers, config.max_grade, columns, worksheet, config.key)
-    tolerances = [own or str(settings.get("tolerance", "")) for own in sheet.tolerances]
-    exam = Exam(sheet.questions, sheet.references, sheet.answers, grader, sheet.markings, tolerances)
-    suggestions = exam.suggest(sheet.grades, sheet.points, config.review, settings.get("step"))
+    rows = sheet.rows
+    tolerances = rows["tolerance"].replace("", str(settings.get("tolerance", "")))
+    exam = Exam(rows["question"], rows["reference"], rows["answer"], grader, rows["marking"], tolerances)
+    sheet = sheet.with_suggestions(exam.suggest(rows["grade"], rows["points"], config.review, settings.get("step")))
 
     with output.writing() as draft:
         if path.suffix.lower() == ".csv":
-            write_csv(sheet.with_suggestions(suggestions), draft / path.name)
+            sheet.write_csv(draft / path.name)
         else:
             settings |= {f"columns.{role}": name for role, name in sheet.columns.items() if name.casefold() != role}
-            write_workbook(draft / path.name, sheet.for_correcting(suggestions), sheet.totals(suggestions), settings)
-    print(*summarise(sheet, suggestions, path, isinstance(grader, CCAGrader)), sep="\n")
+            sheet.write_workbook(draft / path.name, settings)
+    print(*summarise(sheet, path, isinstance(grader, CCAGrader)), sep="\n")
 
 
 def _choose_output(config: DictConfig) -> Path:
@@ -72,7 +71,7 @@ def _choose_output(config: DictConfig) -> Path:
 
 
 def _with_remembered(config: DictConfig) -> tuple[dict[str, Any], dict[str, str]]:
-    """The settings and column names: those of the command, or else those that its workbook was written with."""
+    """The settings, and the columns that are named: the command's, or else those that its workbook was written with."""
     from mvrl.grading.files.workbook import read_settings
 
     remembered = read_settings(Path(config.answers))
@@ -87,7 +86,7 @@ def _with_remembered(config: DictConfig) -> tuple[dict[str, Any], dict[str, str]
     columns = {
         role: remembered.get(f"columns.{role}", role) if name == role else name for role, name in config.columns.items()
     }
-    return settings, columns
+    return settings, {role: str(name) for role, name in columns.items() if name not in (None, role)}
 
 
 def _build_grader(config: DictConfig, floor: float | None) -> "Grader":

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -38,7 +39,6 @@ class WordEncoder:
 
     def __init__(self, model: str = DEFAULT_MODEL) -> None:
         self.model = model
-        self._network: Any = None
 
     def encode(self, texts: Iterable[Text]) -> Iterator[WordVectors]:
         """Each text's vectors, in order."""
@@ -51,7 +51,7 @@ class WordEncoder:
 
     def _tokens(self, strings: list[str]) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """For each string: its tokens' spans, vectors and whether the vocabulary has them."""
-        network = self._network or self.load()
+        network = self.network
         vectors = network.encode(strings, prompt="", output_value="token_embeddings", show_progress_bar=False)
         split = network.tokenizer(
             strings, truncation=True, max_length=network.max_seq_length, return_offsets_mapping=True
@@ -60,8 +60,9 @@ class WordEncoder:
             known = np.array(ids) != network.tokenizer.unk_token_id
             yield np.array(spans).reshape(-1, 2), rows.float().cpu().numpy()[: len(ids)], known
 
-    def load(self) -> Any:
-        """Load the model now, downloading it if it is not on disk."""
+    @cached_property
+    def network(self) -> Any:
+        """The model, which is downloaded if it is not on disk."""
         try:
             from sentence_transformers import SentenceTransformer
             from transformers.utils.logging import disable_progress_bar
@@ -80,7 +81,6 @@ class WordEncoder:
             ) from error
         if not getattr(network.tokenizer, "is_fast", False):
             raise ValueError(f"{self.model} does not locate its tokens in the text. Use one like {DEFAULT_MODEL}.")
-        self._network = network
         return network
 
 

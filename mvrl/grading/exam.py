@@ -2,38 +2,45 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from itertools import islice
+from math import ceil
 
 import numpy as np
 import pandas as pd
 
+from mvrl.grading.calibration import GradeRegression
+from mvrl.grading.contradictions import contradiction
 from mvrl.grading.matching.key import Key, is_short
 from mvrl.grading.matching.words import UNMATCHED, Mark
-from mvrl.grading.open_answers import OpenAnswers, OpenQuestion
-from mvrl.grading.question import Grader, Oddity, Question, screen
+from mvrl.grading.question import NON_ANSWERS, Grader, Oddity, Question, Scores, screen
 from mvrl.grading.text import parse, tidy
 
 _COLUMNS = ["similarity", "suggested_grade", "review", "missing", "oddity", "doubt", "same_answer", "matched"]
 _INFORMATIVE = "your grade would teach the most"
 _DISPUTED = "equal answers have different grades"
 _DECIMALS = 9  # drops the error of binary fractions, as in 3 * 0.1
+_COVERED = 0.5
+_MAX_REVIEWS = 25
+# A lenient teacher's curve gives half marks for any attempt. It must not extend to these.
+_CEILINGS: dict[Oddity | None, float] = {
+    **dict.fromkeys(NON_ANSWERS, 0.0),
+    **dict.fromkeys((Oddity.FRAGMENT, Oddity.UNKNOWN_WORDS, Oddity.OFF_TOPIC), 0.25),
+    Oddity.NEGATES: 0.5,
+}
 
 
-class Reading(NamedTuple):
-    """What is known of an answer before any grade is. One without a `share` of the points is for the grader."""
-
-    share: float = np.nan
-    missing: str = ""
-    oddity: str = ""
-    doubt: str = ""
-
-
-class Pool(NamedTuple):
-    """Answers that share one grade and one review: the first one's text, the rows of all, and what is known of them."""
+@dataclass
+class Pool:
+    """Answers that share one grade and one review, under the first one's text, and what is known before any grade."""
 
     text: str
     rows: list[int]
-    reading: Reading
+    share: float = np.nan  # of the points, by the key. A pool without one is for the grader.
+    similarity: float = np.nan  # by the grader, if it reads this question
+    missing: str = ""
+    oddity: str = ""
+    doubt: str = ""
 
 
 class Exam:
@@ -76,22 +83,27 @@ class Exam:
             rows_of.setdefault(tuple(map(tidy, asked)), {}).setdefault(tidy(answer), []).append(row)
 
         pools: list[Pool] = []
-        open_questions = []
+        self._open: list[np.ndarray] = []  # for each question that the grader reads, the positions of its pools
+        versions = []  # and its answers beside each accepted reference
         for (prompt, reference, marking, tolerance), rows_of_answer in rows_of.items():
             counts = Counter({text: len(rows) for text, rows in rows_of_answer.items()})
             key = Key(prompt, reference, marking, tolerance, counts)
-            own_pools = pool_answers(key, rows_of_answer)
-            if any(np.isnan(pool.reading.share) for pool in own_pools):
-                open_questions.append(_open_question(key, own_pools, first_position=len(pools)))
+            own_pools = _pool_answers(key, rows_of_answer)
+            if any(np.isnan(pool.share) for pool in own_pools):
+                texts = [parse(pool.text) for pool in own_pools]
+                versions.append([Question(parse(prompt), parse(accepted), texts) for accepted in key.accepted])
+                self._open.append(len(pools) + np.arange(len(own_pools)))
             pools += own_pools
 
+        scores = grader.score([version for own in versions for version in own])  # lazy: matching needs no model
+        self._scores = [
+            _compare([pools[position] for position in positions], own, list(islice(scores, len(own))))
+            for positions, own in zip(self._open, versions)
+        ]
         self._pool_of_row = np.zeros(len(answers), dtype=int)
         for position, pool in enumerate(pools):
             self._pool_of_row[pool.rows] = position
-        found = pd.DataFrame([pool.reading for pool in pools], columns=Reading._fields)
-        found = found.assign(matched=found["share"].notna(), similarity=found["share"])
-        self._open = OpenAnswers(open_questions, grader) if open_questions else None
-        self._readings = _with_readings(found, self._open.readings) if self._open else found
+        self._pools = pd.DataFrame(map(vars, pools))
 
     def suggest(
         self,
@@ -126,7 +138,7 @@ class Exam:
         if grades.shape != pools.shape or ((grades < 0) | (grades > points)).any():
             raise ValueError(f"grades needs {len(pools)} entries, each NaN or from 0 to its max_grade.")
 
-        result = self._readings.iloc[pools].reset_index(drop=True)
+        result = self._pools.iloc[pools].reset_index(drop=True)
         # Marks for one student's blank are an excuse, and say nothing of the other blanks.
         given = (pd.Series(grades) / points).mask(result["oddity"] == Oddity.EMPTY.value).groupby(pools)
         shares, doubts = self._expect(given.mean().to_numpy(), review)
@@ -139,67 +151,84 @@ class Exam:
         result["doubt"] = np.where(np.isnan(grades) & (points > 0), doubts[pools], "")
         waiting = pd.Series(pools).where(result["doubt"] != "")
         result["review"] = waiting.notna() & ~waiting.duplicated()
+        result["similarity"] = result["similarity"].fillna(result["share"])
+        result["matched"] = result["share"].notna()
         result["same_answer"] = np.bincount(pools)[pools]
         return result[_COLUMNS]
 
     def _expect(self, given: np.ndarray, review: float) -> tuple[np.ndarray, np.ndarray]:
         """Each pool's share of its points, and the reason to review it if it has no `given` share."""
-        found = self._readings
-        shares, doubts = found["share"], found["doubt"].copy()
-        if self._open:
-            is_usual = ~found["matched"] & (doubts == "") & (found["oddity"] == "")
-            predicted, informative = self._open.suggest(given, is_usual.to_numpy(), review)
+        shares, doubts, oddities = (self._pools[name].to_numpy(copy=True) for name in ("share", "doubt", "oddity"))
+        is_candidate = np.isnan(given) & np.isnan(shares) & (doubts == "") & (oddities == "")
+        ceilings = [np.array([_CEILINGS.get(oddity, 1.0) for oddity in each.oddities]) for each in self._scores]
+        # A zero for a blank says nothing about how attempts are marked.
+        lessons = [np.where(ceiling > 0, given[own], np.nan) for own, ceiling in zip(self._open, ceilings)]
+        regression = GradeRegression(self._scores, lessons)
+        for question, (own, scores) in enumerate(zip(self._open, self._scores)):
+            is_odd = [oddity is not None for oddity in scores.oddities]
+            predicted = np.where(is_odd, regression.predict(question), regression.predict(question, scores.floor))
             # Where the class explains, the teacher's grades tell more about an unmatched word than the key does.
-            is_learned = (doubts == UNMATCHED.doubt) & found.index.isin(self._open.taught(given))
-            shares = shares.mask(is_learned).fillna(predicted)
-            doubts.iloc[informative] = _INFORMATIVE
-        return np.where(np.isnan(given), shares.to_numpy(float), given), doubts.to_numpy()
+            is_taught = (doubts[own] == UNMATCHED.doubt) & ~np.isnan(given[own]).all()
+            is_predicted = np.isnan(shares[own]) | is_taught
+            shares[own[is_predicted]] = np.minimum(predicted, ceilings[question])[is_predicted]
+            candidates = np.flatnonzero(is_candidate[own])
+            count = min(ceil(round(review * len(candidates), 6)), _MAX_REVIEWS)
+            doubts[own[regression.most_informative(question, candidates, count)]] = _INFORMATIVE
+        return np.where(np.isnan(given), shares, given), doubts
 
 
-def _open_question(key: Key, pools: list[Pool], first_position: int) -> OpenQuestion:
-    answers = [parse(pool.text) for pool in pools]
-    versions = [Question(parse(key.prompt), parse(accepted), answers) for accepted in key.accepted]
-    return OpenQuestion(versions, first_position + np.arange(len(pools)))
-
-
-def _with_readings(found: pd.DataFrame, readings: pd.DataFrame) -> pd.DataFrame:
-    """Fill in what the grader found of the answers that matching left to it."""
-    found.loc[readings.index, "similarity"] = readings["similarity"]
-    compared, columns = found.index[~found["matched"]], ["missing", "oddity"]
-    found.loc[compared, columns] = readings.loc[compared, columns]
-    found.loc[compared, "doubt"] = found["doubt"].mask(found["doubt"] == "", readings["contradiction"])
-    is_odd = ~found["matched"] & ~found["oddity"].isin(["", Oddity.EMPTY.value])
-    return found.assign(doubt=found["doubt"].mask(is_odd, found["oddity"]))
-
-
-def pool_answers(key: Key, rows_of_answer: dict[str, list[int]]) -> list[Pool]:
+def _pool_answers(key: Key, rows_of_answer: dict[str, list[int]]) -> list[Pool]:
     """Judge each tidied answer by `key`. Matched answers are equal whatever their capitals or full stop.
 
-    >>> pools = pool_answers(Key("Capital?", "Canberra"), {"Sydney": [0, 2], "sydney.": [1], "Canberra": [3]})
-    >>> [(pool.rows, pool.reading.share) for pool in pools]
+    >>> pools = _pool_answers(Key("Capital?", "Canberra"), {"Sydney": [0, 2], "sydney.": [1], "Canberra": [3]})
+    >>> [(pool.rows, pool.share) for pool in pools]
     [([0, 2, 1], 0.0), ([3], 1.0)]
     """
     if not key.is_matched:
-        return [Pool(text, rows, Reading()) for text, rows in rows_of_answer.items()]
+        return [Pool(text, rows) for text, rows in rows_of_answer.items()]
     pools: dict[tuple[str, Mark], Pool] = {}
     for text, rows in rows_of_answer.items():
         mark = key.judge(text)
         spelling = text.casefold().removesuffix(".") or text
         if (spelling, mark) not in pools:
-            pools[spelling, mark] = Pool(text, [], _first_reading(key, text, mark))
+            pools[spelling, mark] = _new_pool(key, text, mark)
         pools[spelling, mark].rows.extend(rows)
     return list(pools.values())
 
 
-def _first_reading(key: Key, text: str, mark: Mark) -> Reading:
+def _new_pool(key: Key, text: str, mark: Mark) -> Pool:
     reference = key.accepted[0]
     if not text or (mark.doubt and not mark.share):
         oddity = screen(parse(key.prompt), parse(reference), parse(text))
         if oddity in (Oddity.EMPTY, Oddity.GIVES_UP):
-            return Reading(0.0, reference, oddity.value)
+            return Pool(text, [], share=0.0, missing=reference, oddity=oddity.value)
     if key.invites_sentences and mark.doubt and not is_short(text):
-        return Reading(doubt="" if mark.share else mark.doubt)
-    return Reading(mark.share, "" if mark.share else reference, doubt=mark.doubt)
+        return Pool(text, [], doubt="" if mark.share else mark.doubt)
+    return Pool(text, [], share=mark.share, missing="" if mark.share else reference, doubt=mark.doubt)
+
+
+def _compare(pools: list[Pool], versions: list[Question], scores: list[Scores]) -> Scores:
+    """Score each pool by the accepted reference that it is nearest to, and fill in those that matching left open."""
+    oddities = []
+    for at, (pool, nearest) in enumerate(zip(pools, np.argmax([each.similarity for each in scores], axis=0))):
+        question, own = versions[nearest], scores[nearest]
+        oddity = question.oddities[at] or own.oddities[at]
+        oddities.append(oddity)
+        pool.similarity = own.similarity[at]
+        if np.isnan(pool.share):
+            pool.missing = ", ".join(question.missing(own.coverage[at] >= _COVERED))
+            if oddity:
+                pool.oddity = oddity.value
+                pool.doubt = "" if oddity is Oddity.EMPTY else oddity.value
+            elif not pool.doubt:
+                pool.doubt = contradiction(question.prompt, question.reference, question.answers[at])
+    return replace(
+        scores[0],
+        similarity=np.max([each.similarity for each in scores], axis=0),
+        unaided_share=np.max([each.unaided_share for each in scores], axis=0),
+        coverage=np.hstack([each.coverage for each in scores]),
+        oddities=oddities,
+    )
 
 
 def check_scale(max_grade: object, review: object, step: object = None) -> None:

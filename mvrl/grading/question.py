@@ -96,7 +96,7 @@ class Grader(Protocol):
     """What `mvrl.grading.exam.Exam` needs for open answers."""
 
     def score(self, questions: Sequence[Question]) -> Iterator[Scores]:
-        """Compare each question's answers with its reference. No grade is in reach."""
+        """Compare each question's answers with its reference. No grade is in reach, and nothing loads until asked."""
 
 
 def screen(prompt: Text, reference: Text, answer: Text) -> Oddity | None:

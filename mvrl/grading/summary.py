@@ -19,10 +19,10 @@ _CCA_CAUTION = (
 _ROWS_SHOWN = 10
 
 
-def summarise(sheet: AnswerSheet, suggestions: pd.DataFrame, output: Path, is_cca: bool) -> Iterator[str]:
+def summarise(sheet: AnswerSheet, output: Path, is_cca: bool) -> Iterator[str]:
     """The lines to print: what was written, what to look at, how far to trust it, and what to do next."""
-    rows = suggestions.assign(question=sheet.questions, grade=sheet.grades).set_axis(sheet.table.index)
-    marked, is_workbook = rows["review"].sum(), output.suffix.lower() == ".xlsx"
+    rows, is_workbook = sheet.rows, output.suffix.lower() == ".xlsx"
+    marked = rows["review"].sum()
     yield f"Wrote {counted(len(rows), 'answer')} to {output}, with {marked:,} marked for review."
     is_settled_unseen = (rows["doubt"] == "") & rows["grade"].isna()  # a blank, or giving up on a matched question
     reasons = rows["doubt"].where(rows["review"], rows["oddity"].where(is_settled_unseen, ""))
@@ -58,7 +58,7 @@ def _describe_students(sheet: AnswerSheet, is_workbook: bool) -> Iterator[str]:
     if not is_workbook:
         yield "For each student's total, give an output that ends in .xlsx."
         return
-    answered = pd.MultiIndex.from_arrays([*sheet.students.to_numpy().T, sheet.questions, sheet.references])
+    answered = pd.concat([sheet.students, sheet.rows[["question", "reference"]]], axis=1, ignore_index=True)
     if twice := names[answered.duplicated()].unique().tolist():
         yield f"Some students answer a question more than once, and their totals add all of it: {listed(twice)}."
 

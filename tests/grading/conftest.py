@@ -18,7 +18,7 @@ def vectors_file(tmp_path):
 def default_grader():
     grader = CoverageGrader()
     try:
-        grader.encoder.load()
+        _ = grader.encoder.network
     except ValueError as error:
         pytest.skip(f"The default model cannot be had: {error}")
     return grader

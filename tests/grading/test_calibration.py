@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mvrl.grading.open_answers import GradeRegression
+from mvrl.grading.calibration import GradeRegression
 from mvrl.grading.question import Scores
 
 

@@ -1,6 +1,7 @@
 """The file given as key=: each question's accepted answers and points."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -15,6 +16,7 @@ from mvrl.grading.files.columns import is_sum, named, read_cells
 from mvrl.grading.text import tidy
 from mvrl.io.tables import read_numbers
 
+QUESTION_NUMBER = "question number"
 _NAMES = {
     "question": ("question",),
     "reference": ("reference", "reference answer", "right answer", "correct answer", "answer", "key"),
@@ -26,64 +28,61 @@ _NUMBERING = regex.compile(r"(?:(?:q|question) ?(\d+)(?!\w|\.\d)[.:)]?|(\d+)(?:[
 
 
 class Entry(NamedTuple):
-    """What a key says of one question. `points` is NaN, and the texts are empty, where it says nothing."""
+    """What a key says of one question, on a number of `rows`. The defaults say nothing."""
 
-    question: str
-    reference: str
-    points: float
-    marking: str
-    tolerance: str
-    rows: int
-
-    @property
-    def is_ungraded(self) -> bool:
-        """Whether the key lists the question only to leave it out."""
-        return self.points == 0 or (not self.reference and np.isnan(self.points))
+    question: str = ""
+    reference: str = ""
+    points: float = np.nan
+    marking: str = ""
+    tolerance: str = ""
+    rows: int = 0
 
 
 class Asked(NamedTuple):
     """A question as a sheet has it, with its number if the sheet gives one."""
 
     text: str
-    number: str = ""
+    number: str
 
 
 @dataclass(frozen=True)
 class AnswerKey:
     """The `entries` of the key that was read from `source`.
 
-    >>> key = AnswerKey("key.csv", [Entry("capital of Peru", "Lima", 2, "", "", 1)])
-    >>> found, unused = key.pair([Asked("Name"), Asked("1. Capital of Peru?")])
-    >>> found[Asked("1. Capital of Peru?")].reference, unused
-    ('Lima', [])
+    >>> key = AnswerKey("key.csv", [Entry("capital of Peru", "Lima", 2)])
+    >>> answers = pd.DataFrame({"question": ["Name", "1. Capital of Peru?"], QUESTION_NUMBER: ""})
+    >>> key.pair(answers, "quiz.csv")[0]["reference"].tolist()
+    ['', 'Lima']
     """
 
-    source: str
-    entries: list[Entry]
+    source: str = ""
+    entries: Sequence[Entry] = ()
 
-    def pair(self, questions: Sequence[Asked]) -> tuple[dict[Asked, Entry], list[Entry]]:
-        """Each question's entry, by its wording or else its number, and the entries that fit no question."""
-        by_text, by_wording = _index(questions, _spelled), _index(questions, _wording)
-        by_number = _index(questions, lambda asked: asked.number or _number(asked))
+    def pair(self, answers: pd.DataFrame, sheet: str) -> tuple[pd.DataFrame, list[str]]:
+        """Each answer's entry, by its question's wording or else number, and a message for each that `sheet` lacks."""
+        questions = list(map(Asked, answers["question"], answers[QUESTION_NUMBER]))
+        by_text, by_wording, by_number = (defaultdict[str, list[Asked]](list) for _ in range(3))
+        for asked in dict.fromkeys(questions):
+            number, wording = _split_number(asked.text)
+            by_text[_spelled(asked.text)].append(asked)
+            by_wording[wording].append(asked)
+            by_number[asked.number or number].append(asked)
+        for index in (by_text, by_wording, by_number):
+            index.pop("", None)
+
         found: dict[Asked, Entry] = {}
-        unused = []
+        lacking = []
         for entry in self.entries:
-            own = Asked(entry.question)
-            fits = by_text.get(_spelled(own)) or by_wording.get(_wording(own), [])
-            if not _wording(own):
-                fits = fits or by_number.get(_number(own), [])
-            self._require_one(entry, fits, found, has_namesake=f"{_spelled(own)} (2)" in by_text)
+            text, (number, wording) = _spelled(entry.question), _split_number(entry.question)
+            fits = by_text.get(text) or (by_wording[wording] if wording else by_number[number])
+            self._require_one(entry, fits, found, has_namesake=f"{text} (2)" in by_text)
             found |= dict.fromkeys(fits, entry)
-            if not fits and not entry.is_ungraded:
-                unused.append(entry)
-        return found, unused
-
-    def describe_unused(self, entry: Entry, questions: Sequence[Asked], sheet: str) -> str:
-        """A message that names the question which `sheet` lacks, and the likeliest one that it has."""
-        texts = list(dict.fromkeys(asked.text for asked in questions))
-        nearest = get_close_matches(entry.question, texts, n=1)
-        hint = f"The nearest is {nearest[0]!r}" if nearest else f"It has {listed(texts, most=20)}"
-        return f"{self.source} has the question {entry.question!r}, which {sheet} lacks. {hint}."
+            if not fits and is_graded(entry.reference, entry.points):
+                texts = answers["question"].unique().tolist()
+                nearest = get_close_matches(entry.question, texts, n=1)
+                hint = f"The nearest is {nearest[0]!r}" if nearest else f"It has {listed(texts, most=20)}"
+                lacking.append(f"{self.source} has the question {entry.question!r}, which {sheet} lacks. {hint}.")
+        return pd.DataFrame([found.get(asked, Entry()) for asked in questions], answers.index), lacking
 
     def _require_one(self, entry: Entry, fits: list[Asked], found: dict[Asked, Entry], has_namesake: bool) -> None:
         where = f"{self.source}: the question {entry.question!r}"
@@ -94,6 +93,11 @@ class AnswerKey:
             raise ValueError(f"{where} is asked more than once. Call the second '{entry.question} (2)', and so on.")
         if earlier := [found[asked].question for asked in fits if asked in found]:
             raise ValueError(f"{where} is also there as {earlier[0]!r}. Spell both alike, or remove one.")
+
+
+def is_graded(reference: str, points: float) -> bool:
+    """A key may list a question only to leave it out: with 0 points, or with nothing beside it."""
+    return points > 0 or (bool(reference) and points != 0)
 
 
 def read_key(path: str | Path) -> AnswerKey:
@@ -111,7 +115,7 @@ def read_key(path: str | Path) -> AnswerKey:
         raise ValueError(f"{source}, row {cells.index[0]} has no question.")
     cells = cells[~is_sum(cells["question"]) | (cells["reference"] != "")]
     cells = cells.assign(question=cells["question"].where(cells["question"] != "").ffill())
-    groups = cells.groupby(cells["question"].map(Asked).map(_spelled), sort=False)
+    groups = cells.groupby(cells["question"].map(_spelled), sort=False)
     return AnswerKey(source, [_entry(rows, source) for _, rows in groups])
 
 
@@ -128,24 +132,13 @@ def _entry(rows: pd.DataFrame, source: str) -> Entry:
     return Entry(question, reference, points.max(), rows["marking"].max(), rows["tolerance"].max(), len(rows))
 
 
-def _index(questions: Sequence[Asked], name: Callable[[Asked], str]) -> dict[str, list[Asked]]:
-    index: dict[str, list[Asked]] = {}
-    for asked in questions:
-        index.setdefault(name(asked), []).append(asked)
-    return {found: fits for found, fits in index.items() if found}
+def _spelled(question: str) -> str:
+    return folded(tidy(question))
 
 
-def _spelled(asked: Asked) -> str:
-    return folded(tidy(asked.text))
-
-
-def _wording(asked: Asked) -> str:
-    """A question without its number, its spaces and its closing marks."""
-    text = _spelled(asked)
-    numbering = _NUMBERING.match(text)
-    return text[numbering.end() if numbering else 0 :].replace(" ", "").rstrip("?.:*")
-
-
-def _number(asked: Asked) -> str:
-    numbering = _NUMBERING.match(_spelled(asked))
-    return numbering[1] or numbering[2] if numbering else ""
+def _split_number(question: str) -> tuple[str, str]:
+    """The number that a question starts with, if any, and its wording without spaces and closing marks."""
+    text, number = _spelled(question), ""
+    if numbering := _NUMBERING.match(text):
+        text, number = text[numbering.end() :], numbering[1] or numbering[2]
+    return number, text.replace(" ", "").rstrip("?.:*")

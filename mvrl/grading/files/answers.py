@@ -1,109 +1,83 @@
 """A teacher's file as a list of answers, each with its question, reference, points and any grade."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from mvrl.core.names import as_text, listed
-from mvrl.grading.files.answer_key import AnswerKey, read_key
+from mvrl.grading.files.answer_key import QUESTION_NUMBER, AnswerKey, read_key
 from mvrl.grading.files.columns import find_column, find_students, named, read_cells, without_sums
-from mvrl.grading.files.exports import QUESTION_NUMBER, asked_in, require_few_enough, unfold
+from mvrl.grading.files.exports import unfold
 from mvrl.grading.files.workbook import LAST_SUGGESTION, AnswerSheet, corrected_grades, is_own_output
 from mvrl.grading.text import tidy
 from mvrl.io.tables import read_numbers
 
+MAX_ANSWERS = 100_000
 _ROLES = ("question", "reference", "answer", "grade", "student", "points", "marking", "tolerance")
 _SPARE_POINTS = "max points"  # where the sheet's own "points" are those earned
 _KEY_ADVICE = " Right answers may also come from key=FILE, with question, reference and points."
 
 
 def read_answers(
-    path: str | Path,
-    max_grade: float,
-    columns: Mapping[str, object] | None = None,
-    sheet: str | None = None,
-    key: str | Path | None = None,
+    path: str | Path, max_grade: float, names: dict[str, str], sheet: str | None = None, key: str | Path | None = None
 ) -> AnswerSheet:
     """Read a table with a row an answer, or a quiz tool's export with a row a student.
 
-    Parameters
-    ----------
-    path : path
-        A CSV or Excel file.
-    max_grade : float
-        The points of a question for which neither the file nor the key gives any.
-    columns : mapping, optional
-        The file's own name for question, reference, answer, grade, student, points, marking or tolerance.
-    sheet : str, optional
-        A workbook's sheet, by default the largest.
-    key : path, optional
-        A table with `question`, `reference` and `points`. What it says goes before what the file says.
+    `names` has the column that the teacher has named for any role, such as the answer. What `key` says goes before what
+    the file says, and `max_grade` is the points of a question for which neither gives any.
 
-    Examples
-    --------
     >>> from tempfile import TemporaryDirectory
     >>> with TemporaryDirectory() as folder:
     ...     _ = Path(folder, "quiz.csv").write_text("Name,Capital?\\nAnn,Lima\\nBo,Quito")
     ...     _ = Path(folder, "key.csv").write_text("question,reference,points\\nCapital?,Lima,2")
-    ...     sheet = read_answers(Path(folder, "quiz.csv"), 5, key=Path(folder, "key.csv"))
-    >>> sheet.answers, sheet.points.tolist()
-    (['Lima', 'Quito'], [2.0, 2.0])
+    ...     sheet = read_answers(Path(folder, "quiz.csv"), 5, {}, key=Path(folder, "key.csv"))
+    >>> sheet.rows[["answer", "points"]].to_numpy().tolist()
+    [['Lima', 2.0], ['Quito', 2.0]]
     """
     table = without_sums(read_cells(path, sheet))
-    answer_key = read_key(key) if key else None
-    names = {role: str(name) for role, name in (columns or {}).items() if name is not None and name != role}
+    answer_key = read_key(key) if key else AnswerKey()
     notes: list[str] = []
     is_a_list = "question" in names or named(table, "question")
     if not is_a_list:
         student = find_column(table, "student", names["student"]) if "student" in names else None
         table, notes = unfold(table, answer_key, student)
         names = {"student": student} if student else {}
-    require_few_enough(len(table), str(path))
+    if len(table) > MAX_ANSWERS:
+        raise ValueError(f"{path} has {len(table):,} answers, and the limit is {MAX_ANSWERS:,}. Split it by question.")
 
-    found = _find_columns(table, names, has_key=answer_key is not None)
+    found = _find_columns(table, names, has_key=bool(key))
     cells = _fill_down(table, found)
+    cells[QUESTION_NUMBER] = table.get(QUESTION_NUMBER, "")
     cells["points"] = _read_points(table, found, cells, is_named="points" in names, notes=notes)
-    if answer_key:
+    if key:
         notes += _apply_key(answer_key, table, found, cells)
     if (lacking := cells["reference"] == "").any():
         row = lacking.idxmax()
-        fix = f"Add {cells.at[row, 'question']!r} to the key" if answer_key else f"Fill in {found['reference']!r}"
+        fix = f"Add {cells.at[row, 'question']!r} to the key" if key else f"Fill in {found['reference']!r}"
         raise ValueError(f"{table.attrs['source']}, row {row} has no reference answer. {fix}.")
-    if (unset := cells["points"].isna()).any() and (answer_key or not unset.all() or not is_a_list):
+    if (unset := cells["points"].isna()).any() and (key or not unset.all() or not is_a_list):
         notes.append(
             f"No points are given for {listed(cells['question'][unset].unique().tolist())}: max_grade={max_grade:g}."
         )
-    points = cells["points"].fillna(max_grade).to_numpy()
-    if not points.any():
+    cells["points"] = cells["points"].fillna(max_grade)
+    if not cells["points"].any():
         raise ValueError(
             f"Every question in {path} is worth 0 points, as in a survey or practice quiz. "
             "Say what each is worth in a column points of the key (key=FILE)."
         )
-    if worthless := cells["question"][points == 0].unique().tolist():
+    if worthless := cells["question"][cells["points"] == 0].unique().tolist():
         notes.append(f"Worth 0 points, so in no total: {listed(worthless)}. A key with points changes that.")
 
     others = table.drop(columns=[name for role, name in found.items() if role != "student"], errors="ignore")
-    questions = cells["question"].tolist()
-    return AnswerSheet(
-        table=table,
-        questions=questions,
-        references=cells["reference"].tolist(),
-        answers=table[found["answer"]].tolist(),
-        grades=_read_grades(table, found["grade"], points),
-        points=points,
-        markings=cells["marking"].tolist(),
-        tolerances=cells["tolerance"].tolist(),
-        students=find_students(others, questions, found.get("student") if "student" in names else None),
-        columns=found,
-        notes=notes,
-    )
+    students = find_students(others, cells["question"], found["student"] if "student" in names else None)
+    grades = _read_grades(table, found["grade"], cells["points"].to_numpy())
+    return AnswerSheet(table, cells.assign(answer=table[found["answer"]], grade=grades), students, found, notes)
 
 
 def _find_columns(table: pd.DataFrame, names: dict[str, str], has_key: bool) -> dict[str, str]:
     needed = ("question", "answer") if has_key else ("question", "reference", "answer")
-    found = {role: find_column(table, role, name) for role, name in names.items() if role in _ROLES}
+    found = {role: find_column(table, role, name) for role, name in names.items()}
     for role in _ROLES:
         is_free = set(named(table, role)) - set(found.values())
         if role not in found and (role in needed or is_free):
@@ -136,8 +110,7 @@ def _read_points(
     if column not in table:
         return unknown
     points = pd.Series(read_numbers(table, column), table.index)
-    numbers = table.get(QUESTION_NUMBER, cells["question"])
-    most = points.groupby([cells["question"], cells["reference"], numbers]).transform("max")
+    most = points.groupby([cells["question"], cells["reference"], cells[QUESTION_NUMBER]]).transform("max")
     is_no_maximum = (points < most) | (points < 0)
     if not is_no_maximum.any():
         return most
@@ -152,15 +125,13 @@ def _read_points(
 
 def _apply_key(key: AnswerKey, table: pd.DataFrame, found: dict[str, str], cells: pd.DataFrame) -> list[str]:
     """Put what the key says in `cells`, and in `table`, so that the file written needs no key. Returns notes."""
-    asked = asked_in(cells["question"], table.get(QUESTION_NUMBER))
-    entries, unused = key.pair(list(dict.fromkeys(asked)))
+    said, lacking = key.pair(cells, table.attrs["source"])
     for role in ("reference", "points", "marking", "tolerance"):
-        said = pd.Series([getattr(entries.get(each), role, None) for each in asked], table.index)
-        is_said = said.notna() & (said != "")
+        is_said = said[role].notna() & (said[role] != "")
         if is_said.any():
-            cells.loc[is_said, role] = said[is_said]
+            cells.loc[is_said, role] = said[role]
             table[found.setdefault(role, role)] = cells[role].map(as_text)
-    return [key.describe_unused(entry, asked, table.attrs["source"]) for entry in unused]
+    return lacking
 
 
 def _read_grades(table: pd.DataFrame, column: str, points: np.ndarray) -> np.ndarray:

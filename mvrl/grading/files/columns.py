@@ -91,7 +91,7 @@ def name_students(identifying: pd.DataFrame, chosen: str | None) -> pd.DataFrame
     return pd.concat([students.rename("student"), kept], axis=1)
 
 
-def find_students(others: pd.DataFrame, questions: list[str], chosen: str | None) -> pd.DataFrame:
+def find_students(others: pd.DataFrame, questions: pd.Series, chosen: str | None) -> pd.DataFrame:
     """The columns, among `others`, that name each answer's student. A student typed once holds for the rows below."""
     if chosen:
         columns = [column for column in others.columns if column in (chosen, "student")]
@@ -115,7 +115,7 @@ def _kind(column: pd.Series) -> str | None:
     return "email" if column.str.fullmatch(_EMAIL).mean() > 0.5 else None
 
 
-def _is_students(ids: pd.Series, questions: list[str]) -> bool:
+def _is_students(ids: pd.Series, questions: pd.Series) -> bool:
     """A bare `id` may as well count the questions or the answers."""
     is_once_a_question = len(set(zip(ids, questions))) == len(ids)
     return is_once_a_question and (not ids.is_unique or len(set(questions)) == 1)

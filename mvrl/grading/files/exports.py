@@ -1,16 +1,18 @@
-"""From an export of Google Forms, Microsoft Forms, Canvas or Moodle, with a row a student, to a row an answer."""
+"""From an export of Google Forms, Microsoft Forms, Canvas or Moodle, with a row a student, to a row an answer.
+
+Each tool's reader gives, for each column that may hold answers, a row a student: `question`, `answer`, and what else
+of `_ORDER` the tool tells. The tool's own scores are left out, since it gives 0 to what it could not grade.
+"""
 
 import pandas as pd
 import regex
 
 from mvrl.core.names import folded, listed, name_columns
-from mvrl.grading.files.answer_key import AnswerKey, Asked, Entry
+from mvrl.grading.files.answer_key import QUESTION_NUMBER, AnswerKey, is_graded
 from mvrl.grading.files.columns import identifying_columns, name_students, named
 from mvrl.grading.matching.choices import PAIRED, split_parts
 from mvrl.grading.text import tidy
 
-MAX_ANSWERS = 100_000
-QUESTION_NUMBER = "question number"
 _ORDER = [QUESTION_NUMBER, "question", "reference", "marking", "answer", "points"]
 _FIRST_ROW = 2  # below the header of the file that is written
 # Columns that Google Forms (first line) and Microsoft Forms add to the questions.
@@ -26,86 +28,45 @@ _MOODLE_OPTIONS = regex.compile(r"(; \[\[\d+\]\]| ?\{[^{}]*\}) -> \{.*\}$")
 _MOODLE_NOTHING = "-"
 
 
-def unfold(table: pd.DataFrame, key: AnswerKey | None, student: str | None) -> tuple[pd.DataFrame, list[str]]:
+def unfold(table: pd.DataFrame, key: AnswerKey, student: str | None) -> tuple[pd.DataFrame, list[str]]:
     """The answers to the questions that have a reference, question by question, and notes on those left out.
 
     `student` is the column that names the students, if the teacher has said which.
     """
     source = table.attrs["source"]
-    questions = split_questions(table)
-    asked = {column: asked_in(rows["question"], rows.get(QUESTION_NUMBER)) for column, rows in questions.items()}
-    entries = _pair(key, list(dict.fromkeys(each for column in asked.values() for each in column)), source)
-    graded, left_out = {}, []
-    for column, rows in questions.items():
-        own_entries = [entries.get(each) for each in asked[column]]
-        references = rows.get("reference", [""] * len(rows))
-        is_kept = pd.Series(map(_is_graded, own_entries, references), rows.index)
-        if is_kept.any():
-            graded[column] = rows[is_kept & rows.get("is_drawn", True)]
-        left_out += [each.text for each, kept in zip(asked[column], is_kept) if not kept and each not in entries]
-    if not graded:
+    questions = _moodle_questions(table) or _canvas_questions(table) or _forms_questions(table)
+    if not questions:
+        raise ValueError(_ask_for_key(source, []))
+    found = pd.concat(questions, names=["column", "row"])
+    answers = found.reindex(columns=_ORDER).fillna("")
+    said, lacking = key.pair(answers, source)
+    if lacking:  # every total would silently lack its points
+        raise ValueError(lacking[0])
+    is_kept = pd.Series(map(is_graded, answers["reference"] + said["reference"], said["points"]), answers.index)
+    left_out = answers["question"][~is_kept & (said["question"] == "")].unique().tolist()
+    if not is_kept.any():
         raise ValueError(_ask_for_key(source, left_out))
-    require_few_enough(sum(map(len, graded.values())), source)
 
-    others = table.drop(columns=list(graded))
+    others = table.drop(columns=answers[is_kept].index.unique("column"))
     identifying = list(dict.fromkeys([*filter(None, [student]), *identifying_columns(others)]))
-    students = name_students(table[identifying], student)
-    answers = pd.concat(graded.values()).reindex(columns=_ORDER).fillna("")
+    answers = answers[is_kept & found.get("is_drawn", True)]
     answers = answers.drop(columns=[name for name in (QUESTION_NUMBER, "marking") if (answers[name] == "").all()])
-    unfolded = students.loc[answers.index].reset_index(drop=True).join(answers.reset_index(drop=True))
+    students = name_students(table[identifying], student).loc[answers.index.get_level_values("row")]
+    unfolded = students.reset_index(drop=True).join(answers.reset_index(drop=True))
     unfolded = unfolded.assign(grade="").set_axis(unfolded.index + _FIRST_ROW)
     unfolded.attrs = {**table.attrs, "source": f"The list of answers from {source}"}
 
-    left_out = [text for text in dict.fromkeys(left_out) if text not in identifying]
+    left_out = [text for text in left_out if text not in identifying]
     return unfolded, [f"Not graded, for want of a reference: {listed(left_out, most=20)}."] if left_out else []
-
-
-def asked_in(questions: pd.Series, numbers: pd.Series | None) -> list[Asked]:
-    """Each row's question in the form that a key is paired with."""
-    return list(map(Asked, questions, [""] * len(questions) if numbers is None else numbers))
-
-
-def require_few_enough(answers: int, source: str) -> None:
-    """Refuse more than `MAX_ANSWERS`."""
-    if answers > MAX_ANSWERS:
-        raise ValueError(f"{source} has {answers:,} answers, and the limit is {MAX_ANSWERS:,}. Split it by question.")
-
-
-def _pair(key: AnswerKey | None, questions: list[Asked], source: str) -> dict[Asked, Entry]:
-    if key is None:
-        return {}
-    entries, unused = key.pair(questions)
-    if unused:  # every total would silently lack its points
-        raise ValueError(key.describe_unused(unused[0], questions, source))
-    return entries
 
 
 def _ask_for_key(source: str, questions: list[str]) -> str:
     return (
         f"{source} has no right answers that can be read.\n"
         "If it has a row a student, give key=FILE: a sheet with the columns question, reference and points, and a row "
-        f"for each question to grade among {listed(list(dict.fromkeys(questions)), most=20)}.\n"
+        f"for each question to grade among {listed(questions, most=20)}.\n"
         "If it has a row an answer, it has no column 'question'. Name the right one with columns.question=NAME."
     )
-
-
-def _is_graded(entry: Entry | None, own_reference: str) -> bool:
-    if entry is None:
-        return bool(own_reference)
-    return entry.points != 0 if own_reference else not entry.is_ungraded
-
-
-def split_questions(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """For each column that may hold answers, a row a student: `question`, `answer`, and what else the tool tells.
-
-    That may be `question number`, `reference`, `points` and `marking`. The tool's own scores are left out, since it
-    gives 0 to what it could not grade. `is_drawn` is false for a student who was never asked the question.
-
-    >>> export = pd.DataFrame({"name": ["Ann"], "17: Capital of Peru?": ["Lima"], "2.0": ["0.0"]})
-    >>> split_questions(export)["17: Capital of Peru?"].iloc[0, :4].tolist()
-    ['1', 'Capital of Peru?', 'Lima', '2.0']
-    """
-    return _moodle_questions(table) or _canvas_questions(table) or _forms_questions(table)
 
 
 def _forms_questions(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -120,7 +81,12 @@ def _forms_questions(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def _canvas_questions(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """A question's column is called by its id and text, and the next by its points."""
+    """A question's column is called by its id and text, and the next by its points. Not everyone draws every question.
+
+    >>> export = pd.DataFrame({"name": ["Ann"], "17: Capital of Peru?": ["Lima"], "2.0": ["0.0"]})
+    >>> _canvas_questions(export)["17: Capital of Peru?"].iloc[0, :4].tolist()
+    ['1', 'Capital of Peru?', 'Lima', '2.0']
+    """
     texts, points, scores = {}, {}, {}
     for column, following in zip(table.columns, table.columns[1:]):
         if (question := _CANVAS_QUESTION.fullmatch(column)) and (worth := _CANVAS_POINTS.fullmatch(following)):
@@ -128,7 +94,7 @@ def _canvas_questions(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
     questions, has_scores = {}, any((column.str.strip() != "").any() for column in scores.values())
     for number, (column, text) in enumerate(zip(texts, name_columns(list(texts.values()))), start=1):
         answers = table[column].str.replace("\\,", ",")
-        cells = {"question number": str(number), "question": text, "answer": answers, "points": points[column]}
+        cells = {QUESTION_NUMBER: str(number), "question": text, "answer": answers, "points": points[column]}
         # An unanswered question has the score 0. Scores that are all blank have been cleared, and tell nothing.
         is_drawn = (answers + scores[column]).str.strip() != ""
         questions[column] = pd.DataFrame(cells).assign(is_drawn=is_drawn | (not has_scores))
@@ -154,7 +120,7 @@ def _moodle_questions(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
             names = ["question", "reference", "marking"]
             rows = pd.DataFrame([each if any(each) else usual for each in asked], table.index, names)
             rows["question"] = rows["question"].replace("", f"Question {number}")
-            questions[column] = rows.assign(**{"question number": number, "answer": cells(column)})
+            questions[column] = rows.assign(**{QUESTION_NUMBER: number, "answer": cells(column)})
     return questions
 
 

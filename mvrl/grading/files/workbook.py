@@ -1,8 +1,9 @@
 """The tables that go back to the teacher, and the Excel file that they correct and run again."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,8 @@ from openpyxl.styles import Alignment, Font, PatternFill
 from openpyxl.utils import get_column_letter
 
 from mvrl.core.names import folded
-from mvrl.io.formats.binary import sheet_names
+from mvrl.io.formats.binary import read_sheets
+from mvrl.io.spreadsheet import write_csv
 from mvrl.io.tables import read_numbers
 
 ADDED_COLUMNS = ["similarity", "suggested_grade", "review", "missing"]
@@ -22,7 +24,7 @@ LAST_SUGGESTION = "last_suggestion"
 _WORKBOOK_COLUMNS = ["why", "same_answer", LAST_SUGGESTION]
 _DECIMALS = {"similarity": 4, "suggested_grade": 3, LAST_SUGGESTION: 3}
 _MOST_QUESTION_COLUMNS = 200
-_ANSWERS, _TOTALS, _SETTINGS = "answers", "totals", "settings"
+_SETTINGS = "settings"
 _HIGHLIGHT = PatternFill("solid", fgColor="FFFFF2A8")
 _BOLD = Font(name="Calibri", size=11, bold=True)
 _WRAPPED = Alignment(horizontal="left", vertical="top", wrap_text=True)
@@ -33,80 +35,56 @@ _UNWRITABLE = regex.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{
 
 @dataclass(frozen=True)
 class AnswerSheet:
-    """What `read_answers` found. Every field but `columns` and `notes` has an entry an answer.
+    """A teacher's file as it was read. Its frames have a row an answer, under the number that a spreadsheet shows."""
 
-    Attributes
-    ----------
-    table : DataFrame
-        The cells as typed, indexed by row number.
-    questions, references, answers, markings, tolerances : list of str
-    grades, points : array
-        The given grades, NaN where there is none, and the most that each answer can earn.
-    students : DataFrame
-        The columns that tell who answered, if there are any.
-    columns : dict
-        The table's name for each role. Those for `grade` and `points` may be still to add.
-    notes : list of str
-        What the teacher should know of how the file was read.
-    """
+    table: pd.DataFrame  # the cells as typed
+    rows: pd.DataFrame  # question, reference, answer, marking, tolerance, points and grade, NaN where none is given
+    students: pd.DataFrame  # the columns that tell who answered, if there are any
+    columns: dict[str, str]  # the table's name for each role. Those for `grade` and `points` may be still to add.
+    notes: list[str]  # what the teacher should know of how the file was read
 
-    table: pd.DataFrame
-    questions: list[str]
-    references: list[str]
-    answers: list[str]
-    grades: np.ndarray
-    points: np.ndarray
-    markings: list[str]
-    tolerances: list[str]
-    students: pd.DataFrame
-    columns: dict[str, str]
-    notes: list[str]
+    def with_suggestions(self, suggestions: pd.DataFrame) -> "AnswerSheet":
+        """The same with the columns of `Exam.suggest` in `rows`, which makes it ready to write."""
+        return replace(self, rows=self.rows.join(suggestions.set_axis(self.rows.index)))
 
-    def with_suggestions(self, suggestions: pd.DataFrame) -> pd.DataFrame:
-        """The table with the added columns. Those of an earlier run are replaced; a teacher's own are kept."""
-        return _add(_without_earlier_run(self.table), suggestions[ADDED_COLUMNS])
+    def write_csv(self, path: Path) -> None:
+        """Write the table with the added columns. Those of an earlier run are replaced; a teacher's own are kept."""
+        write_csv(_add(_without_earlier_run(self.table), self.rows[ADDED_COLUMNS]), path)
 
-    def for_correcting(self, suggestions: pd.DataFrame) -> pd.DataFrame:
-        """The same with the reasons to review, and with every row complete, so that the rows can be sorted."""
-        table = _without_earlier_run(self.table)
+    def write_workbook(self, path: Path, settings: Mapping[str, object]) -> None:
+        """Write `answers`, with its rows to review highlighted, `totals` and `settings`. No sheet has a formula."""
+        workbook = Workbook(write_only=True)
+        _add_sheet(workbook, "answers", self._for_correcting(), highlighted=self.rows.index[self.rows["review"]])
+        if not self.students.columns.empty:
+            _add_sheet(workbook, "totals", self._totals())
+        if settings:
+            _add_sheet(workbook, _SETTINGS, pd.DataFrame(settings.items(), columns=["setting", "value"]))
+        workbook.save(path)
+
+    def _for_correcting(self) -> pd.DataFrame:
+        """The table with the reasons to review too, and with every row complete, so that the rows can be sorted."""
+        table, rows = _without_earlier_run(self.table), self.rows
         table[self.students.columns] = self.students
-        texts = self.questions, self.references, self.markings, self.tolerances
-        for role, filled in zip(("question", "reference", "marking", "tolerance"), texts):
+        for role in ("question", "reference", "marking", "tolerance"):
             if name := self.columns.get(role):
-                table[name] = table[name].where(table[name].str.strip() != "", filled)
-        table[self.columns["points"]] = self.points
-        table[self.columns["grade"]] = self.grades
-        why = suggestions["doubt"].where(suggestions["review"], "")
-        added = suggestions.assign(why=why, **{LAST_SUGGESTION: suggestions["suggested_grade"]})
+                table[name] = table[name].where(table[name].str.strip() != "", rows[role])
+        for role in ("points", "grade"):
+            table[self.columns[role]] = rows[role]
+        added = rows.assign(why=rows["doubt"].where(rows["review"], ""), **{LAST_SUGGESTION: rows["suggested_grade"]})
         return _add(table, added[ADDED_COLUMNS + _WORKBOOK_COLUMNS])
 
-    def totals(self, suggestions: pd.DataFrame) -> pd.DataFrame | None:
-        """A row a student, or None if no column tells who answered."""
-        if self.students.columns.empty:
-            return None
-        grades = suggestions.round(_DECIMALS)["suggested_grade"]
-        answers = {"question": self.questions, "grade": grades, "points": self.points}
-        return totals(self.students, pd.DataFrame(answers).assign(is_doubtful=suggestions["doubt"] != ""))
-
-
-def totals(students: pd.DataFrame, answers: pd.DataFrame) -> pd.DataFrame:
-    """A row a student: `total`, `out_of`, `to_review`, and the grade for each question.
-
-    `answers` has each answer's `question`, `grade`, `points` and `is_doubtful`, beside the rows of `students`.
-
-    >>> answers = pd.DataFrame({"question": ["a", "b"], "grade": [1, 2.5], "points": [1, 3], "is_doubtful": False})
-    >>> totals(pd.DataFrame({"student": ["Ann", "Ann"]}), answers).iloc[0].to_dict()
-    {'student': 'Ann', 'total': 3.5, 'out_of': 4, 'to_review': 0, 'a': 1.0, 'b': 2.5}
-    """
-    student = students.map(folded).groupby(list(students.columns), sort=False).ngroup().to_numpy()
-    sums = answers.groupby(student).agg(
-        total=("grade", "sum"), out_of=("points", "sum"), to_review=("is_doubtful", "sum")
-    )
-    parts = [students.groupby(student).first(), sums]
-    if answers["question"].nunique() <= _MOST_QUESTION_COLUMNS:
-        by_question = answers.groupby([student, "question"])["grade"].sum().unstack()
-        parts.append(by_question[answers["question"].unique()])
-    return pd.concat([part.round(3) for part in parts], axis=1)
+    def _totals(self) -> pd.DataFrame:
+        """A row a student: `total`, `out_of`, `to_review`, and the grade for each question."""
+        rows = self.rows.round(_DECIMALS).assign(is_doubtful=self.rows["doubt"] != "")
+        student = self.students.map(folded).groupby(list(self.students.columns), sort=False).ngroup()
+        sums = rows.groupby(student).agg(
+            total=("suggested_grade", "sum"), out_of=("points", "sum"), to_review=("is_doubtful", "sum")
+        )
+        parts = [self.students.groupby(student).first(), sums]
+        if rows["question"].nunique() <= _MOST_QUESTION_COLUMNS:
+            by_question = rows.groupby([student, "question"])["suggested_grade"].sum().unstack()
+            parts.append(by_question[rows["question"].unique()])
+        return pd.concat([part.round(3) for part in parts], axis=1)
 
 
 def is_own_output(table: pd.DataFrame) -> bool:
@@ -121,28 +99,14 @@ def _without_earlier_run(table: pd.DataFrame) -> pd.DataFrame:
 
 def _add(table: pd.DataFrame, added: pd.DataFrame) -> pd.DataFrame:
     table = table.rename(columns={name: f"{name} (original)" for name in added.columns})
-    return pd.concat([table, added.round(_DECIMALS).set_axis(table.index)], axis=1)
-
-
-def write_workbook(
-    path: Path, answers: pd.DataFrame, totals: pd.DataFrame | None, settings: Mapping[str, object]
-) -> None:
-    """Write the sheets `answers`, with its rows to review highlighted, `totals` and `settings`. None has a formula."""
-    workbook = Workbook(write_only=True)
-    _add_sheet(workbook, _ANSWERS, answers, highlighted=answers["review"].to_numpy())
-    if totals is not None:
-        _add_sheet(workbook, _TOTALS, totals)
-    if settings:
-        _add_sheet(workbook, _SETTINGS, pd.DataFrame({"setting": settings.keys(), "value": settings.values()}))
-    workbook.save(path)
+    return pd.concat([table, added.round(_DECIMALS)], axis=1)
 
 
 def read_settings(path: Path) -> dict[str, str]:
     """The settings that a workbook was written with. Any other file has none."""
-    if path.suffix.lower() != ".xlsx" or not path.is_file() or _SETTINGS not in sheet_names(path):
-        return {}
-    rows = pd.read_excel(path, _SETTINGS, engine="calamine", dtype=str).dropna()
-    return dict(zip(rows["setting"], rows["value"])) if {"setting", "value"} <= set(rows.columns) else {}
+    sheet = read_sheets(path).get(_SETTINGS) if path.suffix.lower() == ".xlsx" and path.is_file() else None
+    settings = {row[0]: row[1] for _, row in sheet.rows if len(row) > 1 and row[1]} if sheet else {}
+    return settings if settings.pop("setting", None) == "value" else {}
 
 
 def corrected_grades(table: pd.DataFrame, grade: str) -> pd.Series:
@@ -156,7 +120,7 @@ def _differs(typed: np.ndarray, written: np.ndarray) -> np.ndarray:
     return ~np.isnan(typed) & ~np.isclose(typed, written, rtol=0, atol=6e-4)  # suggestions have three decimals
 
 
-def _add_sheet(workbook: Workbook, title: str, frame: pd.DataFrame, highlighted: np.ndarray | None = None) -> None:
+def _add_sheet(workbook: Workbook, title: str, frame: pd.DataFrame, highlighted: Collection[int] = ()) -> None:
     sheet = workbook.create_sheet(title)
     for position, (name, cells) in enumerate(frame.items(), start=1):
         column = sheet.column_dimensions[get_column_letter(position)]
@@ -166,24 +130,20 @@ def _add_sheet(workbook: Workbook, title: str, frame: pd.DataFrame, highlighted:
     sheet.freeze_panes = "A2"
     sheet.auto_filter.ref = f"A1:{get_column_letter(frame.shape[1])}{len(frame) + 1}"
 
-    header = [_filled(WriteOnlyCell(sheet), name) for name in frame.columns]
-    for cell in header:
-        cell.font = _BOLD
-    sheet.append(header)
-    for position, values in enumerate(frame.itertuples(index=False, name=None)):
-        row = [_filled(WriteOnlyCell(sheet), value) for value in values]
-        if highlighted is not None and highlighted[position]:
-            for cell in row:
-                cell.fill = _HIGHLIGHT
-        sheet.append(row)
+    sheet.append([_cell(sheet, name, font=_BOLD) for name in frame.columns])
+    for row, *values in frame.itertuples(name=None):
+        style = {"fill": _HIGHLIGHT} if row in highlighted else {}
+        sheet.append([_cell(sheet, value, **style) for value in values])
 
 
-def _filled(cell: Cell, value: object) -> Cell:
+def _cell(sheet: Any, value: object, **style: object) -> Cell:
+    cell = WriteOnlyCell(sheet)
+    for name, look in {"alignment": _WRAPPED, **style}.items():
+        setattr(cell, name, look)
     if isinstance(value, str) and value:
         cell.value = _UNWRITABLE.sub(lambda match: f"_x{ord(match[0]):04X}_", value)
         cell.data_type = "s"  # or "=1+1" would be a formula, and "#N/A" an error
         cell.number_format = "@"  # it stays text when the teacher edits it: 3/4 does not become a date
     elif value != "" and not pd.isna(value):
         cell.value = value
-    cell.alignment = _WRAPPED
     return cell
