@@ -9,9 +9,9 @@ from scipy.linalg import orth, svdvals
 
 from mvrl.core.matrices import unit_rows
 from mvrl.grading.question import Oddity, Question, Scores
-from mvrl.grading.text import FUNCTION_WORDS, NUMBER_NAMES, Text
+from mvrl.grading.text import DIGITS, FUNCTION_WORDS, Text
 
-_NAME_OF_NUMBER = {str(number): name for number, name in enumerate(NUMBER_NAMES)}
+_NAME_OF_NUMBER = {digits: name for name, digits in DIGITS.items()}
 _STOP_WORDS = FUNCTION_WORDS | {
     *("not", "no", "nor", "all", "each", "any", "both", "some", "only", "same", "other", "own", "very", "just", "too"),
     *("more", "most", "few", "up", "down", "out", "over", "under", "again", "once", "between", "through", "about"),

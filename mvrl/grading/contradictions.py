@@ -14,14 +14,13 @@ import numpy as np
 import regex
 
 from mvrl.grading.matching.quantities import judge_capitals
-from mvrl.grading.text import NEGATION, Text, stem
+from mvrl.grading.text import NEGATION, NEGATIVE_PREFIXES, Text, stem
 
-_NEGATIVE_PREFIXES = ("un", "in", "im", "ir", "il", "dis", "de", "non", "a", "an", "ab", "anti", "mis")
 _OPPOSED_PREFIXES = (
     *(("hyper", "hypo"), ("endo", "exo"), ("homo", "hetero"), ("intra", "inter"), ("intra", "extra")),
     *(("in", "ex"), ("im", "ex"), ("in", "de"), ("in", "out"), ("en", "de"), ("en", "dis"), ("ap", "de")),
     *(("over", "under"), ("up", "down"), ("pre", "post"), ("micro", "macro"), ("sub", "super"), ("mono", "poly")),
-    *(("", prefix) for prefix in _NEGATIVE_PREFIXES),
+    *(("", prefix) for prefix in NEGATIVE_PREFIXES),
 )
 _SHORTEST_ROOT = 4
 _OPPOSED_SIGNS = (("<", ">"), ("≤", "≥"), (" + ", " - "), (" * ", " / "), ("++", "--"), ("==", "!="))

@@ -127,14 +127,6 @@ class CoverageGrader:
         A sentence-transformers model's name or folder. It is loaded when the first answer is scored.
     floor : float
         The share of the points for an attempt that covers nothing. Odd answers do not get it, and grades outweigh it.
-
-    Examples
-    --------
-    >>> from mvrl.grading.exam import Exam
-    >>> asked = ["What is a pointer?"], ["It stores a memory address."]
-    >>> Exam(*asked, ["It stores a memory address."], CoverageGrader()).suggest().similarity.round(2)  # doctest: +SKIP
-    0    1.0
-    Name: similarity, dtype: float64
     """
 
     def __init__(self, model: str = DEFAULT_MODEL, floor: float = DEFAULT_FLOOR) -> None:

@@ -21,7 +21,9 @@ FUNCTION_WORDS = frozenset(
         am is are was were be been being do does did has have had will would shall should can could may might""",
     )
 )
-NUMBER_NAMES = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_NUMBER_NAMES = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+DIGITS = {name: str(number) for number, name in enumerate(_NUMBER_NAMES)}
+NEGATIVE_PREFIXES = ("un", "in", "im", "ir", "il", "dis", "de", "non", "a", "an", "ab", "anti", "mis")
 NEGATION = regex.compile(r"not|no|never|neither|nor|without|cannot|\w+n't|(do|does|did|is|are|was|ca|wo)nt")
 _CLAUSE_OPENERS = frozenset({"but", "because", "so", "while", "whereas", "if", "when", "since", "instead", "only"})
 _CLAUSE_END = regex.compile(r"[.,;:!?()]")
@@ -93,8 +95,7 @@ def parse(string: str) -> Text:
 @lru_cache(maxsize=100_000)
 def stem(word: str) -> str:
     """A lower-case word without its inflection."""
-    if word in NUMBER_NAMES:
-        return str(NUMBER_NAMES.index(word))
+    word = DIGITS.get(word, word)
     if _NUMBER.fullmatch(word):
         return word.rstrip("0").rstrip(".") if "." in word else word
     return "not" if NEGATION.fullmatch(word) and word != "no" else _STEMMER.stemWord(word)

@@ -230,6 +230,26 @@ def test_a_row_of_sums_is_neither_a_student_nor_a_question(run):
     assert totals() == TOTALS
 
 
+def test_a_remark_below_an_export_is_no_student_but_one_who_answers_nothing_is(run):
+    run([*MICROSOFT, ["", "", "", "", "Ed Gray"], ["", "Exported on 2 March"]])
+    assert totals() == TOTALS | {"Ed Gray": 0}
+
+
+def test_an_empty_student_column_does_not_make_one_student_of_the_class(run, capsys):
+    run([LIST[0], *(["", *row[1:]] for row in LIST[1:])])
+    assert "no column names the students" in capsys.readouterr().out
+    assert openpyxl.load_workbook("quiz-graded.xlsx").sheetnames == ["answers"]
+
+
+def test_settings_are_remembered_on_a_hidden_sheet(run):
+    run(PLAIN, "step=0.5")
+    workbook = openpyxl.load_workbook("quiz-graded.xlsx")
+    workbook["settings"].sheet_state = "hidden"
+    workbook.save("quiz-graded.xlsx")
+    run("quiz-graded.xlsx")
+    assert totals("quiz-graded-2.xlsx")["Di Fox"] == 2.5
+
+
 def test_namesakes_keep_their_own_totals(run):
     run([*PLAIN, ["Ann Lee", "", "", "no"]])
     assert (totals()["Ann Lee (row 2)"], totals()["Ann Lee (row 6)"]) == (6, 1)
@@ -266,6 +286,7 @@ def test_a_tolerance_in_the_key_goes_before_the_commands(run):
         (GOOGLE, KEY, ["tolerance=near"], "The tolerance 'near'"),
         (GOOGLE, KEY, ["output=key (1).csv"], "would overwrite"),
         ([["name", "1: Two?", "0"], ["A", "2", "0"]], [KEY[0][:2], ["Q1", "2"]], [], "worth 0 points.*column points"),
+        ([LIST[0], ["Ann", "", "x"], *LIST[1:]], KEY, [], "row 2 has no reference answer. It has no question either"),
         (LIST, KEY[:2], [], "row 3 has no reference answer. Add 'Write"),
         (
             [["Name", "Why?", "Why?"], ["Ann", "a", "b"]],

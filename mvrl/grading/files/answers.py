@@ -53,8 +53,9 @@ def read_answers(
     if key:
         notes += _apply_key(answer_key, table, found, cells)
     if (lacking := cells["reference"] == "").any():
-        row = lacking.idxmax()
-        fix = f"Add {cells.at[row, 'question']!r} to the key" if key else f"Fill in {found['reference']!r}"
+        row, question = lacking.idxmax(), cells["question"][lacking].iloc[0]
+        fix = f"Add {question!r} to the key" if key else f"Fill in {found['reference']!r}"
+        fix = fix if question else "It has no question either: fill in both, or delete the row"
         raise ValueError(f"{table.attrs['source']}, row {row} has no reference answer. {fix}.")
     if (unset := cells["points"].isna()).any() and (key or not unset.all() or not is_a_list):
         notes.append(

@@ -66,18 +66,18 @@ def without_sums(table: pd.DataFrame) -> pd.DataFrame:
     return table.iloc[:-1].copy() if is_only_label and len(table) > 1 and all(map(is_number, filled[1:])) else table
 
 
-def identifying_columns(table: pd.DataFrame) -> list[str]:
-    """The columns that tell who a row's student is: names, addresses, ids and groups.
+def identifying_columns(table: pd.DataFrame) -> dict[str, str]:
+    """The columns that tell who a row's student is, each with its kind: a name, an address, an id or a group.
 
     >>> identifying_columns(pd.DataFrame({"Timestamp": ["9:00"], "Your name": ["Ann"], "Courriel": ["a@b.fr"]}))
-    ['Your name', 'Courriel']
+    {'Your name': 'name', 'Courriel': 'email'}
     """
-    return [column for column in table.columns if _kind(table[column])]
+    return {column: kind for column in table.columns if (kind := _kind(table[column]))}
 
 
 def name_students(identifying: pd.DataFrame, chosen: str | None) -> pd.DataFrame:
     """An export's identifying columns, after a `student` column that differs in every row."""
-    kinds = {column: _kind(identifying[column]) for column in identifying.columns}
+    kinds = identifying_columns(identifying)
     of_kind = {kind: [identifying[column].str.strip() for column in kinds if kinds[column] == kind] for kind in _KINDS}
     full_names = [(first + " " + last).str.strip() for first, last in zip(of_kind["first"], of_kind["last"])]
     labels = [*of_kind["name"], *full_names, *(each for kind in list(_KINDS)[1:-1] for each in of_kind[kind])]
@@ -96,11 +96,10 @@ def find_students(others: pd.DataFrame, questions: pd.Series, chosen: str | None
     if chosen:
         columns = [column for column in others.columns if column in (chosen, "student")]
     else:
-        kinds = {column: _kind(others[column]) for column in others.columns}
-        columns = [
-            name for name, kind in kinds.items() if kind and (kind != "id" or _is_students(others[name], questions))
-        ]
-        columns = columns if any(kinds[name] != "group" for name in columns) else []
+        kinds = identifying_columns(others)
+        columns = [name for name, kind in kinds.items() if kind != "id" or _is_students(others[name], questions)]
+        if not any(kinds[name] != "group" and others[name].str.strip().any() for name in columns):
+            columns = []
     students = others[columns].map(str.strip)
     is_named = (students != "").any(axis=1).to_numpy()
     latest_named = np.maximum.accumulate(np.where(is_named, np.arange(len(students)), 0))

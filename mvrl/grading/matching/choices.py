@@ -27,7 +27,7 @@ _SAID_ALONE = {
     **dict.fromkeys(("1", "yeah", "yep", "correct", "right", "agree", "not false"), True),
     **dict.fromkeys(("0", "nope", "incorrect", "wrong", "disagree", "untrue", "not true"), False),
 }
-_OPENS_WITH_TRUTH = regex.compile(r"(yes|true|no|false)(\s*[,.;:!-]|\s+(because|since|as|it|they)\b)", regex.IGNORECASE)
+OPENS_WITH_TRUTH = regex.compile(r"(yes|true|no|false)(\s*[,.;:!-]|\s+(because|since|as|it|they)\b)", regex.IGNORECASE)
 _LEAD_IN = regex.compile(r"^((the|my|answer|option|choice|letter|is|it's|it|i think)\b[\s:]*)+(?=\S)", regex.IGNORECASE)
 _LETTER = r"[(\['\"]?(\pL)[)\].'\"]*"
 _LETTERS = regex.compile(rf"{_LETTER}(?:(?:\s*[,;&]\s*|\s+and\s+|\s+){_LETTER})*[;,]?")
@@ -62,12 +62,12 @@ class YesOrNo:
         """Compare a lone yes or no, or one that opens a sentence. The rest of that may take it back."""
         words = folded(answer)
         said = _SAID_ALONE.get(" ".join(own_words(words, "")))
-        if said is not None and not _OPENS_WITH_TRUTH.match(answer):
+        if said is not None and not OPENS_WITH_TRUTH.match(answer):
             return RIGHT if said == self._truth else WRONG
         truths = {_TRUTH[word] for word in words if word in _TRUTH}
         if len(truths) > 1:
             return HEDGED
-        if _OPENS_WITH_TRUTH.match(answer):
+        if OPENS_WITH_TRUTH.match(answer):
             said = truths == {True}
             is_plain = self._only_repeats(words[1:], said)
             return Mark(float(said == self._truth), "" if is_plain else "a yes or no with more words")
@@ -80,11 +80,6 @@ class YesOrNo:
         remaining = iter(asked)
         is_in_order = all(word in remaining for word in claim if word != "not")
         return not rest or (is_in_order and "not" not in asked and claim.count("not") == (not said))
-
-
-def opens_with_truth(text: str) -> bool:
-    """Whether a text says yes or no and then goes on."""
-    return bool(_OPENS_WITH_TRUTH.match(text))
 
 
 class Letters:

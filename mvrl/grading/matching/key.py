@@ -4,7 +4,7 @@ from collections import Counter
 
 import regex
 
-from mvrl.grading.matching.choices import Letters, Option, Parts, YesOrNo, opens_with_truth, split_parts, ticked
+from mvrl.grading.matching.choices import OPENS_WITH_TRUTH, Letters, Option, Parts, YesOrNo, split_parts, ticked
 from mvrl.grading.matching.quantities import Quantity, judge_capitals
 from mvrl.grading.matching.words import RIGHT, UNMATCHED, WRONG, Accepted, Mark, WordList, Words, folded, own_words
 
@@ -29,27 +29,9 @@ _UNSPACED_SCRIPT = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{9}"
 class Key:
     """How one question is marked. All texts are tidied.
 
-    Parameters
-    ----------
-    prompt, reference : str
-        The question, and its accepted answers between bars.
-    marking : str
-        "choice", "words" or "meaning". Without it, the form of the reference and of the class's answers decides.
-    tolerance : str
-        How far an answer may be from a number, as "0.1" or "2%".
-    answers : Counter, optional
-        How many students gave each answer.
+    `marking` and `tolerance` are as for an `Exam`. Without a marking, the form of the reference decides, and so do the
+    class's `answers`: how many students gave each.
 
-    Attributes
-    ----------
-    accepted : list of str
-    is_matched : bool
-        Whether `judge` applies. If not, the answers are for a grader.
-    invites_sentences : bool
-        Whether the key is short but explanations are expected, which only a grader can weigh.
-
-    Examples
-    --------
     >>> Key("What is the capital of Australia?", "Canberra").judge("canbera")
     Mark(share=0.8, doubt='misspelt, or another word')
     """
@@ -63,7 +45,8 @@ class Key:
         self.prompt, self.accepted = prompt, split_accepted(reference)
         if not self.accepted:
             raise ValueError(f"The question {prompt!r} has no reference answer.")
-        self.is_matched, self.invites_sentences = marking != "meaning", False
+        self.is_matched = marking != "meaning"  # whether `judge` applies. If not, the answers are for a grader.
+        self.invites_sentences = False  # whether the key is short, yet explanations are expected: a grader weighs those
         forms = [_read(_as_meant(each, answers), prompt, tolerance) for each in self.accepted]
         self._forms: list[Accepted]
         if marking == "choice":
@@ -85,12 +68,11 @@ class Key:
         if len(answer) > _LONGEST_MATCHED:
             return UNMATCHED
         marks = [form.judge(answer) for form in self._forms]
-        best = max(mark.share for mark in marks)
-        plain_first = sorted((mark for mark in marks if mark.share == best), key=lambda each: each.doubt)
-        if not best:
-            return plain_first[-1]
+        if not any(mark.share for mark in marks):
+            return max(marks, key=lambda mark: mark.doubt)
+        best = min(marks, key=lambda mark: (-mark.share, mark.doubt))
         capitals = judge_capitals(" | ".join(self.accepted), answer)
-        return min(plain_first[0], capitals, key=lambda mark: (mark.share, not mark.doubt))
+        return min(best, capitals, key=lambda mark: (mark.share, not mark.doubt))
 
     def _is_explained(self, answers: Counter[str]) -> bool:
         """Whether much of the class writes sentences for a key of words, as in "How are arrays passed?"."""
@@ -168,5 +150,5 @@ def _read(key: str, prompt: str, tolerance: str) -> Accepted | None:
         return form
     items = [item.strip() for item in regex.split(r";|, |(?<!\d),", key) if item.strip()]
     if len(items) > 1:
-        return WordList(key, prompt) if all(map(is_short, items)) and not opens_with_truth(key) else None
+        return WordList(key, prompt) if all(map(is_short, items)) and not OPENS_WITH_TRUTH.match(key) else None
     return Words(key, prompt) if is_short(key) else None

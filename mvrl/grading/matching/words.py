@@ -1,14 +1,13 @@
 """Marking by the words: what a match earns, keys of a word or two, and lists of them."""
 
 import unicodedata
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import regex
 from rapidfuzz.distance import OSA
 
-from mvrl.grading.text import FUNCTION_WORDS, NEGATION, NUMBER_NAMES, stem
+from mvrl.grading.text import DIGITS, FUNCTION_WORDS, NEGATION, NEGATIVE_PREFIXES, stem
 
 MOST = 0.8
 HALF = 0.5
@@ -26,15 +25,12 @@ _TOKEN = regex.compile(r"\w+(?:['.]\w+)*|\S")
 _POWER_SIGN = regex.compile(r"(?<=\pL)\^(?=\d)")
 _CASE_TELLS = regex.compile(r"\pL\pL|\S*\p{Ll}\p{Lu}\S*")  # Co and CO, AaBb and aaBB
 _DOUBLED = regex.compile(r"(\pL)\1")
-_OPPOSITE = regex.compile(r"a|ab|an|anti|de|dis|il|im|in|ir|non|un")
-_DIGITS = {name: str(number) for number, name in enumerate(NUMBER_NAMES)}
 _LETTERS_FOR_A_SLIP = 5
 _LETTERS_FOR_TWO_SLIPS = 10
 _PREFIX_LETTERS = 4
 
 
-@dataclass(frozen=True)
-class Mark:
+class Mark(NamedTuple):
     """An answer's `share` of the question's points, and the `doubt` for which a teacher should look, if any."""
 
     share: float
@@ -74,7 +70,7 @@ def _words_of(text: str) -> list[str]:
 
 def folded(text: str) -> list[str]:
     """The same words, in the form in which they are compared."""
-    return [_DIGITS.get(word.casefold(), word.casefold()) for word in _words_of(text)]
+    return [DIGITS.get(word.casefold(), word.casefold()) for word in _words_of(text)]
 
 
 def own_words(words: list[str], prompt: str) -> list[str]:
@@ -194,7 +190,7 @@ def _is_slip(word: str, key: str) -> bool:
     if len(key) < _LETTERS_FOR_A_SLIP or regex.sub(r"\pL", "", word) != regex.sub(r"\pL", "", key):
         return False
     shorter, longer = sorted((word, key), key=len)
-    if longer.endswith(shorter) and _OPPOSITE.fullmatch(longer.removesuffix(shorter)):
+    if any(longer == prefix + shorter for prefix in NEGATIVE_PREFIXES):
         return False
     # Two changes at the start make opposites: exothermic and endothermic, hypotonic and hypertonic.
     slips = 2 if len(key) >= _LETTERS_FOR_TWO_SLIPS and word[:_PREFIX_LETTERS] == key[:_PREFIX_LETTERS] else 1
