@@ -235,6 +235,11 @@ def test_a_remark_below_an_export_is_no_student_but_one_who_answers_nothing_is(r
     assert totals() == TOTALS | {"Ed Gray": 0}
 
 
+def test_a_blank_response_counts_where_nobody_is_named(run):
+    run([["Timestamp", *PLAIN[0]], ["9:00", "", "", "", ""]])
+    assert totals() == {"row 2": 0}
+
+
 def test_an_empty_student_column_does_not_make_one_student_of_the_class(run, capsys):
     run([LIST[0], *(["", *row[1:]] for row in LIST[1:])])
     assert "no column names the students" in capsys.readouterr().out

@@ -53,10 +53,12 @@ def read_answers(
     if key:
         notes += _apply_key(answer_key, table, found, cells)
     if (lacking := cells["reference"] == "").any():
-        row, question = lacking.idxmax(), cells["question"][lacking].iloc[0]
+        row = lacking.idxmax()
+        problem, question = f"{table.attrs['source']}, row {row} has no reference answer", cells.at[row, "question"]
+        if not question:
+            raise ValueError(f"{problem}. It has no question either: fill in both, or delete the row.")
         fix = f"Add {question!r} to the key" if key else f"Fill in {found['reference']!r}"
-        fix = fix if question else "It has no question either: fill in both, or delete the row"
-        raise ValueError(f"{table.attrs['source']}, row {row} has no reference answer. {fix}.")
+        raise ValueError(f"{problem}. {fix}.")
     if (unset := cells["points"].isna()).any() and (key or not unset.all() or not is_a_list):
         notes.append(
             f"No points are given for {listed(cells['question'][unset].unique().tolist())}: max_grade={max_grade:g}."

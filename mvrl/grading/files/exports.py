@@ -50,9 +50,9 @@ def unfold(table: pd.DataFrame, key: AnswerKey, student: str | None) -> tuple[pd
     graded = answers[is_kept].index.unique("column")
     identifying = list(dict.fromkeys([*filter(None, [student]), *identifying_columns(table.drop(columns=graded))]))
     answers = answers[is_kept & found.get("is_drawn", True)]
-    if identifying:  # a remark below the table names nobody and answers nothing
-        is_remark = (table[[*identifying, *graded]].map(str.strip) == "").all(axis=1)
-        answers = answers[~answers.index.isin(table.index[is_remark], level="row")]
+    is_filled = table[list({*identifying, *graded})].map(str.strip) != ""
+    if is_filled[identifying].any(axis=None):  # a remark below the table then names nobody and answers nothing
+        answers = answers[answers.index.isin(table.index[is_filled.any(axis=1)], level="row")]
     answers = answers.drop(columns=[name for name in (QUESTION_NUMBER, "marking") if (answers[name] == "").all()])
     students = name_students(table[identifying], student).loc[answers.index.get_level_values("row")]
     unfolded = students.reset_index(drop=True).join(answers.reset_index(drop=True))
