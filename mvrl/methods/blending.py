@@ -17,7 +17,6 @@ LOG_RANGE = 8.0  # of a weight about its prior
 HEAD_START = 3.0  # in the log weight of the learner that is best alone
 TOLERANCE = 1e-6
 CORRECTION_PRECISION = 4.0
-FACTOR_DEVIATION = 2.0  # of the log: indicators need a large factor, and boosted logits a small one
 SLOPE_PRECISION, MIN_SLOPE = 5.0, 0.05
 FACTOR_PRECISION = 4.0
 LAPSE_PRIOR_ROWS = 10.0  # as if this many more held-out rows had shown no lapse
@@ -91,22 +90,14 @@ def fit_weights(
     return weights_at(found.x), float(found.x[1])
 
 
-def calibrate(scores: np.ndarray, folds: Folds) -> tuple[float, float, MissingnessOffset]:
-    """The factor, the shift and the offset that turn one method's scores in every fold into calibrated ones."""
+def calibrate(scores: np.ndarray, intercepts: np.ndarray, folds: Folds) -> tuple[float, np.ndarray, MissingnessOffset]:
+    """The factor, the intercept and the offset that calibrate a model, from its `scores` and `intercepts` by fold."""
+    scores = scores + intercepts
     factor = _inverse_temperature(scores, folds) if folds.response.categorical else _slope(scores, folds)
     held = factor * folds.held_out(scores)
     offset = folds.missingness.offset(held)
-    return factor, folds.response.smearing(folds.truth - held - offset(folds.present[folds.held_rows])), offset
-
-
-def logit_scaling(held: np.ndarray, base: np.ndarray, folds: Folds) -> tuple[float, np.ndarray]:
-    """The factor and the shift after which a learner's `held` scores add to the `base` logits.
-
-    The factor is small if the scores tell nothing. The shift undoes an overfitted learner's lean towards large classes.
-    """
-    prior, centring = WeightPrior(np.ones(1), 1.0, FACTOR_DEVIATION), -held.sum(axis=0) / max(len(held), 1)
-    [factor], correction = fit_weights(held[..., None], base, folds, prior, centring, max_correction=1.0)
-    return float(factor), factor * correction * centring
+    shift = folds.response.smearing(folds.truth - held - offset(folds.present[folds.held_rows]))
+    return factor, factor * folds.model(intercepts) + shift, offset
 
 
 def unit_factors(scores: np.ndarray, folds: Folds) -> np.ndarray:

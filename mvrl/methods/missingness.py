@@ -5,6 +5,7 @@ three guards apply to such a view. It takes no part in a graph, which would link
 fitted beside its absence, as beside a confounder. And scores that still follow its absence get an offset.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -121,3 +122,10 @@ def informative_views(present: np.ndarray, targets: np.ndarray) -> np.ndarray:
     axes, flags = axes[:, lengths > 1e-6], present - present.mean(axis=0)
     statistics = np.square(flags.T @ axes).sum(axis=1) / (flags.var(axis=0) + 1e-12)
     return np.flatnonzero(chdtrc(axes.shape[1], statistics) < SIGNIFICANCE)
+
+
+def by_pattern(present: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each group of rows that have the same views, with its row of `present`."""
+    patterns, pattern_of = np.unique(present, axis=0, return_inverse=True)
+    for number, pattern in enumerate(patterns):
+        yield np.flatnonzero(pattern_of == number), pattern

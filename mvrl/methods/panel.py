@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,6 +17,7 @@ from mvrl.data.labels import Labels
 from mvrl.data.multiview import MultiViewData, own_names, unnamed_views
 from mvrl.data.views import Views, absent_view, blank_rows, present_rows
 from mvrl.methods.base import MultiViewMethod
+from mvrl.methods.declared import declare
 from mvrl.methods.reference import FittedRows
 from mvrl.methods.stepwise import Candidates, ColumnScaling, Selection, marker_values
 from mvrl.preprocessing.encoders import ViewEncoder
@@ -48,6 +49,7 @@ class LinearModel:
         return self.response(features @ self.weights + self.bias)
 
 
+@declare
 class MarkerPanel(MultiViewMethod, stored_as="MarkerPanel"):
     """Forward selection of a few features from all views, then linear, logistic or Cox regression on them.
 
@@ -60,7 +62,6 @@ class MarkerPanel(MultiViewMethod, stored_as="MarkerPanel"):
         How many markers to pick. None takes the fewest, up to 20, that do about as well as any on held-out rows.
     random_state : int or None
         Seeds the inner folds, and the halves of the rows that give the stability.
-    task : {"classification", "regression", "survival"}
 
     Attributes
     ----------
@@ -83,23 +84,19 @@ class MarkerPanel(MultiViewMethod, stored_as="MarkerPanel"):
     (1, 2)
     """
 
-    dtype: ClassVar[type] = np.float64  # unscaled columns that lie far from zero need all their digits
-    learns_from_unlabelled: ClassVar[bool] = False
-    min_views: ClassVar[int] = 1
-    ignores_other_views: ClassVar[bool] = True
-    keeps_prototypes: ClassVar[bool] = False
+    dtype = np.float64  # unscaled columns that lie far from zero need all their digits
+    learns_from_unlabelled = False
+    min_views = 1
+    ignores_other_views = True
+    keeps_prototypes = False
 
-    def __init__(
-        self, n_features: int | None = None, random_state: int | None = 0, task: str = "classification"
-    ) -> None:
-        self.n_features = n_features
-        self.random_state = random_state
-        self.task = task
+    n_features: int | None = None
+    random_state: int | None = 0
+    task: str = "classification"
 
     def check_settings(self) -> None:
         super().check_settings()
         check_count("n_features", self.n_features, optional=True)
-        check_count("random_state", self.random_state, minimum=0, optional=True)
 
     @property
     def markers_(self) -> list[tuple[str, str]]:

@@ -16,6 +16,7 @@ from mvrl.data.labels import Labels, group_numbers
 from mvrl.data.splits import deal_folds, draw_rows
 from mvrl.data.views import Views, mix_bits, present_rows, row_hashes
 from mvrl.linalg.sketch import Sketch, mean_distances
+from mvrl.methods.missingness import by_pattern
 from mvrl.preprocessing.outliers import Ranges
 
 MAX_ROWS, MAX_LABELLED = 2_500, 1_000
@@ -136,9 +137,7 @@ class Reference:
                 marked[present] |= ranges.outside(matrix[present])
         if not self.limits:
             return marked
-        patterns, pattern_of = np.unique(points.present, axis=0, return_inverse=True)
-        for number, pattern in enumerate(patterns):
-            rows = np.flatnonzero(pattern_of == number)
+        for rows, pattern in by_pattern(points.present):
             nearest, distances = nearest_points(points.take(rows), self.points, self.neighbours)
             marked[rows] |= distances > self._limit(tuple(pattern.tolist()))
             marked[rows] |= self.reach[nearest].mean(axis=1) < self.min_reach
@@ -165,9 +164,9 @@ def with_only(rows: Views, pattern: tuple[bool, ...]) -> tuple[np.ndarray, Views
 
 
 def distance_limit(distances: np.ndarray) -> float:
-    return (
-        float(np.quantile(distances, 1 - FAR_SHARE, method="higher")) + SAME if len(distances) >= MIN_ROWS else np.inf
-    )
+    if len(distances) < MIN_ROWS:
+        return np.inf
+    return float(np.quantile(distances, 1 - FAR_SHARE, method="higher")) + SAME
 
 
 def _prototypes(rows: Views, distances: np.ndarray, groups: np.ndarray) -> tuple[Views, sp.csr_array]:

@@ -13,7 +13,8 @@ from mvrl.methods.adaptive.kernel_learners import VIEWS, KernelLearners
 from mvrl.methods.baselines.ensembles import boosted_trees, extra_trees
 from mvrl.methods.baselines.linear import lasso
 from mvrl.methods.baselines.trees import Tree, Trees, TreeTable
-from mvrl.methods.folds import N_FOLDS
+from mvrl.methods.blending import WeightPrior, fit_weights
+from mvrl.methods.folds import N_FOLDS, Folds
 
 Model = Callable[[Views], np.ndarray]
 
@@ -22,6 +23,7 @@ TREES_PER_ROUND = 3
 MAX_DUAL_ROWS = 1500
 MAX_RIDGE_ROWS = 400
 RIDGES = np.geomspace(1e2, 1e-8, 21)
+FACTOR_DEVIATION = 2.0  # of the log: indicators need a large factor, and boosted logits a small one
 
 
 class Effort(NamedTuple):
@@ -48,6 +50,15 @@ class BaseLearner(NamedTuple):
 
     def plus(self, shift: np.ndarray) -> "BaseLearner":
         return self._replace(held=self.held + shift, fitted=self.fitted + shift, bias=self.bias + shift)
+
+    def as_logits(self, base: np.ndarray, folds: Folds) -> "BaseLearner":
+        """Times a factor and shifted, so that the scores add to the `base` logits of the held-out rows.
+
+        The factor is small if the scores tell nothing. The shift undoes an overfitted lean towards large classes.
+        """
+        prior, centring = WeightPrior(np.ones(1), 1.0, FACTOR_DEVIATION), -self.held.sum(axis=0) / max(len(base), 1)
+        factor, correction = fit_weights(self.held[..., None], base, folds, prior, centring, max_correction=1.0)
+        return weighted_sum([self], factor).plus(factor * correction * centring)
 
 
 def weighted_sum(learners: Iterable[BaseLearner], weights: np.ndarray) -> BaseLearner:

@@ -1,6 +1,5 @@
 """Adaptive fusion: the method to use without knowing which view, or which kind of signal, the data holds."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import ClassVar, NamedTuple
 
@@ -23,8 +22,9 @@ from mvrl.methods.adaptive.kernel_learners import KernelLearners, kernel_scores
 from mvrl.methods.adaptive.self_training import SelfTraining, estimate_priors, has_label_shift
 from mvrl.methods.base import EmbeddingMethod, blank_missing
 from mvrl.methods.baselines.landmarks import KernelSample
-from mvrl.methods.blending import TemperatureScaling, WeightPrior, fit_weights, logit_scaling
-from mvrl.methods.folds import Folds
+from mvrl.methods.blending import TemperatureScaling, WeightPrior, fit_weights
+from mvrl.methods.declared import declare
+from mvrl.tasks.response import Response
 
 TOTAL_DEVIATION = 0.3  # of the log of the weights' sum, which is near one since each learner is calibrated
 
@@ -40,6 +40,7 @@ CLASS_STACK = Stack({"self_training": 10, "ridge": 1, "lasso": 1, "boosting": 1}
 VALUE_STACK = Stack({"process": 4, "ridge": 1, "lasso": 1, "boosting": 1, "trees": 1}, 0.5)
 
 
+@declare
 class AdaptiveFusion(EmbeddingMethod, stored_as="AdaptiveFusion"):
     """Blends kernel, graph, linear and tree learners by their held-out loss. Nothing needs tuning.
 
@@ -54,10 +55,6 @@ class AdaptiveFusion(EmbeddingMethod, stored_as="AdaptiveFusion"):
         Lean towards predicting the classes in the labels' priors, as long as the labels look like a random sample.
     scale : {"auto", "standard", "unit", "tfidf", "none"}
         How each view is scaled. Unless it is "none", each column of a dense view is winsorised first.
-    random_state : int or None
-        Seeds the inner folds, the trees and the choice of landmarks.
-    task : {"classification", "regression", "survival"}
-        What `y` holds.
     use_missingness : bool
         Let the views that a row lacks count as evidence. Switch it on only where new rows will lack views for the same
         reasons as the labelled ones. By default the model is kept from learning it.
@@ -68,8 +65,6 @@ class AdaptiveFusion(EmbeddingMethod, stored_as="AdaptiveFusion"):
         Each base learner's share in the blend, by name.
     view_weights_ : ndarray
         Each view's share of the evidence that its kernel agrees with the labels.
-    embeddings_ : list of ndarray
-        Each view's embedding of the fitted rows.
     class_shares_ : ndarray
         The class priors among the labels. This and the next three exist only for classes.
     share_correction_ : float
@@ -94,24 +89,12 @@ class AdaptiveFusion(EmbeddingMethod, stored_as="AdaptiveFusion"):
     revision = 3
     effort: ClassVar[Effort] = Effort()
 
-    calibration_: Callable[[np.ndarray], np.ndarray]  # from scores to outputs
-    coefficients_: np.ndarray
-
-    def __init__(
-        self,
-        n_components: int | None = None,
-        match_class_shares: bool = True,
-        scale: str = "auto",
-        random_state: int | None = 0,
-        task: str = "classification",
-        use_missingness: bool = False,
-    ) -> None:
-        self.n_components = n_components
-        self.match_class_shares = match_class_shares
-        self.scale = scale
-        self.random_state = random_state
-        self.task = task
-        self.use_missingness = use_missingness
+    n_components: int | None = None
+    match_class_shares: bool = True
+    scale: str = "auto"
+    random_state: int | None = 0
+    task: str = "classification"
+    use_missingness: bool = False
 
     def check_settings(self) -> None:
         super().check_settings()
@@ -134,7 +117,7 @@ class AdaptiveFusion(EmbeddingMethod, stored_as="AdaptiveFusion"):
         results = np.hstack([scores, *map(np.matmul, sample.values, projections)], dtype=np.float32)
 
         order = sample.stored_order
-        self.kernels_, self.coefficients_ = sample.kernels.take(order), self.coefficients_[:, order]
+        self.kernels_ = sample.kernels.take(order)
         self.projections_ = [projection[order] for projection in projections]
         scores, embeddings = np.hsplit(sample.extend(results, views, self._scores_and_embeddings), [folds.n_outputs])
         self.embeddings_ = blank_missing(np.hsplit(embeddings, len(views.matrices)), views)
@@ -154,7 +137,7 @@ class AdaptiveFusion(EmbeddingMethod, stored_as="AdaptiveFusion"):
             learners["kernel_ridge"] = 2
         if kernels.sample.given_graphs:
             learners["spreading"] = 2
-        self.calibration_ = kernels.folds.response
+        self.calibration_: Response | TemperatureScaling = kernels.folds.response
         return self._fit_stack(VALUE_STACK._replace(learners=learners), kernels, kernels.folds.means)[1]
 
     def _fit_classes(self, kernels: KernelLearners) -> np.ndarray:
@@ -181,7 +164,7 @@ class AdaptiveFusion(EmbeddingMethod, stored_as="AdaptiveFusion"):
         guesses = folds.response.link(means, floor=1e-6).reshape(-1, folds.n_outputs)
         base = guesses[folds.held_in]
         if folds.response.categorical:
-            learners |= {name: _as_logits(learners[name], base, folds) for name in learners if name != "self_training"}
+            learners |= {name: learners[name].as_logits(base, folds) for name in learners if name != "self_training"}
         proportions = np.array([stack.learners[name] for name in learners])
         prior = WeightPrior(proportions, 1.0, TOTAL_DEVIATION, stack.cauchy_scale)
         weights, _ = fit_weights(np.dstack([learner.held for learner in learners.values()]), base, folds, prior)
@@ -192,7 +175,8 @@ class AdaptiveFusion(EmbeddingMethod, stored_as="AdaptiveFusion"):
         held = base + blend.held + self.absence_(folds.present[folds.held_rows])
         blend = blend.plus(guesses[0] + folds.response.smearing(folds.truth - held))
         self.bias_, self.models_ = np.asarray(blend.bias, np.float32), list(blend.models)
-        self.coefficients_ = (kernels.no_coefficients() + blend.coefficients).astype(np.float32)
+        coefficients = (kernels.no_coefficients() + blend.coefficients).astype(np.float32)
+        self.coefficients_ = coefficients[:, kernels.sample.stored_order]
         return held, blend.fitted + self.absence_(folds.present)
 
     def _base_learners(self, stack: Stack, kernels: KernelLearners) -> dict[str, BaseLearner]:
@@ -224,8 +208,3 @@ class AdaptiveFusion(EmbeddingMethod, stored_as="AdaptiveFusion"):
 
 class _AbridgedFusion(AdaptiveFusion):
     effort = Effort(n_folds=3, self_training_rounds=1, n_trees=25, n_fold_trees=12, evidence_rows=120)
-
-
-def _as_logits(learner: BaseLearner, base: np.ndarray, folds: Folds) -> BaseLearner:
-    factor, shift = logit_scaling(learner.held, base, folds)
-    return weighted_sum([learner], np.array([factor])).plus(shift)

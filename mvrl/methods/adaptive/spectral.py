@@ -1,7 +1,6 @@
 """Spectral clustering on one neighbour graph of all views."""
 
-from collections.abc import Collection
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,6 +13,7 @@ from mvrl.graph.diffusion import neighbour_weights, random_walk, undirected
 from mvrl.graph.partition import cluster_centres, nearest_centre, partition_merits, spectrum
 from mvrl.methods.base import DEFAULT_COMPONENTS
 from mvrl.methods.baselines.landmarks import KernelSample
+from mvrl.methods.declared import declare
 from mvrl.methods.representation import RepresentationMethod
 
 NEIGHBOURS = 20
@@ -23,6 +23,7 @@ MIN_EIGENVALUE = 0.3  # dividing by a smaller one would magnify noise in a new r
 MIN_MARGIN_SHARE = 3e-3  # keeps a few rows linked to the rest even if they are near only each other
 
 
+@declare
 class SpectralFusion(RepresentationMethod, stored_as="SpectralFusion"):
     """Clusters from all views: spectral clustering (Ng, Jordan and Weiss 2001) on the mean of their kernels.
 
@@ -43,12 +44,6 @@ class SpectralFusion(RepresentationMethod, stored_as="SpectralFusion"):
         The size of the embedding. By default the number of clusters, and at least 10.
     n_neighbours : int, optional
         The links of each row. By default 20, or fewer below 178 rows.
-    scale : {"auto", "standard", "unit", "tfidf", "none"}
-        How each view is scaled first.
-    random_state : int or None
-        Seeds k-means and the choice of landmarks.
-    task : {"classification", "regression", "survival"}
-        What `y` holds, if it is given.
 
     Attributes
     ----------
@@ -79,25 +74,14 @@ class SpectralFusion(RepresentationMethod, stored_as="SpectralFusion"):
     trains_on_incomplete = True
     min_views = 1
     keeps_rows = True
-    by_row: ClassVar[Collection[str]] = ("labels_", "landmark_rows_")
+    by_row = ("labels_", "landmark_rows_")
 
-    eigenvectors_: np.ndarray
-
-    def __init__(
-        self,
-        n_clusters: int | None = None,
-        n_components: int | None = None,
-        n_neighbours: int | None = None,
-        scale: str = "auto",
-        random_state: int | None = 0,
-        task: str = "classification",
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.n_components = n_components
-        self.n_neighbours = n_neighbours
-        self.scale = scale
-        self.random_state = random_state
-        self.task = task
+    n_clusters: int | None = None
+    n_components: int | None = None
+    n_neighbours: int | None = None
+    scale: str = "auto"
+    random_state: int | None = 0
+    task: str = "classification"
 
     def check_settings(self) -> None:
         super().check_settings()
@@ -124,12 +108,12 @@ class SpectralFusion(RepresentationMethod, stored_as="SpectralFusion"):
         neighbours = self._neighbours(sample.values, sample.views.present, fitted=True)
         given = [undirected(edges)[rows][:, rows] for edges in views.graphs.values()]
         links = random_walk(sum(map(random_walk, given), neighbours)).astype(float) if given else neighbours
-        self._partition(links + links.T)
-        self.kernels_, self.eigenvectors_ = self.kernels_.take(order), self.eigenvectors_[order]
-        self.landmark_rows_ = rows[order]
+        self.eigenvectors_ = self._partition(links + links.T)[order]
+        self.kernels_, self.landmark_rows_ = self.kernels_.take(order), rows[order]
         self.nodes_ = self.landmark_rows_ if given else None  # the landmarks' columns in the given graphs
 
-    def _partition(self, links: sp.csr_array) -> None:
+    def _partition(self, links: sp.csr_array) -> np.ndarray:
+        """Find the clusters, and return the eigenvectors that they and the embedding use."""
         size = links.shape[0]
         most = self.n_clusters or int(np.clip(size // MIN_SUGGESTED_SIZE, 2, MAX_SUGGESTED))
         values, vectors = spectrum(links, max(most, self._components(size - 1)))
@@ -137,8 +121,9 @@ class SpectralFusion(RepresentationMethod, stored_as="SpectralFusion"):
         self.n_clusters_ = self.n_clusters or max(self.merits_, key=self.merits_.__getitem__)
         self.n_components_ = self.n_components or min(max(self.n_clusters_, DEFAULT_COMPONENTS), size - 1)
         kept = max(self.n_clusters_, self.n_components_)
-        self.eigenvalues_, self.eigenvectors_ = values[:kept], np.ascontiguousarray(vectors[:, :kept])
+        self.eigenvalues_ = values[:kept]
         self.centres_ = cluster_centres(vectors[:, : self.n_clusters_], self.random_state)
+        return np.ascontiguousarray(vectors[:, :kept])
 
     def _embed_fitted(self, views: Views) -> list[np.ndarray]:
         coordinates = np.empty((views.n_rows, len(self.eigenvalues_)))

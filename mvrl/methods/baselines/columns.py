@@ -7,13 +7,39 @@ import numpy as np
 
 from mvrl.core.matrices import Matrix, blocks, dense
 from mvrl.core.storable import storable
+from mvrl.data.labels import Labels
 from mvrl.data.views import Views
+from mvrl.methods.base import MultiViewMethod
+from mvrl.methods.baselines.landmarks import labelled_sample
+from mvrl.methods.declared import declare
 
 MAX_SCREENING_ROWS = 1000
 RESERVED_PER_VIEW = 10  # so that chance hits among thousands of genes do not crowd out age and sex
 CUTS = (0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9)
 
 Gain = Callable[[Matrix, np.ndarray], np.ndarray]
+
+
+@declare
+class ColumnBaseline(MultiViewMethod):
+    """A subclass writes `_predict`, and `_learn`, which sees labelled rows only."""
+
+    learns_from_unlabelled = False
+    min_views = 1
+    winsorise = True
+    revision = 2
+
+    scale: str = "auto"
+    random_state: int | None = 0
+    task: str = "classification"
+
+    def _learn(self, sample: Views, labels: Labels, rng: np.random.Generator) -> None:
+        raise NotImplementedError
+
+    def _fit(self, views: Views, labels: Labels) -> np.ndarray:
+        rng = np.random.default_rng(self.random_state)
+        self._learn(*labelled_sample(views, labels, rng), rng)
+        return self._predict(views)
 
 
 @storable("Columns")

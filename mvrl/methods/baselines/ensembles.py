@@ -7,10 +7,10 @@ import numpy as np
 
 from mvrl.data.labels import Labels
 from mvrl.data.views import Views
-from mvrl.methods.base import MultiViewMethod
-from mvrl.methods.baselines.landmarks import labelled_sample
+from mvrl.methods.baselines.columns import ColumnBaseline
 from mvrl.methods.baselines.trees import Tree, Trees, TreeShape, TreeTable
 from mvrl.methods.blending import calibrate
+from mvrl.methods.declared import declare
 from mvrl.methods.folds import Folds
 from mvrl.tasks.response import Response
 
@@ -33,18 +33,11 @@ LEAF_SHARES, MAX_LEAF_ROWS = (0, 1 / 12, 1 / 6), 40  # in turn: a rare word need
 BOOSTED_COLUMNS = 1000
 
 
-class Forest(MultiViewMethod, stored_as="Forest"):
+@declare
+class Forest(ColumnBaseline, stored_as="Forest"):
     """A random forest (Breiman 2001) on the most promising columns of all views.
 
     It is grown on the classes, the values, or for survival the deviance residuals. It does not use validation rows.
-
-    Parameters
-    ----------
-    scale : {"auto", "standard", "unit", "tfidf", "none"}
-        How each view is scaled.
-    random_state : int or None
-        Seeds the trees.
-    task : {"classification", "regression", "survival"}
 
     Attributes
     ----------
@@ -59,19 +52,7 @@ class Forest(MultiViewMethod, stored_as="Forest"):
     True
     """
 
-    learns_from_unlabelled = False
-    min_views = 1
-    winsorise = True
-    revision = 2
-
-    def __init__(self, scale: str = "auto", random_state: int | None = 0, task: str = "classification") -> None:
-        self.scale = scale
-        self.random_state = random_state
-        self.task = task
-
-    def _fit(self, views: Views, labels: Labels) -> np.ndarray:
-        rng = np.random.default_rng(self.random_state)
-        sample, labels = labelled_sample(views, labels, rng)
+    def _learn(self, sample: Views, labels: Labels, rng: np.random.Generator) -> None:
         self.response_, targets = labels.response(may_log=False)  # a mean of values needs no logs to stay positive
         table = TreeTable(sample.take(labels.train), targets[labels.train], rng)
         n_trees = int(np.clip(FOREST_ROWS // table.n_rows, MIN_FOREST_TREES, MAX_FOREST_TREES))
@@ -80,26 +61,18 @@ class Forest(MultiViewMethod, stored_as="Forest"):
             shape = shape._replace(min_leaf=1, n_candidates=math.isqrt(table.width))
         samples = [rng.integers(table.n_rows, size=min(table.n_rows, MAX_TREE_ROWS)) for _ in range(n_trees)]
         self.model_ = Trees.pack(table.columns, _averaged(table, table.targets, samples, shape))
-        return self._predict(views)
 
     def _predict(self, views: Views) -> np.ndarray:
         # The floor leaves no class impossible.
         return self.response_(self.response_.link(self.model_(views).astype(float), floor=MAX_FOREST_TREES**-2))
 
 
-class Boosting(MultiViewMethod, stored_as="Boosting"):
+@declare
+class Boosting(ColumnBaseline, stored_as="Boosting"):
     """Gradient-boosted trees (Friedman 2001) on the most promising columns of all views.
 
     It minimises the log loss of classes, or the squared error of values or of a survival time's deviance residuals.
     Held-out rows set the temperature of the former and the number of rounds of the latter.
-
-    Parameters
-    ----------
-    scale : {"auto", "standard", "unit", "tfidf", "none"}
-        How each view is scaled.
-    random_state : int or None
-        Seeds the trees and the inner folds.
-    task : {"classification", "regression", "survival"}
 
     Attributes
     ----------
@@ -114,19 +87,7 @@ class Boosting(MultiViewMethod, stored_as="Boosting"):
     True
     """
 
-    learns_from_unlabelled = False
-    min_views = 1
-    winsorise = True
-    revision = 2
-
-    def __init__(self, scale: str = "auto", random_state: int | None = 0, task: str = "classification") -> None:
-        self.scale = scale
-        self.random_state = random_state
-        self.task = task
-
-    def _fit(self, views: Views, labels: Labels) -> np.ndarray:
-        rng = np.random.default_rng(self.random_state)
-        sample, labels = labelled_sample(views, labels, rng)
+    def _learn(self, sample: Views, labels: Labels, rng: np.random.Generator) -> None:
         # A temperature needs fewer held-out rows than a number of rounds does.
         n_folds, stops = (1, STOPS[:1]) if labels.task.has_classes else (3, STOPS)
         folds, fits = Folds.draw(labels, rng, n_folds), list[list[Trees]]()
@@ -135,12 +96,10 @@ class Boosting(MultiViewMethod, stored_as="Boosting"):
             trees = boosted_trees(table, folds.response, FOLD_ROUNDS if fits else ROUNDS, MAX_TREES_PER_ROUND)
             fits.append([Trees.pack(table.columns, trees[: round(stop * len(trees))]) for stop in stops])
         starts = folds.response.link(folds.means, floor=1e-6)
-        scores = [np.hstack([model(sample) for model in models]) + starts for models in zip(*fits)]
-        best = int(np.argmax([folds.validation_score(of_stop) for of_stop in scores]))
+        scores = [np.hstack([model(sample) for model in models]) for models in zip(*fits)]
+        best = int(np.argmax([folds.validation_score(of_stop + starts) for of_stop in scores]))
         self.model_, self.response_ = fits[0][best], folds.response
-        self.factor_, shift, _ = calibrate(scores[best], folds)
-        self.intercept_ = self.factor_ * folds.model(starts) + shift
-        return self._predict(views)
+        self.factor_, self.intercept_, _ = calibrate(scores[best], starts, folds)
 
     def _predict(self, views: Views) -> np.ndarray:
         return self.response_(self.factor_ * self.model_(views) + self.intercept_)

@@ -14,6 +14,7 @@ from mvrl.linalg.regression import kernel_ridge, scores_of
 from mvrl.methods.base import MultiViewMethod
 from mvrl.methods.baselines.landmarks import KernelSample
 from mvrl.methods.blending import calibrate
+from mvrl.methods.declared import declare
 from mvrl.methods.folds import Folds
 from mvrl.methods.missingness import MissingnessOffset
 
@@ -27,18 +28,33 @@ SPREAD_PRIOR_WEIGHTS = (1.0, 0.5, 0.0)  # below 1, large classes lose the head s
 PRIOR_MASS = 1e-6  # a row that no label reaches gets the prior
 
 
-class BestView(MultiViewMethod, stored_as="BestView"):
+@declare
+class KernelBaseline(MultiViewMethod):
+    """A subclass writes `_predict`, and `_learn`, which returns the scores of a bounded sample of the rows."""
+
+    min_views = 1
+    keeps_rows = True
+    revision = 2
+
+    scale: str = "auto"
+    random_state: int | None = 0
+    task: str = "classification"
+
+    def _learn(self, sample: KernelSample, folds: Folds) -> np.ndarray:
+        raise NotImplementedError
+
+    def _fit(self, views: Views, labels: Labels) -> np.ndarray:
+        sample = KernelSample(views, labels, self.random_state)
+        folds = sample.draw_folds()
+        self.kernels_, self.response_ = sample.kernels.take(sample.stored_order), folds.response
+        return sample.extend(self.response_(self._learn(sample, folds)), views, self._predict)
+
+
+@declare
+class BestView(KernelBaseline, stored_as="BestView"):
     """Kernel ridge on the one view that predicts held-out labels best.
 
     A row is predicted from the best of the views that it has.
-
-    Parameters
-    ----------
-    scale : {"auto", "standard", "unit", "tfidf", "none"}
-        How each view is scaled.
-    random_state : int or None
-        Seeds the inner folds and the choice of landmarks.
-    task : {"classification", "regression", "survival"}
 
     Attributes
     ----------
@@ -53,45 +69,26 @@ class BestView(MultiViewMethod, stored_as="BestView"):
     array([1, 0])
     """
 
-    min_views = 1
-    keeps_rows = True
-    revision = 2
-
-    def __init__(self, scale: str = "auto", random_state: int | None = 0, task: str = "classification") -> None:
-        self.scale = scale
-        self.random_state = random_state
-        self.task = task
-
-    def _fit(self, views: Views, labels: Labels) -> np.ndarray:
-        sample = KernelSample(views, labels, self.random_state)
-        folds = sample.draw_folds()
-        self.kernels_, self.response_ = sample.kernels.take(sample.stored_order), folds.response
+    def _learn(self, sample: KernelSample, folds: Folds) -> np.ndarray:
         models = [TunedKernelRidge.fit(kernel, folds) for kernel in sample.values]
         self.classifiers_ = [model.take(sample.stored_order) for model in models]
         self.ranking_ = np.argsort([-model.validation_score for model in models], kind="stable")
-        return sample.extend(self._outputs(models, sample.values, sample.views.present), views, self._predict)
+        return self._of_best(models, sample.values, sample.views.present)
 
     def _predict(self, views: Views) -> np.ndarray:
-        return self.kernels_.apply(partial(self._outputs, self.classifiers_), views)
+        return self.response_(self.kernels_.apply(partial(self._of_best, self.classifiers_), views))
 
-    def _outputs(self, models: list["TunedKernelRidge"], values: list[np.ndarray], present: np.ndarray) -> np.ndarray:
+    def _of_best(self, models: list["TunedKernelRidge"], values: list[np.ndarray], present: np.ndarray) -> np.ndarray:
         chosen = self.ranking_[present[:, self.ranking_].argmax(axis=1)]
         scores = np.empty((len(present), len(models[0].intercept)), np.float32)
         for v in np.unique(chosen):
             scores[chosen == v] = models[v](values[v], present)[chosen == v]
-        return self.response_(scores)
+        return scores
 
 
-class Concatenation(MultiViewMethod, stored_as="Concatenation"):
+@declare
+class Concatenation(KernelBaseline, stored_as="Concatenation"):
     """Kernel ridge on the mean of the views' kernels, which is ridge on their feature maps side by side.
-
-    Parameters
-    ----------
-    scale : {"auto", "standard", "unit", "tfidf", "none"}
-        How each view is scaled.
-    random_state : int or None
-        Seeds the inner folds and the choice of landmarks.
-    task : {"classification", "regression", "survival"}
 
     Attributes
     ----------
@@ -106,22 +103,10 @@ class Concatenation(MultiViewMethod, stored_as="Concatenation"):
     1.0
     """
 
-    min_views = 1
-    keeps_rows = True
-    revision = 2
-
-    def __init__(self, scale: str = "auto", random_state: int | None = 0, task: str = "classification") -> None:
-        self.scale = scale
-        self.random_state = random_state
-        self.task = task
-
-    def _fit(self, views: Views, labels: Labels) -> np.ndarray:
-        sample = KernelSample(views, labels, self.random_state)
-        folds = sample.draw_folds()
-        self.kernels_, self.response_ = sample.kernels.take(sample.stored_order), folds.response
+    def _learn(self, sample: KernelSample, folds: Folds) -> np.ndarray:
         model = TunedKernelRidge.fit(sample.joint, folds)
         self.classifier_ = model.take(sample.stored_order)
-        return sample.extend(self.response_(model(sample.joint, sample.views.present)), views, self._predict)
+        return model(sample.joint, sample.views.present)
 
     def _predict(self, views: Views) -> np.ndarray:
         return self.response_(self.kernels_.apply(self._scores, views))
@@ -130,18 +115,11 @@ class Concatenation(MultiViewMethod, stored_as="Concatenation"):
         return self.classifier_(self.kernels_.mix(values, present), present)
 
 
-class Spreading(MultiViewMethod, stored_as="Spreading"):
+@declare
+class Spreading(KernelBaseline, stored_as="Spreading"):
     """Label spreading (Zhou et al. 2004) over the nearest neighbours in the mean of the views' kernels.
 
     Where a view is a graph, it spreads over that graph's edges instead if held-out rows are then predicted better.
-
-    Parameters
-    ----------
-    scale : {"auto", "standard", "unit", "tfidf", "none"}
-        How each view is scaled.
-    random_state : int or None
-        Seeds the inner folds and the choice of landmarks.
-    task : {"classification", "regression", "survival"}
 
     Attributes
     ----------
@@ -161,33 +139,20 @@ class Spreading(MultiViewMethod, stored_as="Spreading"):
     True
     """
 
-    min_views = 1
-    keeps_rows = True
-    revision = 2
-
-    def __init__(self, scale: str = "auto", random_state: int | None = 0, task: str = "classification") -> None:
-        self.scale = scale
-        self.random_state = random_state
-        self.task = task
-
-    def _fit(self, views: Views, labels: Labels) -> np.ndarray:
-        sample = KernelSample(views, labels, self.random_state)
-        folds, best = sample.draw_folds(), -np.inf
-        self.view_weights_ = folds.missingness.graph_weights(len(views.matrices))
+    def _learn(self, sample: KernelSample, folds: Folds) -> np.ndarray:
+        best = -np.inf
+        self.view_weights_ = folds.missingness.graph_weights(len(sample.values))
         nearest = zip(NEIGHBOURS, sample.graphs(NEIGHBOURS, self.view_weights_))
         candidates = [(view, 0, graph) for view, graph in sample.given_graphs.items()]
         for (view, k, graph), alpha in product([*candidates, *((None, *pair) for pair in nearest)], ALPHAS):
             arrived, excess = spread_labels(graph, folds, alpha)
             for intercept in (weight * folds.means for weight in SPREAD_PRIOR_WEIGHTS):
                 if (score := folds.validation_score(excess + intercept)) > best:
-                    best, chosen = score, (view, k, alpha, arrived, intercept, excess + intercept)
-        self.graph_view_, self.k_, self.alpha_, arrived, intercept, scores = chosen
-        factor, shift, self.absence_ = calibrate(scores, folds)
-        self.kernels_, self.response_ = sample.kernels.take(sample.stored_order), folds.response
+                    best, chosen = score, (view, k, alpha, arrived, excess, intercept)
+        self.graph_view_, self.k_, self.alpha_, arrived, excess, intercept = chosen
+        factor, self.intercept_, self.absence_ = calibrate(excess, intercept, folds)
         self.field_ = factor * folds.model(arrived[sample.stored_order] if self.graph_view_ is None else arrived)
-        self.intercept_ = factor * folds.model(intercept) + shift
-        scores = factor * folds.model(scores) + shift + self.absence_(sample.views.present)
-        return sample.extend(self.response_(scores), views, self._predict)
+        return factor * folds.model(excess) + self.intercept_ + self.absence_(sample.views.present)
 
     def _predict(self, views: Views) -> np.ndarray:
         if self.graph_view_ is None:
@@ -214,7 +179,7 @@ class TunedKernelRidge:
     def fit(cls, kernel: np.ndarray, folds: Folds) -> "TunedKernelRidge":
         ridges, weights = (CLASS_RIDGES, RIDGE_PRIOR_WEIGHTS) if folds.response.categorical else (VALUE_RIDGES, (1.0,))
         solutions = np.dstack([kernel_ridge(kernel, rows, targets, ridges) for rows, targets in folds.training()])
-        fits = zip(solutions, np.hsplit(scores_of(kernel, np.hstack(solutions)), len(ridges)))
+        fits = zip(solutions, np.hsplit(scores_of(kernel, np.hstack(list(solutions))), len(ridges)))
         options = [
             (solution, scores, weight * folds.means - origin)
             for solution, scores in fits
@@ -223,8 +188,7 @@ class TunedKernelRidge:
         ]
         validation_scores = [folds.validation_score(scores + intercept) for _, scores, intercept in options]
         solution, scores, intercept = options[np.argmax(validation_scores)]
-        factor, shift, absence = calibrate(scores + intercept, folds)
-        intercept = factor * folds.model(intercept) + shift
+        factor, intercept, absence = calibrate(scores, intercept, folds)
         return cls(factor * folds.model(solution), intercept, max(validation_scores), absence)
 
     def __call__(self, kernel: np.ndarray, present: np.ndarray) -> np.ndarray:

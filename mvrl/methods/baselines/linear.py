@@ -10,10 +10,9 @@ from sklearn.exceptions import ConvergenceWarning
 from mvrl.core.storable import storable
 from mvrl.data.labels import Labels
 from mvrl.data.views import Views
-from mvrl.methods.base import MultiViewMethod
-from mvrl.methods.baselines.columns import Columns, line_gain
-from mvrl.methods.baselines.landmarks import labelled_sample
+from mvrl.methods.baselines.columns import ColumnBaseline, Columns, line_gain
 from mvrl.methods.blending import calibrate
+from mvrl.methods.declared import declare
 from mvrl.methods.folds import Folds
 from mvrl.tasks.heads import ridge_path
 
@@ -26,19 +25,12 @@ MIN_SWEEPS, MAX_SWEEPS, TOTAL_SWEEPS = 5, 100, 400  # a sweep over the columns c
 Path = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
-class ElasticNet(MultiViewMethod, stored_as="ElasticNet"):
+@declare
+class ElasticNet(ColumnBaseline, stored_as="ElasticNet"):
     """scikit-learn's elastic net (Zou and Hastie 2005) on all views' columns, tuned on held-out rows.
 
     It minimises squared error plus a penalty that is nine tenths lasso, or all ridge if that predicts better. The
     targets are the values, the classes' indicators, or for survival the deviance residuals.
-
-    Parameters
-    ----------
-    scale : {"auto", "standard", "unit", "tfidf", "none"}
-        How each view is scaled.
-    random_state : int or None
-        Seeds the inner folds.
-    task : {"classification", "regression", "survival"}
 
     Attributes
     ----------
@@ -53,27 +45,14 @@ class ElasticNet(MultiViewMethod, stored_as="ElasticNet"):
     (0.9, True)
     """
 
-    learns_from_unlabelled = False
-    min_views = 1
-    winsorise = True
-    revision = 2
-
-    def __init__(self, scale: str = "auto", random_state: int | None = 0, task: str = "classification") -> None:
-        self.scale = scale
-        self.random_state = random_state
-        self.task = task
-
-    def _fit(self, views: Views, labels: Labels) -> np.ndarray:
-        rng = np.random.default_rng(self.random_state)
-        sample, labels = labelled_sample(views, labels, rng)
+    def _learn(self, sample: Views, labels: Labels, rng: np.random.Generator) -> None:
         folds = Folds.draw(labels, rng, present=sample.present)
-        fits = {0.0: ridge(sample, folds), L1_RATIO: lasso(sample, folds)}
-        scores = {ratio: np.hstack([model(sample) for model in models]) + folds.means for ratio, models in fits.items()}
-        self.l1_ratio_ = min(scores, key=lambda ratio: np.square(folds.held_out(scores[ratio]) - folds.truth).sum())
+        fits = {0.0: _tuned(sample, folds, ridge_path, RIDGE_COLUMNS), L1_RATIO: lasso(sample, folds)}
+        scores = {ratio: np.hstack([model(sample) for model in models]) for ratio, models in fits.items()}
+        errors = {ratio: np.square(folds.held_out(scores[ratio] + folds.means) - folds.truth).sum() for ratio in fits}
+        self.l1_ratio_ = min(errors, key=errors.__getitem__)
         self.model_, self.response_ = fits[self.l1_ratio_][0], folds.response
-        self.factor_, shift, self.absence_ = calibrate(scores[self.l1_ratio_], folds)
-        self.intercept_ = self.factor_ * folds.model(folds.means) + shift
-        return self._predict(views)
+        self.factor_, self.intercept_, self.absence_ = calibrate(scores[self.l1_ratio_], folds.means, folds)
 
     def _predict(self, views: Views) -> np.ndarray:
         return self.response_(self.factor_ * self.model_(views) + self.intercept_ + self.absence_(views.present))
@@ -100,11 +79,6 @@ class Linear:
 def lasso(views: Views, folds: Folds) -> list[Linear]:
     """For each fold, an elastic net that is nearly a lasso. All classes keep or drop a column together."""
     return _tuned(views, folds, lasso_path, LASSO_COLUMNS)
-
-
-def ridge(views: Views, folds: Folds) -> list[Linear]:
-    """For each fold, a ridge regression whose penalty can be small enough for signal in directions of tiny variance."""
-    return _tuned(views, folds, ridge_path, RIDGE_COLUMNS)
 
 
 def lasso_path(table: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -7,24 +7,23 @@ from mvrl.core.matrices import Matrix, blocks, squared_lengths
 from mvrl.core.memory import require_memory
 from mvrl.data.labels import Labels
 from mvrl.data.views import Views, row_hashes
-from mvrl.linalg.canonical import Moments, Projection, canonical_projections, oriented
-from mvrl.linalg.correlations import describe_variates
+from mvrl.linalg.canonical import Moments, Projection, oriented
 from mvrl.linalg.kernels import EXACT_SIZE, Kernel, KernelMap, project_kernel
-from mvrl.methods.representation import RepresentationMethod
+from mvrl.methods.cca.linear import CanonicalMethod
+from mvrl.methods.declared import declare
 
 DEFAULT_LANDMARKS = 1_000
 KERNELS = ("linear", "rbf", "poly", "polynomial")
 
 
-class KCCA(RepresentationMethod, stored_as="KCCA"):
+@declare
+class KCCA(CanonicalMethod, stored_as="KCCA"):
     """CCA in the feature space of a kernel (Akaho 2006), for views that are related in a way that is not linear.
 
     It maximises cov(f(x), g(y)) subject to var f(x) + r ||f||² = 1, and likewise for g, over the kernel's functions.
 
     Parameters
     ----------
-    n_components : int, optional
-        By default 10, or as many as the data allows.
     ridge : float
         r is this times the view's variance in the kernel's space, divided by its number of features.
     kernel : {"rbf", "linear", "poly"}
@@ -35,21 +34,11 @@ class KCCA(RepresentationMethod, stored_as="KCCA"):
         Of the polynomial kernel.
     n_landmarks : int, optional
         The rows on which Nyström features are built. By default all, which is exact, and 1,000 above 4,000 rows.
-    scale : {"auto", "standard", "unit", "tfidf", "none"}
-        How each view is scaled first.
-    task : {"classification", "regression", "survival"}
-        What `y` holds, if it is given. The components never depend on it.
 
     Attributes
     ----------
-    correlations_ : ndarray of shape (n_components,)
-        The variates' correlation on the fitted rows, averaged over pairs of views. New rows correlate less.
-    loadings_ : list of ndarray of shape (n_features, n_components)
-        The linear correlation of each scaled feature with its own view's variates.
     kernels_, landmarks_, projections_ : list
         Each view's kernel, its landmark rows, and the weights on the kernel's values at them.
-    embeddings_ : list of ndarray of shape (n_rows, n_components)
-        The fitted rows' variates, of unit variance.
 
     Examples
     --------
@@ -58,30 +47,13 @@ class KCCA(RepresentationMethod, stored_as="KCCA"):
     array([1.])
     """
 
-    needs_labels = False
-    dtype = np.float64
-
     keeps_rows = True
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        ridge: float = 1.0,
-        kernel: str = "rbf",
-        sigma: float = 1.0,
-        degree: int = 2,
-        n_landmarks: int | None = None,
-        scale: str = "auto",
-        task: str = "classification",
-    ) -> None:
-        self.n_components = n_components
-        self.ridge = ridge
-        self.kernel = kernel
-        self.sigma = sigma
-        self.degree = degree
-        self.n_landmarks = n_landmarks
-        self.scale = scale
-        self.task = task
+    ridge: float = 1.0
+    kernel: str = "rbf"
+    sigma: float = 1.0
+    degree: int = 2
+    n_landmarks: int | None = None
 
     def check_settings(self) -> None:
         super().check_settings()
@@ -103,18 +75,12 @@ class KCCA(RepresentationMethod, stored_as="KCCA"):
         moments = Moments.of(
             [f(matrix[rows]) for f, matrix in zip(maps, views.matrices)] for rows in blocks(n_rows, size)
         )
-        penalties = [self.ridge * moments.variance(v) / width for v, width in enumerate(views.widths)]
-        projections = canonical_projections(moments, self._components(min(moments.rank, n_rows - 1)), penalties)
+        projections = self._solve(moments, views, self.ridge)
         self.kernels_ = [feature_map.kernel for feature_map in maps]
         projections = oriented([f.on_kernel_values(projection) for f, projection in zip(maps, projections)])
         orders = [row_hashes(feature_map.landmarks).argsort() for feature_map in maps]  # which hide the rows' places
         self.landmarks_ = [feature_map.landmarks[order] for feature_map, order in zip(maps, orders)]
         self.projections_ = [Projection(p.weights[order], p.offset) for p, order in zip(projections, orders)]
-
-    def _embed_fitted(self, views: Views) -> list[np.ndarray]:
-        variates = self._embed(views)
-        self.correlations_, self.loadings_ = describe_variates(views, variates)
-        return variates
 
     def _embed(self, views: Views) -> list[np.ndarray]:
         return list(map(project_kernel, self.kernels_, self.landmarks_, self.projections_, views.matrices))

@@ -1,7 +1,7 @@
 """Canonical correlation analysis, with dense weights and with sparse ones."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from mvrl.linalg.canonical import Moments, Projection, canonical_projections, or
 from mvrl.linalg.correlations import component_p_values, describe_variates, variate_correlations, whitened_rows
 from mvrl.linalg.kernels import EXACT_SIZE, Kernel, KernelMap
 from mvrl.linalg.sketch import principal_axes
+from mvrl.methods.declared import declare
 from mvrl.methods.representation import MIN_ROWS, RepresentationMethod
 
 PRINCIPAL_DIRECTIONS = 400
@@ -27,7 +28,48 @@ CHOICE_ROWS = 2_000
 NEARLY_BEST = 0.01  # of held-out correlation: within it, fewer features win
 
 
-class CCA(RepresentationMethod, stored_as="CCA"):
+@declare
+class CanonicalMethod(RepresentationMethod):
+    """Embeds each view as variates that correlate with the other views'. A subclass's `_learn` sets `projections_`.
+
+    Parameters
+    ----------
+    task : {"classification", "regression", "survival"}
+        What `y` holds, if it is given. The components never depend on it.
+
+    Attributes
+    ----------
+    correlations_ : ndarray of shape (n_components,)
+        The variates' correlation on the fitted rows, averaged over pairs of views. New rows correlate less.
+    loadings_ : list of ndarray of shape (n_features, n_components)
+        The linear correlation of each scaled feature with its own view's variates.
+    embeddings_ : list of ndarray of shape (n_rows, n_components)
+        The fitted rows' variates, of unit variance.
+    """
+
+    needs_labels = False
+    dtype = np.float64
+    argument_order = ("n_components",)
+
+    n_components: int | None = None
+    scale: str = "auto"
+    task: str = "classification"
+
+    def _solve(self, moments: Moments, views: Views, ridge: float) -> list[Projection]:
+        penalties = [ridge * moments.variance(v) / width for v, width in enumerate(views.widths)]
+        return canonical_projections(moments, self._components(min(moments.rank, views.n_rows - 1)), penalties)
+
+    def _embed(self, views: Views) -> list[np.ndarray]:
+        return [projection(matrix) for projection, matrix in zip(self.projections_, views.matrices)]
+
+    def _embed_fitted(self, views: Views) -> list[np.ndarray]:
+        variates = self._embed(views)
+        self.correlations_, self.loadings_ = describe_variates(views, variates)
+        return variates
+
+
+@declare
+class CCA(CanonicalMethod, stored_as="CCA"):
     """Linear projections of the views that correlate most (Hotelling 1936), in closed form.
 
     It maximises u' C_xy v subject to u' (C_xx + r_x I) u = 1, and likewise for v. With more than two views it maximises
@@ -36,26 +78,16 @@ class CCA(RepresentationMethod, stored_as="CCA"):
 
     Parameters
     ----------
-    n_components : int, optional
-        By default 10, or as many as the data allows.
     ridge : float
         r is this times the view's mean feature variance. 0 is plain CCA, which needs many more rows than features.
-    scale : {"auto", "standard", "unit", "tfidf", "none"}
-        How each view is scaled first.
-    task : {"classification", "regression", "survival"}
-        What `y` holds, if it is given. The components never depend on it.
 
     Attributes
     ----------
     correlations_ : ndarray of shape (n_components,)
         The variates' correlation on the fitted rows, averaged over pairs of views: with `ridge=0` and two views, the
         canonical correlations. With many features it is high even for noise, so see `permutation_test`.
-    loadings_ : list of ndarray of shape (n_features, n_components)
-        The correlation of each scaled feature with its own view's variates.
     projections_ : list of Projection
         Each view's `weights` on its scaled features, and `offset`.
-    embeddings_ : list of ndarray of shape (n_rows, n_components)
-        The fitted rows' variates, of unit variance.
 
     Examples
     --------
@@ -69,16 +101,7 @@ class CCA(RepresentationMethod, stored_as="CCA"):
     array([ True, False])
     """
 
-    needs_labels = False
-    dtype = np.float64
-
-    def __init__(
-        self, n_components: int | None = None, ridge: float = 1.0, scale: str = "auto", task: str = "classification"
-    ) -> None:
-        self.n_components = n_components
-        self.ridge = ridge
-        self.scale = scale
-        self.task = task
+    ridge: float = 1.0
 
     def check_settings(self) -> None:
         super().check_settings()
@@ -120,43 +143,25 @@ class CCA(RepresentationMethod, stored_as="CCA"):
         size = sum(min(*matrix.shape, EXACT_SIZE) for matrix in views.matrices)
         require_memory(32 * size**2, f"CCA on {len(views.matrices)} views", "Use fewer views or features.")
         with threads_for(views.n_rows * sum(views.widths) ** 2):
-            self.projections_ = self._solve(views)
-
-    def _solve(self, views: Views) -> list[Projection]:
-        reduced = [_reduce(matrix) for matrix in views.matrices]
-        moments = Moments.of_matrices([view.features for view in reduced])
-        penalties = [self.ridge * moments.variance(v) / width for v, width in enumerate(views.widths)]
-        projections = canonical_projections(moments, self._components(min(moments.rank, views.n_rows - 1)), penalties)
-        return oriented([Projection(view.lift(p), p.offset) for view, p in zip(reduced, projections)])
-
-    def _embed_fitted(self, views: Views) -> list[np.ndarray]:
-        variates = self._embed(views)
-        self.correlations_, self.loadings_ = describe_variates(views, variates)
-        return variates
-
-    def _embed(self, views: Views) -> list[np.ndarray]:
-        return [projection(matrix) for projection, matrix in zip(self.projections_, views.matrices)]
+            features, lifts = zip(*map(_reduce, views.matrices))
+            projections = self._solve(Moments.of_matrices(features), views, self.ridge)
+            self.projections_ = oriented([Projection(lift(p), p.offset) for lift, p in zip(lifts, projections)])
 
 
-class _Reduced(NamedTuple):
+def _reduce(matrix: Matrix) -> tuple[Matrix, Callable[[Projection], np.ndarray]]:
     """A view in an orthonormal basis, and the way from a projection there back to weights on its own features."""
-
-    features: Matrix
-    lift: Callable[[Projection], np.ndarray]
-
-
-def _reduce(matrix: Matrix) -> _Reduced:
     n_rows, width = matrix.shape
     if width <= min(n_rows, EXACT_SIZE):
-        return _Reduced(matrix, lambda projection: projection.weights)
+        return matrix, lambda projection: projection.weights
     if n_rows <= EXACT_SIZE:  # the solution lies in the span of the rows
         span, features = KernelMap.fit_transform(Kernel(), matrix)
-        return _Reduced(features, lambda projection: span.landmarks.T @ span.on_kernel_values(projection).weights)
+        return features, lambda projection: span.landmarks.T @ span.on_kernel_values(projection).weights
     basis = principal_axes(matrix, PRINCIPAL_DIRECTIONS)
-    return _Reduced(matrix @ basis, lambda projection: basis @ projection.weights)
+    return matrix @ basis, lambda projection: basis @ projection.weights
 
 
-class SparseCCA(RepresentationMethod, stored_as="SparseCCA"):
+@declare
+class SparseCCA(CanonicalMethod, stored_as="SparseCCA"):
     """CCA whose components use few features (Witten, Tibshirani and Hastie 2009).
 
     It maximises u' X' Y v subject to ||u||_2 <= 1 and ||u||_1 <= `l1_bound`, and likewise for v; with more views, the
@@ -165,15 +170,9 @@ class SparseCCA(RepresentationMethod, stored_as="SparseCCA"):
 
     Parameters
     ----------
-    n_components : int, optional
-        By default 10, or as many as the data allows.
     l1_bound : float or sequence of float, optional
         At least 1; one for all views, or one for each. A bound of c keeps c² features or somewhat more. By default
         it is the smallest whose first component correlates about as well as any on held-out rows.
-    scale : {"auto", "standard", "unit", "tfidf", "none"}
-        How each view is scaled first.
-    task : {"classification", "regression", "survival"}
-        What `y` holds, if it is given. The components never depend on it.
 
     Attributes
     ----------
@@ -181,12 +180,8 @@ class SparseCCA(RepresentationMethod, stored_as="SparseCCA"):
         Each view's weights on its scaled features. A column has length one, and is mostly zeros.
     loadings_ : list of ndarray of shape (n_features, n_components)
         The correlation of each feature with its view's variates, or 0 where the component does not use the feature.
-    correlations_ : ndarray of shape (n_components,)
-        The variates' correlation on the fitted rows, averaged over pairs of views. With many features it is too high.
     l1_bounds_ : list of float
         Each view's bound, as given or chosen.
-    embeddings_ : list of ndarray of shape (n_rows, n_components)
-        The fitted rows' variates, of unit variance.
 
     Examples
     --------
@@ -198,20 +193,7 @@ class SparseCCA(RepresentationMethod, stored_as="SparseCCA"):
     [[0, 1, 2], [0, 1, 2]]
     """
 
-    needs_labels = False
-    dtype = np.float64
-
-    def __init__(
-        self,
-        n_components: int | None = None,
-        l1_bound: float | Sequence[float] | None = None,
-        scale: str = "auto",
-        task: str = "classification",
-    ) -> None:
-        self.n_components = n_components
-        self.l1_bound = l1_bound
-        self.scale = scale
-        self.task = task
+    l1_bound: float | Sequence[float] | None = None
 
     def check_settings(self) -> None:
         super().check_settings()
@@ -236,14 +218,10 @@ class SparseCCA(RepresentationMethod, stored_as="SparseCCA"):
             raise ValueError(f"l1_bound has {len(given)} values. Give one, or one for each of {len(matrices)} views.")
         return np.broadcast_to(given, len(matrices)).astype(float).tolist()
 
-    def _embed(self, views: Views) -> list[np.ndarray]:
-        return [projection(matrix) for projection, matrix in zip(self.projections_, views.matrices)]
-
     def _embed_fitted(self, views: Views) -> list[np.ndarray]:
-        embeddings = self._embed(views)
-        self.correlations_, of_all = describe_variates(views, embeddings)
-        self.loadings_ = [np.where(weights, loadings, 0) for weights, loadings in zip(self.weights_, of_all)]
-        return embeddings
+        variates = super()._embed_fitted(views)
+        self.loadings_ = [np.where(weights, loadings, 0) for weights, loadings in zip(self.weights_, self.loadings_)]
+        return variates
 
 
 def _choose_bound(matrices: list[Matrix], groups: np.ndarray | None) -> float:

@@ -1,6 +1,5 @@
 """Probabilistic CCA: the views as noisy linear images of one latent state."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,14 @@ from mvrl.core.memory import require_memory
 from mvrl.data.labels import Labels
 from mvrl.data.views import Views
 from mvrl.linalg import latent
+from mvrl.methods.declared import declare
+from mvrl.methods.missingness import by_pattern
 from mvrl.methods.representation import RepresentationMethod
 
 ROWS_PER_FEATURE = 10  # from which the default fit is the plain maximum-likelihood one
 
 
+@declare
 class ProbabilisticCCA(RepresentationMethod, stored_as="ProbabilisticCCA"):
     """The model z ~ N(0, I), x_v | z ~ N(W_v z + mu_v, Psi_v), with a full Psi_v (Bach and Jordan 2005).
 
@@ -29,8 +31,6 @@ class ProbabilisticCCA(RepresentationMethod, stored_as="ProbabilisticCCA"):
     ridge : float, optional
         This times a view's mean feature variance is added to its variances; 0 is maximum likelihood. By default it is
         0 with ten rows for each feature, and otherwise the view's features per row.
-    scale : {"auto", "standard", "unit", "tfidf", "none"}
-        How each view is scaled first.
     task : {"classification", "regression", "survival"}
         What `y` holds, if it is given. The components never depend on it.
 
@@ -58,17 +58,10 @@ class ProbabilisticCCA(RepresentationMethod, stored_as="ProbabilisticCCA"):
     needs_labels = False
     dtype = np.float64
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        ridge: float | None = None,
-        scale: str = "auto",
-        task: str = "classification",
-    ) -> None:
-        self.n_components = n_components
-        self.ridge = ridge
-        self.scale = scale
-        self.task = task
+    n_components: int | None = None
+    ridge: float | None = None
+    scale: str = "auto"
+    task: str = "classification"
 
     def check_settings(self) -> None:
         super().check_settings()
@@ -117,13 +110,9 @@ class ProbabilisticCCA(RepresentationMethod, stored_as="ProbabilisticCCA"):
             total[rows] -= _log_ratio_at_zero(mean[rows], covariance)
         for v, rows in enumerate(prepared.present.T):
             if rows.any():
-                units = self._units(v)
-                total[rows] += (
-                    self.densities_[v].log_density(prepared.matrices[v][rows]) - np.log(units[units > 0]).sum()
-                )
-                total[rows] += _log_ratio_at_zero(
-                    embeddings[v][rows], latent.state_covariance(self.whitened_loadings_[v])
-                )
+                units, alone = self._units(v), latent.state_covariance(self.whitened_loadings_[v])
+                marginal = self.densities_[v].log_density(prepared.matrices[v][rows]) - np.log(units[units > 0]).sum()
+                total[rows] += marginal + _log_ratio_at_zero(embeddings[v][rows], alone)
         return total
 
     def predict_view(self, views: Any, view: str | int) -> Any:
@@ -183,7 +172,8 @@ class ProbabilisticCCA(RepresentationMethod, stored_as="ProbabilisticCCA"):
         """The state's mean, and its covariance for each group of rows that have the same views."""
         singles = [latent.state_covariance(loading) for loading in self.whitened_loadings_]
         mean, covariances = np.zeros_like(embeddings[0]), []
-        for rows, used in _patterns(present):
+        for rows, pattern in by_pattern(present):
+            used = np.flatnonzero(pattern)
             covariance = latent.combined_covariance([singles[v] for v in used] or [np.eye(mean.shape[1])])
             for v in used:
                 mean[rows] += embeddings[v][rows] @ np.linalg.solve(singles[v], covariance)
@@ -215,13 +205,6 @@ class ProbabilisticCCA(RepresentationMethod, stored_as="ProbabilisticCCA"):
     @staticmethod
     def _require_dense(n_rows: int, width: int) -> None:
         require_memory(32 * n_rows * width, f"A result of {n_rows:,} x {width:,} values", "Ask for fewer rows at once.")
-
-
-def _patterns(present: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Each group of rows that have the same views, with those views."""
-    patterns, pattern_of = np.unique(present, axis=0, return_inverse=True)
-    for number, pattern in enumerate(patterns):
-        yield np.flatnonzero(pattern_of == number), np.flatnonzero(pattern)
 
 
 def _log_ratio_at_zero(mean: np.ndarray, covariance: np.ndarray) -> np.ndarray:
