@@ -2,13 +2,12 @@
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
-from sklearn.utils.extmath import randomized_svd
 
 from mvrl.core.matrices import Matrix, blocks, dense, squared_lengths
 from mvrl.data.graph import GraphView
 from mvrl.data.multiview import MultiViewData
 from mvrl.data.views import Views
-from mvrl.linalg.sketch import CLIP, mean_distances
+from mvrl.linalg.sketch import CLIP, mean_distances, principal_axes
 from mvrl.preprocessing.preprocessor import Preprocessor
 
 MIN_ROWS, MAX_ROWS = 45, 2_000
@@ -51,7 +50,7 @@ def _principal_components(matrix: Matrix, present: np.ndarray) -> np.ndarray:
     """In units that give the view a total variance of one."""
     matrix = matrix.clip(-CLIP, CLIP) if isinstance(matrix, np.ndarray) else matrix
     sample = matrix[np.flatnonzero(present)[:MAX_ROWS]]
-    points = matrix @ randomized_svd(sample, min(DIMENSIONS, *sample.shape), n_iter=2, random_state=0)[2].T
+    points = matrix @ principal_axes(sample, DIMENSIONS)
     spread = np.sqrt(squared_lengths(points[present] - points[present].mean(axis=0)).mean())
     return (points / (spread or 1)).astype(np.float32)
 

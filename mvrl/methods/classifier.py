@@ -8,7 +8,7 @@ from mvrl.core.matrices import blocks
 from mvrl.core.storable import storable
 from mvrl.data.labels import Labels
 from mvrl.methods.folds import Folds
-from mvrl.methods.missingness import MissingnessOffset, feature_offset
+from mvrl.methods.missingness import MissingnessOffset, by_pattern, feature_offset
 from mvrl.tasks.response import Response
 
 IMPUTATION_RIDGE = 0.05
@@ -86,9 +86,8 @@ def _fit_head(features: np.ndarray, labels: Labels) -> tuple[np.ndarray, np.ndar
 def impute(joined: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     """Fill the NaN cells of the standardised `joined` in place, by least squares from the other cells of their row."""
     incomplete = np.flatnonzero(np.isnan(joined).any(axis=1))
-    patterns, pattern_of = np.unique(np.isnan(joined[incomplete]), axis=0, return_inverse=True)
-    for number, missing in enumerate(patterns):
-        rows, known = incomplete[pattern_of == number], ~missing
+    for places, missing in by_pattern(np.isnan(joined[incomplete])):
+        rows, known = incomplete[places], ~missing
         regularised = covariance[np.ix_(known, known)] + IMPUTATION_RIDGE * np.eye(known.sum())
         regression = np.linalg.solve(regularised, covariance[np.ix_(known, missing)])
         joined[np.ix_(rows, missing)] = joined[np.ix_(rows, known)] @ regression

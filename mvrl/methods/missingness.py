@@ -124,8 +124,8 @@ def informative_views(present: np.ndarray, targets: np.ndarray) -> np.ndarray:
     return np.flatnonzero(chdtrc(axes.shape[1], statistics) < SIGNIFICANCE)
 
 
-def by_pattern(present: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Each group of rows that have the same views, with its row of `present`."""
-    patterns, pattern_of = np.unique(present, axis=0, return_inverse=True)
+def by_pattern(marks: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each group of rows with the same `marks`, such as the views that they have, and those marks."""
+    patterns, pattern_of = np.unique(marks, axis=0, return_inverse=True)
     for number, pattern in enumerate(patterns):
         yield np.flatnonzero(pattern_of == number), pattern
