@@ -18,6 +18,7 @@ def report(config: DictConfig) -> None:
     from mvrl.experiment.results import load_history, load_plan, load_results, load_row_scores, load_sample
     from mvrl.reporting.sweep.report import write_report
     from mvrl.reporting.sweep.selection import PaperSelection
+    from mvrl.reporting.sweep.summary import Stored
 
     formats = (
         list(config.figures) if isinstance(config.figures, ListConfig) else [config.figures] * bool(config.figures)
@@ -36,13 +37,11 @@ def report(config: DictConfig) -> None:
         trials,
         output,
         title=f"Sweep report: {results.resolve().name}",
-        load_sample=partial(load_sample, results),
+        stored=Stored(*(partial(load, results) for load in (load_row_scores, load_history, load_sample))),
         tsne=config.tsne,
-        row_scores=partial(load_row_scores, results),
         reference=None if config.reference is None else str(config.reference),
         formats=formats,
         selection=selection,
-        histories=partial(load_history, results),
         plan=load_plan(results),
     )
     print(*cautions, output / "index.html", sep="\n")

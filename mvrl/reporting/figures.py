@@ -13,6 +13,7 @@ from typing import Any
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.rcsetup import cycler
 
 FIGURE_FORMATS = ("svg", "pdf")
@@ -82,6 +83,11 @@ def subplots(size: tuple[float, float], rows: int = 1, columns: int = 1, **optio
     """A figure of `size` inches that lays itself out, and its axes."""
     figure = Figure(figsize=size, layout="constrained")
     return figure, figure.subplots(rows, columns, **options)
+
+
+def dot(colour: str, edge: str = "none") -> Line2D:
+    """A legend's handle for the points of a scatter plot."""
+    return Line2D([], [], marker="o", linestyle="", mfc=colour, mec=edge)
 
 
 def save_plots(plots: Iterable[Plot], folder: Path, formats: Collection[str] = FIGURE_FORMATS) -> None:

@@ -4,13 +4,14 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 MISSING = "–"
 # What fits a page of LaTeX's article class.
 LATEX_ROWS = 40
 LATEX_CHARACTERS = 88
+LATEX_FLOATS = 12  # in a row: LaTeX can hold only so many at once
 
 # Hyperparameters are often named by these, which pdflatex cannot print as text.
 _GREEK = {
@@ -43,6 +44,13 @@ class Cell:
     detail: str = ""
     style: str = ""
 
+    def written(self, escape: Callable[[str], str], markup: dict[str, str]) -> str:
+        """The cell in a format that has this `markup` for some of the styles."""
+        return f"{markup.get(self.style, '{}').format(escape(self.text))} {escape(self.detail)}".strip()
+
+
+BLANK = Cell(MISSING, style="muted")
+
 
 @dataclass(frozen=True)
 class Table:
@@ -60,10 +68,6 @@ def decimal(value: float, sign: bool = False) -> str:
     return MISSING if math.isnan(value) else format(value, "+z.3f" if sign else "z.3f").replace("-", "−")
 
 
-def percent(share: float) -> str:
-    return f"{100 * share:g}%"
-
-
 def to_markdown(tables: Sequence[Table], remarks: Sequence[str] = ()) -> str:
     """The tables in GitHub's Markdown, each under a heading, after a paragraph for each remark."""
     parts = list(map(_markdown, remarks))
@@ -71,10 +75,7 @@ def to_markdown(tables: Sequence[Table], remarks: Sequence[str] = ()) -> str:
         lines = [
             [_markdown(name) for name in table.header],
             ["---"] * table.labels + ["---:"] * (len(table.header) - table.labels),
-            *(
-                [_styled(cell.style, MARKDOWN_STYLES, *map(_markdown, _texts(cell))) for cell in row]
-                for row in table.rows
-            ),
+            *([cell.written(_markdown, MARKDOWN_STYLES) for cell in row] for row in table.rows),
         ]
         body = "\n".join(f"| {' | '.join(line)} |" for line in lines)
         parts += [f"## {_markdown(table.title)}", body, _markdown(table.note)]
@@ -84,7 +85,7 @@ def to_markdown(tables: Sequence[Table], remarks: Sequence[str] = ()) -> str:
 def to_latex(tables: Sequence[Table], remarks: Sequence[str] = ()) -> str:
     """The tables as floats for ``\\input``, labelled by their titles. One that would overflow the page is continued."""
     comments = "\n".join(f"% {_one_line(remark)}" for remark in [r"Needs \usepackage{booktabs}.", *remarks])
-    floats, labels = [comments], Counter[str]()
+    floats, labels = [], Counter[str]()
     for table in tables:
         caption = f"{table.title}. {table.note}"
         name = "-".join(re.findall("[a-z0-9]+", re.sub(r" \(.* with validation\)", "", table.title).lower()))
@@ -94,15 +95,13 @@ def to_latex(tables: Sequence[Table], remarks: Sequence[str] = ()) -> str:
                 label = name if labels[name] == 1 else f"{name}:{labels[name]}"
                 floats.append(_latex_float(table, caption, label, columns, table.rows[start : start + LATEX_ROWS]))
                 caption = f"{table.title} (continued)."
-                if len(floats) % 16 == 0:
-                    floats.append("\\clearpage % LaTeX can hold only so many floats at once.")
-    return "\n\n".join(floats) + "\n"
+    return latex_file(comments, floats)
 
 
 def _column_groups(table: Table) -> Iterator[list[int]]:
     """The columns in groups that fit the page's width, with the row labels repeated in each."""
     widths = [
-        2 + max([len(name), *(len(" ".join(_texts(row[column]))) for row in table.rows)])
+        2 + max([len(name), *(len(f"{row[column].text} {row[column].detail}") for row in table.rows)])
         for column, name in enumerate(table.header)
     ]
     group = list(range(table.labels))
@@ -115,33 +114,36 @@ def _column_groups(table: Table) -> Iterator[list[int]]:
 
 
 def _latex_float(table: Table, caption: str, label: str, columns: list[int], rows: Sequence[Sequence[Cell]]) -> str:
-    def line(cells: Sequence[Cell]) -> str:
-        shown = (cells[column] for column in columns)
-        return " & ".join(_styled(cell.style, LATEX_STYLES, *map(latex_text, _texts(cell))) for cell in shown) + r" \\"
-
-    return "\n".join(
-        [
-            r"\begin{table}[htbp]",
-            rf"\caption{{{latex_text(caption)}}}\label{{tab:{label}}}",
-            r"\smallskip\centering\scriptsize\setlength{\tabcolsep}{4pt}",
-            rf"\begin{{tabular}}{{{'l' * table.labels}{'r' * (len(columns) - table.labels)}}}",
-            r"\toprule",
-            line([Cell(name) for name in table.header]),
-            r"\midrule",
-            *map(line, rows),
-            r"\bottomrule",
-            r"\end{tabular}",
-            r"\end{table}",
-        ]
+    header = latex_row(latex_text(table.header[column]) for column in columns)
+    lines = [latex_row(row[column].written(latex_text, LATEX_STYLES) for column in columns) for row in rows]
+    return latex_environment(
+        "table",
+        "[htbp]",
+        rf"\caption{{{latex_text(caption)}}}\label{{tab:{label}}}",
+        r"\smallskip\centering\scriptsize\setlength{\tabcolsep}{4pt}",
+        booktabs("l" * table.labels + "r" * (len(columns) - table.labels), [header], lines),
     )
 
 
-def _texts(cell: Cell) -> tuple[str, str]:
-    return cell.text, cell.detail
+def latex_file(comments: str, floats: Sequence[str]) -> str:
+    parts = [comments]
+    for number, text in enumerate(floats, start=1):
+        parts += [text] if number % LATEX_FLOATS else [text, r"\clearpage % LaTeX holds only so many floats at once."]
+    return "\n\n".join(parts) + "\n"
 
 
-def _styled(style: str, markup: dict[str, str], text: str, detail: str) -> str:
-    return f"{markup.get(style, '{}').format(text)} {detail}".strip()
+def latex_environment(name: str, options: str, *lines: str) -> str:
+    return "\n".join([rf"\begin{{{name}}}{options}", *lines, rf"\end{{{name}}}"])
+
+
+def booktabs(alignment: str, *bands: Sequence[str]) -> str:
+    """A tabular with a rule between one band of lines and the next."""
+    body = "\n\\midrule\n".join(map("\n".join, bands))
+    return latex_environment("tabular", f"{{{alignment}}}", r"\toprule", body, r"\bottomrule")
+
+
+def latex_row(cells: Iterable[str]) -> str:
+    return " & ".join(cells) + r" \\"
 
 
 def _one_line(text: str) -> str:

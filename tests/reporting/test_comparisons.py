@@ -8,12 +8,12 @@ from mvrl.evaluation.significance import RankTest
 from mvrl.reporting.sweep.comparisons import (
     absent_baselines,
     baseline_verdicts,
-    rankings,
     reference_verdicts,
     standings,
 )
-from mvrl.reporting.sweep.plots import tied_spans
-from mvrl.reporting.sweep.summary import Summary
+from mvrl.reporting.sweep.plots import rank_plots, tied_spans
+from mvrl.reporting.sweep.selection import PaperSelection
+from mvrl.reporting.sweep.summary import Stored, Summary
 
 # Splits differ far more than methods do, so only a paired test can tell the methods apart.
 SPLITS = np.linspace(0.5, 0.8, 10)
@@ -22,6 +22,10 @@ NOISE = np.tile([0.004, -0.004], 5)
 
 def summary_of(*parts):
     return Summary(pd.concat(parts, ignore_index=True).sample(frac=1, random_state=0))
+
+
+def rankings(summary):
+    return list(rank_plots(summary, PaperSelection()))
 
 
 def test_methods_are_judged_against_the_best_baseline_on_shared_splits(make_trials):
@@ -72,8 +76,11 @@ def test_ranks_leave_out_a_method_with_gaps(make_trials):
 
     (ranking,) = rankings(summary_of(*runs))
 
-    assert (ranking.methods, ranking.n_sets, ranking.left_out) == (["a", "b"], 3, ["c"])
-    np.testing.assert_allclose(ranking.test.ranks, [3.5 / 3, 5.5 / 3])
+    (axes,) = ranking.figure.axes
+    assert [text.get_text() for text in axes.texts] == ["a (1.17)", "b (1.83)"]
+    np.testing.assert_allclose([line.get_xdata()[0] for line in axes.lines[:4:2]], [3.5 / 3, 5.5 / 3])
+    assert "on 3 data sets" in ranking.note
+    assert ranking.note.endswith("Left out for missing results: c.")
 
 
 def test_one_data_set_under_three_protocols_is_not_three_sets(make_trials):
@@ -86,7 +93,8 @@ def test_one_data_set_under_three_protocols_is_not_three_sets(make_trials):
 
     assert not rankings(summary_of(*runs("x")))
     found = rankings(summary_of(*runs("x"), *runs("y")))
-    assert [(ranking.protocol, ranking.n_sets) for ranking in found] == [(f"noise={n}", 2) for n in (0, 0.5, 0.9)]
+    assert [ranking.title.rpartition(", ")[2] for ranking in found] == [f"noise={n}" for n in (0, 0.5, 0.9)]
+    assert all("on 2 data sets" in ranking.note for ranking in found)
 
 
 def test_the_released_gap_on_fox_is_a_win_without_predictions(make_trials):
@@ -104,10 +112,10 @@ def test_the_released_gap_on_fox_is_a_win_without_predictions(make_trials):
 def test_stored_rows_sharpen_the_test_and_groups_count_once(make_trials, group_size, expected):
     trials = pd.concat([make_trials("spreading", [0.70] * 5), make_trials("cca", [0.73] * 5)], ignore_index=True)
     rows = np.arange(1_000)
-    summary = Summary(trials, lambda key, metric: (rows // group_size, 1.0 * (rows < (730 if "cca" in key else 700))))
+    stored = Stored(lambda key, metric: (rows // group_size, 1.0 * (rows < (730 if "cca" in key else 700))))
 
     assert list(baseline_verdicts(Summary(trials))["verdict"]) == ["ties"]
-    assert list(baseline_verdicts(summary)["verdict"]) == [expected]
+    assert list(baseline_verdicts(Summary(trials, stored))["verdict"]) == [expected]
 
 
 def test_bars_join_ranks_closer_than_the_critical_difference():

@@ -56,6 +56,19 @@ def test_the_main_table_has_methods_by_data_sets_in_a_block_a_label_ratio(runs):
     assert "worse than the best" in latex(runs, PaperSelection(methods={"cca": "", "mine": ""}), "concatenation")
 
 
+def test_the_cost_shows_the_memory_that_a_fit_added_and_the_workers_only_where_that_is_unknown(make_trials):
+    memory = {"cca": 0, "mine": 40, "old": np.nan}
+    runs = [make_trials(name, [0.5], added_memory_mb=added, peak_memory_mb=900) for name, added in memory.items()]
+    assert rows(latex(runs), "cost")[5:] == [
+        "Peak memory added by the fit",
+        "cca & 0",
+        "mine & 40",
+        "Peak memory of the whole process",
+        "old & 900",
+    ]
+    assert "whole process" not in latex(runs[:2])
+
+
 def test_a_file_picks_orders_and_renames(runs, tmp_path, compile_latex):
     config = "methods: {mine: R&D λ, cca: CCA}\ndatasets: {fox: FOX, cnn: }\nlabels: [0.1]\nmetrics: [nmi, purity]\n"
     (tmp_path / "paper.yaml").write_text(config + r"latex: {CCA: 'CCA~\cite{hotelling}'}", encoding="utf-8")

@@ -5,7 +5,7 @@ from sklearn.metrics import silhouette_score
 
 from mvrl.reporting.sweep.plots import embedding_plots, score_plots, summary_figures
 from mvrl.reporting.sweep.selection import PaperSelection
-from mvrl.reporting.sweep.summary import Summary
+from mvrl.reporting.sweep.summary import Stored, Summary
 
 HEAT_MAP = "heatmap_graph_k_graph_metric_mvdgat_toy"
 
@@ -49,7 +49,7 @@ def test_convergence_is_averaged_only_while_every_seed_trains(make_trials):
         return epochs if losses else pd.DataFrame()
 
     trials = pd.concat([make_trials(name, [0.5, 0.6]) for name in ("cca", "deep")], ignore_index=True)
-    plot = score_plots(Summary(trials), PaperSelection(), history)[0]
+    plot = score_plots(Summary(trials, Stored(history=history)), PaperSelection())[0]
     validation, loss = plot.figure.axes
     assert (plot.key, loss.get_title("left"), plot.figure.get_figwidth()) == ("convergence_toy", "deep", 3.3)
     np.testing.assert_allclose(loss.lines[0].get_xydata(), [[1, 3], [2, 1.5]])
@@ -89,7 +89,7 @@ def test_the_papers_figure_comes_first_and_shows_both_spaces(make_trials):
         "classes": np.array(["no", "yes"]),
     }
 
-    plot = next(embedding_plots(Summary(trials), lambda key: sample))
+    plot = next(embedding_plots(Summary(trials, Stored(sample=lambda key: sample))))
 
     assert plot.title == "noisy_mnist: mvdgat with 15% labels (19% with validation)"
     dots = [axes.collections[0] for axes in plot.figure.axes]

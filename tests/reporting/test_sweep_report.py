@@ -15,7 +15,7 @@ R2 = {"cca": -0.2, "mine": 0.6}
 
 
 def written(trials, folder):
-    write_report(trials, folder, AWKWARD, load_sample=lambda key: None, tsne=1)
+    write_report(trials, folder, AWKWARD, tsne=1)
     return {file.name: file.read_text(encoding="utf-8") for file in folder.glob("[!.]*.*")}
 
 
@@ -57,7 +57,7 @@ def test_tasks_warnings_a_reference_and_figure_files(make_trials, tmp_path):
         *(make_trials(name, [0, 0], "yield", task="regression", r2=r2, **no_classes) for name, r2 in R2.items()),
     ]
     trials = pd.concat(runs, ignore_index=True)
-    write_report(trials, tmp_path, "", lambda key: None, 0, reference="mine", formats=["svg", "pdf"])
+    write_report(trials, tmp_path, "", reference="mine", formats=["svg", "pdf"])
 
     page, latex = ((tmp_path / name).read_text(encoding="utf-8") for name in ("index.html", "tables.tex"))
     assert "CCA trains on 3 rows." in page
@@ -72,7 +72,7 @@ def test_missing_trials_and_a_copy_of_the_label_are_announced_everywhere(make_tr
     trials = make_trials("cca", [0.9] * 3, warnings="Few rows.\nThe column 'stage' copies the label.")
     plan = pd.DataFrame({"status": ["ok"] * 3 + ["running"] + ["waiting"] * 20})
     plan = plan.assign(method="cca", dataset="toy", variant="")
-    write_report(trials, tmp_path, "", lambda key: None, 0, plan=plan)
+    write_report(trials, tmp_path, "", plan=plan)
     for name in ("index.html", "tables.md", "tables.tex", "paper.tex"):
         text = html.unescape((tmp_path / name).read_text(encoding="utf-8"))
         assert "3 of 24 trials have finished (1 running, 20 still to come)" in text

@@ -5,8 +5,6 @@ from typing import Any
 
 import pandas as pd
 
-from mvrl.reporting.table import percent
-
 FIXED_SPLIT = "fixed split"
 OWN_FILES = "files"
 _LABEL_SETTINGS = ["protocol.labels_per_class", "protocol.split"]
@@ -21,7 +19,7 @@ def setting_text(value: Any) -> str:
 
 def label_names(trials: pd.DataFrame) -> pd.Series:
     """How each trial's training labels are chosen: ``10%``, ``5 a class``, ``fixed split`` or ``no labels``."""
-    per_class = pd.to_numeric(trials.get("protocol.labels_per_class", trials["label_ratio"]), errors="coerce")
+    per_class = pd.to_numeric(trials["protocol.labels_per_class"], errors="coerce")
     return pd.Series(list(map(_label_name, trials["label_ratio"], per_class)), trials.index)
 
 
@@ -32,14 +30,12 @@ def label_counts(row: Any) -> str:
 
 def label_counts_and_share(row: Any) -> str:
     """The same with their share of all labels: ``162 + 180 (19%)``. Empty where there are none."""
-    seen = row["n_train"] + row["n_validation"]
-    return f"{label_counts(row)} ({seen / (seen + row['n_test']):.0%})" if seen > 0 else ""
+    return f"{label_counts(row)} ({row['seen_share']:.0%})" if row["seen_share"] > 0 else ""
 
 
 def seen_share(rows: pd.DataFrame) -> str:
     """The share of the labels that the configurations' methods saw, validation included: ``19%`` or ``19% to 28%``."""
-    seen = rows["n_train"] + rows["n_validation"]
-    shares = (seen / (seen + rows["n_test"])).dropna()
+    shares = rows["seen_share"].dropna()
     return " to ".join(dict.fromkeys(f"{share:.0%}" for share in (shares.min(), shares.max()))) if len(shares) else ""
 
 
@@ -50,13 +46,17 @@ def label_phrase(rows: pd.DataFrame) -> str:
     return f"{phrase} ({seen_share(rows)} with validation)" if rows["n_validation"].max() > 0 else phrase
 
 
+def metric_phrase(rows: pd.DataFrame) -> str:
+    """The name of the configurations' deciding metric, or of each where they differ."""
+    return " or ".join(rows["metric_name"].unique())
+
+
 def method_names(trials: pd.DataFrame) -> pd.DataFrame:
     """Each trial's ``name``, and its ``current_name``, which lacks the mark that an older version of a method gets.
 
     The current version has the highest revision and, among those, the source that ran last.
     """
-    version = trials.reindex(columns=["method", "revision", "source", "finished"])
-    version = version.fillna({"revision": 1, "source": "", "finished": ""})
+    version = trials[["method", "revision", "source", "finished"]]
     current = version.sort_values(["revision", "finished"]).groupby("method").transform("last").reindex(trials.index)
     mark = ("earlier code " + version["source"].str[:6]).str.strip().where(version["source"] != current["source"], "")
     mark = mark.mask(version["revision"] < current["revision"], version["revision"].map("revision {:g}".format))
@@ -73,10 +73,9 @@ def protocol_settings(trials: pd.DataFrame) -> pd.DataFrame:
 def data_names(trials: pd.DataFrame, protocol: pd.DataFrame) -> pd.Series:
     """The data sets' names, extended where one name covers different contents or values in `protocol`."""
     trials = trials.assign(dataset=_file_names(trials))
-    content = trials["data_id"].astype(str) + trials.get("split_id", pd.Series("", trials.index)).fillna("")
-    number = trials.groupby(
-        ["dataset", content, *(protocol[name] for name in protocol)], sort=False, dropna=False
-    ).ngroup()
+    content = trials["data_id"].astype(str) + trials["split_id"]
+    identity = ["dataset", content, *(protocol[name] for name in protocol)]
+    number = trials.groupby(identity, sort=False, dropna=False).ngroup()
     first = trials[~number.duplicated()]
     options = as_text(first.filter(regex=r"^(dataset\.|protocol\.split$)")).join(protocol)
     last_resort = "data " + first["data_id"].astype(str).str[:6]
@@ -84,16 +83,10 @@ def data_names(trials: pd.DataFrame, protocol: pd.DataFrame) -> pd.Series:
     return with_remark(trials["dataset"], number.map(dict(zip(number[first.index], remarks))))
 
 
-def hyperparameters(configurations: pd.DataFrame) -> pd.DataFrame:
-    """As text, all that a trial's result depends on besides its data, split and seed."""
-    return as_text(configurations.filter(regex=r"^(tune$|tuning\.|method\.|graph\.|trainer\.)"))
-
-
-def untuned(configurations: pd.DataFrame) -> pd.DataFrame:
-    """The hyperparameters less those that tuning chose: they are results, not axes of the sweep."""
-    values = hyperparameters(configurations)
-    tuned = configurations["tuned"].fillna("").str.get_dummies(",")
-    return values.mask(tuned.reindex(columns=values.columns, fill_value=0).astype(bool))
+def swept_settings(configurations: pd.DataFrame, hyperparameters: pd.DataFrame) -> pd.DataFrame:
+    """Those that vary for one method on one problem. What tuning chose is a result, and no axis of the sweep."""
+    is_tuned = configurations["tuned"].str.get_dummies(",").reindex(columns=hyperparameters.columns, fill_value=0)
+    return varying(hyperparameters.mask(is_tuned == 1), [configurations[name] for name in ("data", "labels", "name")])
 
 
 def as_text(settings: pd.DataFrame) -> pd.DataFrame:
@@ -136,7 +129,7 @@ def capitalised(text: str) -> str:
 
 def _file_names(trials: pd.DataFrame) -> pd.Series:
     """`dataset`, but several of the user's files go by their names, or by their paths if those are the same."""
-    own = trials.reindex(columns=["dataset.path", "data_id"])[trials["dataset"] == OWN_FILES]
+    own = trials[trials["dataset"] == OWN_FILES]
     paths = own.groupby("data_id")["dataset.path"].transform("first").reindex(trials.index)  # a file may have moved
     if paths.nunique() < 2:
         return trials["dataset"]
@@ -148,4 +141,4 @@ def _file_names(trials: pd.DataFrame) -> pd.Series:
 def _label_name(ratio: float, per_class: float) -> str:
     if pd.isna(ratio):
         return FIXED_SPLIT if pd.isna(per_class) else f"{per_class:g} a class"
-    return percent(ratio) if ratio else "no labels"
+    return f"{100 * ratio:g}%" if ratio else "no labels"

@@ -3,7 +3,7 @@
 import math
 import re
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import cycle
 from typing import Any
@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from mvrl.reporting.figures import INK, MUTED, PALETTE, plot_style, shortened
+from mvrl.reporting.sweep.naming import metric_phrase
 from mvrl.reporting.sweep.selection import in_order
 from mvrl.reporting.sweep.summary import SCORE
 
@@ -25,6 +26,7 @@ MAX_PANELS = 16  # a panel takes about a tenth of a second, so this bounds a rep
 SPREAD = "mean and standard deviation over seeds."
 
 Styles = dict[str, dict[str, Any]]
+Draw = Callable[[Axes, pd.DataFrame, Styles], None]
 
 
 @contextmanager
@@ -52,25 +54,19 @@ def method_styles(rows: pd.DataFrame) -> Styles:
     }
     return {
         name: dict(zip(("color", "marker", "linestyle"), next(looks[name in baselines])), markersize=3, linewidth=1.1)
-        for name in in_order(rows)
+        for name in in_order(rows)["name"].unique()
     }
 
 
-def facets(
-    rows: pd.DataFrame, styles: Styles, x_label: str, limit: int = MAX_PANELS
-) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]], str]:
-    """A labelled figure, each panel with its data set's rows, and a sentence on the sets that did not fit."""
+def facets(rows: pd.DataFrame, styles: Styles, x_label: str, draw: Draw, limit: int = MAX_PANELS) -> tuple[Figure, str]:
+    """A figure in which `draw` fills a panel for each data set, and a sentence on the sets that did not fit."""
     sets = [part for _, part in rows.groupby("data", sort=False)]
     present = {name: style for name, style in styles.items() if name in set(rows["name"])}
-    y_labels = [metric_label(part) for part in sets[:limit]]
-    figure, axes = panels([part["data"].iloc[0] for part in sets[:limit]], present, x_label, y_labels)
-    cut = f" The first {limit} of {len(sets)} data sets are drawn." if len(sets) > limit else ""
-    return figure, list(zip(axes, sets)), cut
-
-
-def metric_label(rows: pd.DataFrame) -> str:
-    """The display name of the configurations' deciding metric, or of each where they differ."""
-    return " or ".join(rows["metric_name"].unique())
+    y_labels = [metric_phrase(part) for part in sets[:limit]]
+    figure, placed = panels([part["data"].iloc[0] for part in sets[:limit]], present, x_label, y_labels)
+    for axes, part in zip(placed, sets):
+        draw(axes, part, styles)
+    return figure, f" The first {limit} of {len(sets)} data sets are drawn." if len(sets) > limit else ""
 
 
 def panels(titles: Sequence[str], styles: Styles, x_label: str, y_labels: Sequence[str]) -> tuple[Figure, list[Axes]]:
@@ -101,19 +97,19 @@ def panels(titles: Sequence[str], styles: Styles, x_label: str, y_labels: Sequen
     return figure, placed
 
 
-def draw_lines(axes: Axes, rows: pd.DataFrame, x: pd.Series, styles: Styles) -> None:
-    """Each method's mean score against `x`, in a band of one standard deviation."""
-    for name, line in rows.assign(x=x).sort_values("x").groupby("name"):
+def draw_lines(axes: Axes, rows: pd.DataFrame, styles: Styles) -> None:
+    """Each method's mean score against the column ``x``, in a band of one standard deviation.
+
+    Categories are spaced evenly, which suits grids of powers and of words alike.
+    """
+    x = rows["x"]
+    is_even = x.dtype == "category"
+    for name, line in rows.assign(x=x.cat.codes if is_even else x).sort_values("x").groupby("name"):
         places, mean, spread = (line[column].to_numpy(float) for column in ("x", SCORE, f"{SCORE}_std"))
         axes.plot(places, mean, **styles[name])
         axes.fill_between(places, mean - spread, mean + spread, color=styles[name]["color"], alpha=0.1, linewidth=0)
-
-
-def draw_evenly(axes: Axes, rows: pd.DataFrame, values: pd.Series, styles: Styles) -> None:
-    """`draw_lines` with the values spaced evenly, which suits grids of powers and of words alike."""
-    places = {value: place for place, value in enumerate(in_numeric_order(values))}
-    draw_lines(axes, rows, values.map(places), styles)
-    set_ticks(axes, {place: shortened(value, 14) for value, place in places.items()})
+    if is_even:
+        set_ticks(axes, dict(enumerate(shortened(value, 14) for value in x.cat.categories)))
 
 
 def set_ticks(axes: Axes, labels: dict[Any, str]) -> None:
@@ -124,7 +120,7 @@ def set_ticks(axes: Axes, labels: dict[Any, str]) -> None:
     axes.set_xticks(shown, [labels[place] for place in shown])
 
 
-def in_numeric_order(values: pd.Series) -> list[str]:
-    """The distinct values: those that are numbers by size, and then the words."""
+def as_categories(values: pd.Series) -> pd.Categorical:
+    """With the numbers first, by size, and then the words."""
     distinct = pd.Series(sorted(values.unique()))
-    return list(distinct[pd.to_numeric(distinct, errors="coerce").sort_values(kind="stable").index])
+    return pd.Categorical(values, distinct[pd.to_numeric(distinct, errors="coerce").sort_values(kind="stable").index])

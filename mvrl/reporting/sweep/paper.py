@@ -1,8 +1,7 @@
 """A paper's tables in LaTeX, as the field prints them: the main results, the ablation and the cost."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
 from itertools import chain, groupby, islice
 from math import ceil
 from operator import itemgetter
@@ -19,7 +18,7 @@ from mvrl.reporting.sweep.panels import COLUMN_WIDTH
 from mvrl.reporting.sweep.selection import FULL, PaperSelection, in_order
 from mvrl.reporting.sweep.summary import COSTS, PROBLEM, SCORE, Summary, by_interest
 from mvrl.reporting.sweep.tables import tuning_note
-from mvrl.reporting.table import latex_text
+from mvrl.reporting.table import booktabs, latex_environment, latex_file, latex_row, latex_text
 
 # What fits a page: further columns go in a band below, and further rows in another float.
 MAX_COLUMNS, MAX_LINES = 8, 54
@@ -37,71 +36,45 @@ _OPENING = r"""% Written by mvrl report. \input this file, which needs booktabs,
 \providecommand\mvrlfit[1]{\sbox0{#1}\ifdefined\resizebox
   \ifdim\wd0>\linewidth\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi\usebox0}"""
 
-Column = tuple[str, str]  # a data set and a metric
-
-
-@dataclass(frozen=True)
-class Block:
-    """Rows under a heading. Each row maps columns to cells in LaTeX."""
-
-    heading: str
-    rows: dict[str, dict[Column, str]]
-
-
-@dataclass(frozen=True)
-class PaperTable:
-    """A table with the label ``tab:LABEL``. The caption is LaTeX, and every name is plain text."""
-
-    label: str
-    caption: str
-    columns: list[Column]
-    blocks: list[Block]
-    corner: str = "Method"
+Column = tuple[str, str]  # a data set and a metric's title
+Blocks = dict[str, pd.DataFrame]  # by heading, in order: configurations with a ``cell`` in LaTeX and its ``title``
 
 
 class Paper:
     """The tables of ``paper.tex``.
 
-    Parameters
-    ----------
-    summary : Summary
-    selection : PaperSelection
-        What the tables show, and under which names.
-    reference : str, optional
-        The method that the main table tests the others against, in place of each column's best, if it is shown.
+    The main table tests the others against `reference`, if that method is shown, and else against each column's best.
+    `cautions` are set in bold in every caption, so that none is submitted unseen.
     """
 
-    def __init__(self, summary: Summary, selection: PaperSelection, reference: str | None = None) -> None:
+    def __init__(
+        self, summary: Summary, selection: PaperSelection, reference: str | None = None, cautions: Sequence[str] = ()
+    ) -> None:
         shown = selection.apply(summary.configurations)[["current_name", "method"]]
-        self.summary, self.selection = summary, selection
+        self.summary, self.selection, self.cautions = summary, selection, cautions
         self.reference = reference if shown.eq(reference).any(axis=None) else None
         self._rows = {metric: selection.apply(summary.chosen(metric)) for metric in selection.metrics or [SCORE]}
+        self._first = next(iter(self._rows.values()))
 
-    def to_latex(self, cautions: Sequence[str] = ()) -> str:
-        """The whole file. `cautions` are set in bold in every caption, so that none is submitted unseen."""
-        bold = "".join(rf" \textbf{{{latex_text(caution)}}}" for caution in cautions)
-        floats = [
-            text
-            for table in (*self._main(), *self._ablation(), *self._cost())
-            for text in _floats(replace(table, caption=table.caption + bold), self._text)
-        ]
+    def to_latex(self) -> str:
+        floats = [*self._main(), *self._ablation(), *self._cost()]
         return "\n\n".join([_OPENING, *(floats or ["No trial has a score yet."]), r"\mvrlfinish"]) + "\n"
 
-    def _main(self) -> Iterator[PaperTable]:
+    def _main(self) -> Iterator[str]:
         parts = []
         for metric, rows in self._rows.items():
             for _, rivals in self._scored(self.selection.unchanged(self.summary, rows), metric).groupby(PROBLEM):
                 is_reference = rivals[["current_name", "method"]].eq(self.reference).any(axis=1)
                 parts.append(self._with_cells(rivals, is_reference if self.reference else None))
-        if not parts or (rows := pd.concat(parts))["mean"].isna().all():
+        if (rows := self._side_by_side(parts)).empty:
             return
-        blocks = [_block(capitalised(label_phrase(part)), part, in_order(part)) for part in _by_labels(rows)]
+        blocks = {capitalised(label_phrase(part)): in_order(part) for part in _by_labels(rows)}
         marks = r"$^\dagger$Significantly worse than the best"
         if self.reference:
             marks = f"{_WORSE_OR_BETTER} {self._text(self.selection.methods.get(self.reference) or self.reference)}"
-        yield PaperTable("main", f"{self._caption(rows, marks)} {_choices(rows)}", _columns(rows), blocks)
+        yield from self._floats("main", f"{self._caption(rows, marks)} {_choices(rows)}", "Method", rows, blocks)
 
-    def _ablation(self) -> Iterator[PaperTable]:
+    def _ablation(self) -> Iterator[str]:
         parts = []
         for metric, rows in self._rows.items():
             is_full = rows.index.isin(self.selection.unchanged(self.summary, rows).index) | (rows["variant"] == FULL)
@@ -111,16 +84,16 @@ class Paper:
                 variants["name"] = variants["variant"].map(self.selection.variant_name) + variants["version"]
                 if len(scored := self._scored(variants, metric)):
                     parts.append(self._with_cells(scored, ~scored["is_changed"]))
-        if not parts or (rows := pd.concat(parts))["mean"].isna().all():
+        if (rows := self._side_by_side(parts)).empty:
             return
-        rows = rows.sort_values(["methods_order", "family", "is_changed", "variants_order", "name"])
-        blocks = [
-            _block(f"{family}, {label_phrase(variants)}", variants, variants["name"].unique())
-            for part in _by_labels(rows)
+        ordered = rows.sort_values(["methods_order", "family", "is_changed", "variants_order", "name"])
+        blocks = {
+            f"{family}, {label_phrase(variants)}": variants
+            for part in _by_labels(ordered)
             for family, variants in part.groupby("family", sort=False)
-        ]
+        }
         caption = self._caption(rows, f"{_WORSE_OR_BETTER} the first row")
-        yield PaperTable("ablation", f"Ablation. {caption}", _columns(rows), blocks, corner="Variant")
+        yield from self._floats("ablation", f"Ablation. {caption}", "Variant", rows, blocks)
 
     def _full_model(self, chosen: pd.DataFrame, changed: pd.DataFrame) -> pd.DataFrame:
         """The configuration that the `changed` ones depart from. The best of a grid would flatter the full model."""
@@ -131,33 +104,37 @@ class Paper:
         distances = self.summary.distances(rows.index, changed.index)
         return rows.assign(distance=distances).sort_values(["distance", "trials"], ascending=[True, False]).head(1)
 
-    def _cost(self) -> Iterator[PaperTable]:
-        rows = self.selection.unchanged(self.summary, next(iter(self._rows.values())))
+    def _cost(self) -> Iterator[str]:
+        rows = self.selection.unchanged(self.summary, self._first).assign(title="")
         for part in islice(by_interest(rows[rows["trials"] > 0]), 1):
-            part = part.assign(title="", position=self._positions(part))
-            blocks = [
-                _block(heading, known.assign(cell=known[cost].map(_amount)), in_order(known))
+            costs = part[list(COSTS)].replace(0, np.nan)
+            costs["added_memory_mb"] = part["added_memory_mb"]  # a small fit may add nothing
+            # The process's peak depends on what ran in it before, so it serves only where the fit's own is unknown.
+            costs["peak_memory_mb"] = costs["peak_memory_mb"].where(part["added_memory_mb"].isna())
+            blocks = {
+                heading: in_order(part.assign(cell=costs[cost].dropna().map(_amount)).dropna(subset="cell"))
                 for cost, heading in COSTS.items()
-                if len(known := part[part[cost] > 0])
-            ]
+                if costs[cost].count()
+            }
             trials = self.summary.trials[self.summary.trials["configuration"].isin(part.index)]
-            devices = " and ".join(sorted(set(trials["device"].dropna()) - {""})).replace("cpu", "the CPU")
+            devices = " and ".join(sorted(set(trials["device"]) - {""})).replace("cpu", "the CPU")
             caption = f"Cost of one trial with {label_phrase(part)}, as the mean over seeds, on {devices}."
-            caption += " Memory is that of the whole process." * bool(part["peak_memory_mb"].notna().any())
-            yield PaperTable("cost", latex_text(caption), _columns(part), blocks)
+            yield from self._floats("cost", latex_text(caption), "Method", part, blocks)
 
     def _scored(self, rows: pd.DataFrame, metric: str) -> pd.DataFrame:
-        """The configurations that could have this metric, with its ``mean``, ``std``, ``count`` and column."""
+        """The configurations that could have this metric, with its ``mean``, ``std``, ``count`` and ``title``."""
         rows = rows.assign(measure=rows["metric"] if metric == SCORE else metric, mean=rows[metric])
         rows = rows.assign(std=rows[f"{metric}_std"], count=rows[f"{metric}_count"].fillna(0).astype(int))
         if metric != SCORE:
             rows = rows[rows.groupby(PROBLEM)["count"].transform("max") > 0]
-        position = self._positions(rows) * len(self._rows) + list(self._rows).index(metric)
-        return rows.assign(title=rows["measure"].map(self.selection.metric_name), position=position)
+        return rows.assign(title=rows["measure"].map(self.selection.metric_name))
 
-    def _positions(self, rows: pd.DataFrame) -> pd.Series:
-        sets = list(next(iter(self._rows.values()))["data"].unique())
-        return rows["data"].map(sets.index)
+    def _side_by_side(self, parts: list[pd.DataFrame]) -> pd.DataFrame:
+        """The parts in the order of a table's columns, or nothing if none has a score."""
+        if not any(part["mean"].count() for part in parts):
+            return pd.DataFrame()
+        sets = list(self._first["data"].unique())
+        return pd.concat(parts).sort_values("data", key=lambda names: names.map(sets.index), kind="stable")
 
     def _with_cells(self, rivals: pd.DataFrame, is_bar: pd.Series | None) -> pd.DataFrame:
         """One column of a block, tested against the row that `is_bar` marks, or else against the best."""
@@ -168,7 +145,7 @@ class Paper:
         bars = scored.nlargest(1, "mean") if is_bar is None else scored[is_bar[scored.index]]
         verdicts = pd.Series()
         if is_share and len(bars) and len(scored) > 1:
-            verdicts = compare(self.summary, scored.drop(bars.index[0]), bars.iloc[0], metric)["verdict"]
+            verdicts = compare(self.summary, scored.index.drop(bars.index[0]), bars.iloc[0], metric)["verdict"]
         cells = [
             _score_cell(row, is_share, places.get(index), _SIGNS.get(verdicts.get(index), ""))
             for index, row in rivals.to_dict("index").items()
@@ -176,7 +153,7 @@ class Paper:
         return rivals.assign(cell=cells)
 
     def _caption(self, rows: pd.DataFrame, marks: str) -> str:
-        titles = rows.sort_values("position").drop_duplicates("title")
+        titles = rows.drop_duplicates("title")
         units = (" (\\%)" * MEASURES[metric].higher_is_better for metric in titles["measure"])
         metrics = ", ".join(self._text(title) + unit for title, unit in zip(titles["title"], units))
         counts = rows["count"][rows["count"] > 0]
@@ -187,23 +164,57 @@ class Paper:
         spread = rf"mean $\pm$ standard deviation over {splits} splits"
         return f"{capitalised(metrics)} on the test rows: {spread}. {bold} {marks}, by {latex_text(TEST)}."
 
+    def _floats(self, label: str, caption: str, corner: str, rows: pd.DataFrame, blocks: Blocks) -> Iterator[str]:
+        """One float if the table fits a page. Too many columns go in bands, one below the other."""
+        caption += "".join(rf" \textbf{{{latex_text(caution)}}}" for caution in self.cautions)
+        bands, has_titles = _bands(rows), rows["title"].nunique() > 1
+        for number, page in enumerate(_pages(blocks, len(bands)), start=1):
+            tabulars = [self._tabular(corner, band, has_titles, page) for band in bands]
+            yield latex_environment(
+                "table" if len(bands[0]) <= ONE_COLUMN else "table*",
+                "[tp]",
+                rf"\caption{{{caption}}}",
+                rf"\label{{tab:{label}{f'-{number}' * (number > 1)}}}",
+                r"\medskip\centering\footnotesize\setlength{\tabcolsep}{5pt}",
+                "\n\\par\\medskip\n".join(rf"\mvrlfit{{{tabular}}}" for tabular in tabulars),
+            )
+            caption = rf"Table~\ref{{tab:{label}}}, continued."
+
+    def _tabular(self, corner: str, columns: list[Column], has_titles: bool, blocks: Blocks) -> str:
+        spans = Counter(data for data, _ in columns)
+        header = [latex_row([corner, *map(self._text, spans)])]
+        if has_titles:
+            sets = [rf"\multicolumn{{{span}}}{{c}}{{{self._text(data)}}}" for data, span in spans.items()]
+            ends = np.cumsum(list(spans.values())) + 1
+            rules = "".join(rf"\cmidrule(lr){{{end - span + 1}-{end}}}" for end, span in zip(ends, spans.values()))
+            titles = [capitalised(self._text(title)) for _, title in columns]
+            header = [latex_row(["", *sets]), rules, latex_row([corner, *titles])]
+        bodies = []
+        for heading, rows in blocks.items():
+            lines = [latex_row([rf"\multicolumn{{{len(columns) + 1}}}{{l}}{{\textit{{{latex_text(heading)}}}}}"])]
+            for name, own in rows.groupby("name", sort=False):
+                cells = dict(zip(zip(own["data"], own["title"]), own["cell"]))
+                lines.append(latex_row([self._text(name), *(cells.get(column, _BLANK) for column in columns)]))
+            bodies.append(lines)
+        return booktabs("l" + "c" * len(columns), header, *bodies)
+
     def _text(self, name: str) -> str:
         return self.selection.latex.get(name) or latex_text(name)
 
 
 def figure_floats(plots: Sequence[Plot]) -> str:
     """A float for each plot's PDF file, with a caption and the label ``fig:KEY``."""
-    floats = [r"% Written by mvrl report. It needs graphicx, and \graphicspath if it is \input from elsewhere."]
-    for number, plot in enumerate(plots, start=1):
-        kind = "figure" if plot.figure.get_figwidth() <= COLUMN_WIDTH else "figure*"
-        lines = [
-            rf"\begin{{{kind}}}[tp]\centering",
+    floats = [
+        latex_environment(
+            "figure" if plot.figure.get_figwidth() <= COLUMN_WIDTH else "figure*",
+            r"[tp]\centering",
             rf"\includegraphics[width=\linewidth,height=.85\textheight,keepaspectratio]{{figures/{plot.key}.pdf}}",
             rf"\caption{{{latex_text(f'{plot.title}. {plot.note}')}}}\label{{fig:{plot.key}}}",
-            rf"\end{{{kind}}}",
-        ]
-        floats.append("\n".join([*lines, *[r"\clearpage % LaTeX holds only so many floats"] * (number % 12 == 0)]))
-    return "\n\n".join(floats) + "\n"
+        )
+        for plot in plots
+    ]
+    comment = r"% Written by mvrl report. It needs graphicx, and \graphicspath if it is \input from elsewhere."
+    return latex_file(comment, floats)
 
 
 def _choices(rows: pd.DataFrame) -> str:
@@ -222,16 +233,22 @@ def _by_labels(rows: pd.DataFrame) -> list[pd.DataFrame]:
     return [rows[rows["labels"] == labels] for labels in ordered]
 
 
-def _columns(rows: pd.DataFrame) -> list[Column]:
-    ordered = rows.sort_values("position")
-    return list(dict.fromkeys(zip(ordered["data"], ordered["title"])))
+def _bands(rows: pd.DataFrame) -> list[list[Column]]:
+    """The columns in bands of about equal width. Those of one data set stay together."""
+    columns = dict.fromkeys(zip(rows["data"], rows["title"]))
+    sets = [list(own) for _, own in groupby(columns, key=itemgetter(0))]
+    a_band = ceil(len(sets) / ceil(len(columns) / MAX_COLUMNS))
+    return [list(chain(*sets[start : start + a_band])) for start in range(0, len(sets), a_band)]
 
 
-def _block(heading: str, rows: pd.DataFrame, names: Iterable[str]) -> Block:
-    cells: dict[str, dict[Column, str]] = {name: {} for name in names}
-    for name, data, title, cell in rows[["name", "data", "title", "cell"]].itertuples(index=False):
-        cells[name][data, title] = cell
-    return Block(heading, cells)
+def _pages(blocks: Blocks, n_bands: int) -> list[Blocks]:
+    pages: list[Blocks] = [{}]
+    for heading, rows in blocks.items():
+        n_lines = n_bands * sum(each["name"].nunique() + 2 for each in [*pages[-1].values(), rows])
+        if pages[-1] and n_lines > MAX_LINES:
+            pages.append({})
+        pages[-1][heading] = rows
+    return pages
 
 
 def _score_cell(row: dict[str, Any], is_share: bool, place: float | None, sign: str) -> str:
@@ -250,49 +267,3 @@ def _amount_rounded(value: float) -> float:
 def _amount(value: float) -> str:
     """Three significant digits, or all that stand before the point."""
     return f"{_amount_rounded(value):,.10g}"
-
-
-def _floats(table: PaperTable, text: Callable[[str], str]) -> Iterator[str]:
-    """One float if the table fits a page. Too many columns go in bands, one below the other."""
-    sets = [list(columns) for _, columns in groupby(table.columns, key=itemgetter(0))]
-    a_band = ceil(len(sets) / ceil(len(table.columns) / MAX_COLUMNS))
-    bands = [list(chain(*sets[start : start + a_band])) for start in range(0, len(sets), a_band)]
-    pages: list[list[Block]] = [[]]
-    for block in table.blocks:
-        if pages[-1] and len(bands) * sum(len(each.rows) + 2 for each in [*pages[-1], block]) > MAX_LINES:
-            pages.append([])
-        pages[-1].append(block)
-    kind = "table" if len(bands[0]) <= ONE_COLUMN else "table*"
-    for number, blocks in enumerate(pages, start=1):
-        caption = table.caption if number == 1 else rf"Table~\ref{{tab:{table.label}}}, continued."
-        yield "\n".join(
-            [
-                rf"\begin{{{kind}}}[tp]",
-                rf"\caption{{{caption}}}",
-                rf"\label{{tab:{table.label}{f'-{number}' * (number > 1)}}}",
-                r"\medskip\centering\footnotesize\setlength{\tabcolsep}{5pt}",
-                "\n\\par\\medskip\n".join(_tabular(table, band, blocks, text) for band in bands),
-                rf"\end{{{kind}}}",
-            ]
-        )
-
-
-def _tabular(table: PaperTable, columns: list[Column], blocks: list[Block], text: Callable[[str], str]) -> str:
-    def line(*cells: str) -> str:
-        return " & ".join(cells) + r" \\"
-
-    lines = [rf"\mvrlfit{{\begin{{tabular}}{{l{'c' * len(columns)}}}", r"\toprule"]
-    if len({title for _, title in table.columns}) == 1:
-        lines.append(line(table.corner, *(text(data) for data, _ in columns)))
-    else:
-        spans = Counter(data for data, _ in columns)
-        ends = np.cumsum(list(spans.values())) + 1
-        lines.append(line("", *(rf"\multicolumn{{{span}}}{{c}}{{{text(data)}}}" for data, span in spans.items())))
-        lines.append("".join(rf"\cmidrule(lr){{{end - span + 1}-{end}}}" for end, span in zip(ends, spans.values())))
-        lines.append(line(table.corner, *(capitalised(text(title)) for _, title in columns)))
-    for block in blocks:
-        heading = rf"\multicolumn{{{len(columns) + 1}}}{{l}}{{\textit{{{latex_text(block.heading)}}}}}"
-        lines += [r"\midrule", line(heading)]
-        for name, cells in block.rows.items():
-            lines.append(line(text(name), *(cells.get(column, _BLANK) for column in columns)))
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}}"])

@@ -1,39 +1,26 @@
 """A sweep's report: one HTML page, its tables in Markdown and LaTeX, a paper's tables, and a CSV of the trials."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 import pandas as pd
 
+from mvrl.core.names import plural
 from mvrl.core.output import Output, page_has
 from mvrl.io.spreadsheet import write_csv
 from mvrl.methods.baselines import BASELINES
 from mvrl.reporting.figures import Plot, save_plots
 from mvrl.reporting.page import render_page
-from mvrl.reporting.sweep.comparisons import (
-    BEST_BASELINE,
-    absent_baselines,
-    baseline_verdicts,
-    rankings,
-    reference_verdicts,
-    tally_tables,
-    verdict_tables,
-)
+from mvrl.reporting.sweep import tables
+from mvrl.reporting.sweep.comparisons import absent_baselines, baseline_verdicts, reference_verdicts
 from mvrl.reporting.sweep.paper import Paper, figure_floats
-from mvrl.reporting.sweep.plots import Arrays, embedding_plots, rank_plot, score_plots
+from mvrl.reporting.sweep.plots import embedding_plots, rank_plots, score_plots
 from mvrl.reporting.sweep.selection import PaperSelection
-from mvrl.reporting.sweep.summary import RowScores, Summary, measured
-from mvrl.reporting.sweep.tables import (
-    configuration_tables,
-    problem_tables,
-    published_tables,
-    score_tables,
-    warned_trials,
-)
-from mvrl.reporting.sweep.training_plots import Histories
+from mvrl.reporting.sweep.summary import Stored, Summary, measured
 from mvrl.reporting.table import Table, to_latex, to_markdown
 
 FILES = ("index.html", "tables.md", "tables.tex", "paper.tex", "trials.csv")
@@ -44,75 +31,41 @@ def write_report(
     trials: pd.DataFrame,
     output: Path,
     title: str,
-    load_sample: Callable[[str], Arrays | None],
-    tsne: int,
-    row_scores: RowScores = lambda key, metric: None,
+    stored: Stored | None = None,
+    tsne: int = 0,
     reference: str | None = None,
     formats: Collection[str] = (),
     selection: PaperSelection | None = None,
-    histories: Histories | None = None,
     plan: pd.DataFrame | None = None,
 ) -> list[str]:
     """Write `FILES` and ``figures/`` into ``output``, and return what a reader must be cautioned about.
 
-    Parameters
-    ----------
-    trials : DataFrame
-        One or more rows of ``load_results``.
-    output : Path
-        A folder. An earlier report there is refreshed, and no other file is replaced.
-    title : str
-        The page's heading.
-    load_sample : callable
-        Gives the stored sample of a trial's embedding, by the trial's key.
-    tsne : int
-        The most data sets that get a t-SNE plot.
-    row_scores : callable, optional
-        As for `Summary`.
-    reference : str, optional
-        A method with which every other is compared.
-    formats : collection of {"svg", "pdf"}
-        Each plot is also written as a file of these kinds. With PDF, ``paper_figures.tex`` has a float for each.
-    selection : PaperSelection, optional
-        What ``paper.tex`` and the curves show. By default, everything.
-    histories : callable, optional
-        Gives a trial's epochs, by its key.
-    plan : DataFrame, optional
-        Every trial that the sweeps were to run, as ``load_plan`` gives them.
+    `trials` and `plan` are as ``load_results`` and ``load_plan`` give them. At most `tsne` data sets get a t-SNE plot,
+    every method is compared with `reference`, and `selection` picks what ``paper.tex`` and the curves show. Each plot
+    is written in all `formats`; with PDF, ``paper_figures.tex`` has a float for each.
     """
     files = Output("report", output, FILES, is_unrecorded=page_has("<title>Sweep report: "))
     files.check()
-    summary, selection = Summary(trials, row_scores), selection or PaperSelection()
+    summary, selection = Summary(trials, stored), selection or PaperSelection()
     selection.check(summary, plan)
-    copies = _label_copies(summary)
+    warnings = summary.messages().query("status == 'ok'")
+    copies = _label_copies(warnings)
     cautions = [*_progress(plan), *copies]
     of_paper = [*_progress(None if plan is None else selection.of_plan(plan)), *copies]
-    tables: dict[str, list[Table]] = {"reference_tally": [], "reference_verdicts": []}
-    if reference:
-        against = reference_verdicts(summary, reference)
-        tables["reference_tally"] += tally_tables(against, reference)
-        tables["reference_verdicts"] += verdict_tables(against, reference)
-    verdicts = baseline_verdicts(summary)
-    tables |= {
-        "tally": list(tally_tables(verdicts, BEST_BASELINE)),
-        "verdicts": list(verdict_tables(verdicts, BEST_BASELINE)),
-        "scores": [table for metric in measured(summary.configurations) for table in score_tables(summary, metric)],
-        "published": published_tables(summary),
-        "configurations": list(configuration_tables(summary)),
-    }
+    sections = _tables(summary, reference)
     plots = {
-        "ranks": [rank_plot(ranking) for ranking in rankings(summary, selection)],
-        "plots": score_plots(summary, selection, histories),
-        "embeddings": list(islice(embedding_plots(summary, load_sample), tsne)),
+        "ranks": list(rank_plots(summary, selection)),
+        "plots": score_plots(summary, selection),
+        "embeddings": list(islice(embedding_plots(summary), tsne)),
     }
-    absent, problems = absent_baselines(summary), list(problem_tables(summary))
+    absent, problems = absent_baselines(summary), list(tables.problem_tables(summary))
     page = render_page(
         "sweep.html",
         title=title,
         cautions=cautions,
         facts=_facts(summary),
         failed=int(summary.configurations["failed"].sum()),
-        warned=len(warned_trials(summary)),
+        warned=warnings.index.nunique(),
         has_labels=trials["label_ratio"].ne(0).any(),
         tunings=set(trials["tune"]),
         baselines=list(BASELINES),
@@ -120,16 +73,16 @@ def write_report(
         absent=absent,
         problems=problems,
         environment=_environment(trials),
-        **tables,
+        **sections,
         **plots,
     )
-    in_order = [table for section in tables.values() for table in section]
+    in_order = [table for section in sections.values() for table in section]
     drawn = _with_distinct_keys([plot for section in plots.values() for plot in section])
     texts = {
         "index.html": page,
         "tables.md": to_markdown([*in_order, *problems], remarks=[*cautions, *absent]),
         "tables.tex": to_latex(in_order, remarks=cautions),
-        "paper.tex": Paper(summary, selection, reference).to_latex(of_paper),
+        "paper.tex": Paper(summary, selection, reference, of_paper).to_latex(),
     }
     if "pdf" in formats:
         texts["paper_figures.tex"] = figure_floats(drawn)
@@ -139,6 +92,22 @@ def write_report(
         write_csv(trials, draft / "trials.csv")
         save_plots(drawn, draft / "figures", formats)
     return cautions
+
+
+def _tables(summary: Summary, reference: str | None) -> dict[str, list[Table]]:
+    """By their names in the template, in the page's order."""
+    against = reference_verdicts(summary, reference) if reference else None
+    verdicts = baseline_verdicts(summary)
+    metrics = measured(summary.configurations)
+    return {
+        "reference_tally": list(tables.tally_tables(against, reference)) if reference else [],
+        "reference_verdicts": list(tables.verdict_tables(against, reference)) if reference else [],
+        "tally": list(tables.tally_tables(verdicts, tables.BEST_BASELINE)),
+        "verdicts": list(tables.verdict_tables(verdicts, tables.BEST_BASELINE)),
+        "scores": [table for metric in metrics for table in tables.score_tables(summary, metric)],
+        "published": tables.published_tables(summary),
+        "configurations": list(tables.configuration_tables(summary)),
+    }
 
 
 def _progress(plan: pd.DataFrame | None) -> list[str]:
@@ -151,12 +120,10 @@ def _progress(plan: pd.DataFrame | None) -> list[str]:
     return [f"The sweep is incomplete: {counts.get('ok', 0):,} of {len(plan):,} trials have finished ({others})."]
 
 
-def _label_copies(summary: Summary) -> list[str]:
+def _label_copies(warnings: pd.DataFrame) -> list[str]:
     """What the trials said of columns that copy the label, once for each data set."""
-    trials = warned_trials(summary)
-    said = trials.assign(warning=trials.get("warnings", pd.Series(dtype=str)).str.split("\n")).explode("warning")
-    copies = said[said["warning"].astype(str).str.contains(_LABEL_COPY)].drop_duplicates(["dataset", "warning"])
-    return [f"{dataset}: {warning}" for dataset, warning in zip(copies["dataset"], copies["warning"])]
+    said = dict.fromkeys(zip(warnings["dataset"], warnings["message"]))
+    return [f"{dataset}: {warning}" for dataset, warning in said if re.search(_LABEL_COPY, warning)]
 
 
 def _with_distinct_keys(plots: list[Plot]) -> list[Plot]:
@@ -179,7 +146,7 @@ def _facts(summary: Summary) -> list[tuple[str, str]]:
         "label ratio": rows["label_ratio"].nunique(),
         "seed": summary.trials["seed"].nunique(),
     }
-    return [(f"{count:,}", noun if count == 1 else f"{noun}s") for noun, count in counts.items() if count]
+    return [(f"{count:,}", plural(noun, count)) for noun, count in counts.items() if count]
 
 
 def _environment(trials: pd.DataFrame) -> dict[str, str]:

@@ -133,10 +133,10 @@ class PaperSelection:
         return rows.assign(name=rows["name"].mask(is_plain, rows["family"] + rows["version"]))
 
 
-def in_order(rows: pd.DataFrame) -> list[str]:
-    """The names of configurations after `PaperSelection.apply`: as picked, or else with the baselines first."""
+def in_order(rows: pd.DataFrame) -> pd.DataFrame:
+    """Configurations after `PaperSelection.apply`, by method: as picked, or else with the baselines first."""
     columns = ["methods_order", "is_method", "family", "variants_order", "name"]
-    return list(rows.assign(is_method=~rows["baseline"]).sort_values(columns)["name"].unique())
+    return rows.assign(is_method=~rows["baseline"]).sort_values(columns)
 
 
 def _picked_as(picked: dict[str, str], exact: pd.Series, general: pd.Series) -> pd.Series:

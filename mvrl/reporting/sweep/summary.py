@@ -1,13 +1,13 @@
 """A sweep's trials, averaged over seeds. Trials that differ in their data, split or settings are never averaged."""
 
 from collections.abc import Callable, Collection, Iterator
-from functools import lru_cache
-from typing import Any
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from mvrl.evaluation.measures import MEASURES, OF_CLUSTERS, OF_VIEW_ONE, UNLABELLED_HEADLINE, VALIDATED, headline
+from mvrl.evaluation.measures import MEASURES, OF_CLUSTERS, OF_VIEW_ONE, UNLABELLED_HEADLINE, headline
 from mvrl.methods.baselines import BASELINES
 from mvrl.reporting.sweep import naming
 from mvrl.reporting.table import MISSING, decimal
@@ -22,26 +22,31 @@ COSTS = {
     "seconds": "Seconds to fit",
     "epochs": "Epochs",
     "n_parameters": "Parameters",
-    "peak_memory_mb": "Peak memory (MB)",
+    "added_memory_mb": "Peak memory added by the fit (MB)",
+    "peak_memory_mb": "Peak memory of the whole process (MB)",
     "peak_gpu_memory_mb": "Peak GPU memory (MB)",
 }
-AVERAGED = [*(f"validation_{name}" for name in (SCORE, *VALIDATED)), *COSTS, "majority_share", "class_balance"]
-SIZES = ["n_train", "n_validation", "n_test", "n_test_groups"]
+SIZES = ["n_train", "n_validation", "n_test", "n_test_groups", "majority_share", "class_balance"]
+NUMBERS = [*MEASURES, *(f"validation_{name}" for name in MEASURES), *COSTS, *SIZES]
 CONSOLE_ROWS = 60
 CACHED_TRIALS = 256
+# What a column means where trials lack it, as those that failed or that an earlier version stored may.
+_DEFAULTS = {"task": "classification", "revision": 1}
+_DEFAULTS |= dict.fromkeys(["source", "finished", "split_id", "tuned", "warnings", "device"], "")
 
-RowScores = Callable[[str, str], tuple[np.ndarray, np.ndarray] | None]
+
+class Stored(NamedTuple):
+    """What a trial stored beside its record, by its key: each test row's group and its part in a metric, the epochs,
+    and a sample of the embedding. By default there is nothing.
+    """
+
+    row_scores: Callable[[str, str], tuple[np.ndarray, np.ndarray] | None] = lambda key, metric: None
+    history: Callable[[str], pd.DataFrame] = lambda key: pd.DataFrame()
+    sample: Callable[[str], dict[str, np.ndarray] | None] = lambda key: None
 
 
 class Summary:
-    """A sweep's trials, grouped into configurations.
-
-    Parameters
-    ----------
-    trials : DataFrame
-        One or more rows of ``load_results``.
-    row_scores : callable, optional
-        Takes a trial's key and a metric, and gives each test row's group and score, or None if they are not stored.
+    """One or more rows of ``load_results``, grouped into configurations.
 
     Attributes
     ----------
@@ -53,13 +58,14 @@ class Summary:
         A row for each method's settings on each problem: ``settings`` (those that were swept, as text), the counts
         ``trials``, ``failed`` and ``skipped``, each score's mean, and each metric's ``*_std`` and ``*_count``.
     hyperparameters, swept, protocols : DataFrame
-        For each configuration, as text: all hyperparameters, those that were swept for its method (else NaN), and the
-        swept settings of the protocol.
+        For each configuration, as text: all that its result depends on besides its data, split and seed; the part of
+        that which was swept for its method (else NaN); and the swept settings of the protocol.
     """
 
-    def __init__(self, trials: pd.DataFrame, row_scores: RowScores = lambda key, metric: None) -> None:
+    def __init__(self, trials: pd.DataFrame, stored: Stored | None = None) -> None:
+        trials, stored = _completed(trials), stored or Stored()
         protocols = naming.protocol_settings(trials)
-        trials = _with_score(trials).assign(
+        trials = trials.assign(
             data=naming.data_names(trials, protocols),
             content=naming.data_names(trials, protocols[[]]),
             labels=naming.label_names(trials),
@@ -68,42 +74,43 @@ class Summary:
         )
         identity = [*PROBLEM, "baseline", "name", "config_id"]
         self.trials = trials.assign(configuration=trials.groupby(identity, dropna=False).ngroup())
-        self.row_scores = lru_cache(CACHED_TRIALS)(row_scores)
+        self.stored = stored._replace(row_scores=lru_cache(CACHED_TRIALS)(stored.row_scores))
 
         first = self.trials.drop_duplicates("configuration").set_index("configuration").sort_index()
         self.protocols = naming.as_text(first[protocols.columns])
-        self.hyperparameters = naming.hyperparameters(first)
-        self.swept = naming.varying(naming.untuned(first), [first[name] for name in [*PROBLEM, "name"]])
+        self.hyperparameters = naming.as_text(first.filter(regex=r"^(tune$|tuning\.|method\.|graph\.|trainer\.)"))
+        self.swept = naming.swept_settings(first, self.hyperparameters)
         kept = ["content", "dataset", "label_ratio", "metric", "method", "current_name", "variant", "tune"]
-        rows = first[[*identity, *kept]].copy()
-        rows["settings"] = naming.told_apart(
-            self.swept, rows[[*PROBLEM, "name"]], "config " + rows["config_id"].str[:6]
-        )
-        rows["origin"] = first.filter(regex=r"^dataset(\.path)?$").fillna("").astype(str).agg(" ".join, axis=1)
+        rows = first[[*identity, *kept]].assign(metric_name=[MEASURES[metric].title for metric in first["metric"]])
+        last_resort = "config " + rows["config_id"].str[:6]
+        rows["settings"] = naming.told_apart(self.swept, rows[[*PROBLEM, "name"]], last_resort)
+        rows["origin"] = first["dataset"] + " " + first["dataset.path"].fillna("").astype(str)
         rows = rows.sort_values(["data", "label_ratio", "labels", "baseline", "name", "settings"], key=_numbers_padded)
 
         for status, column in {"ok": "trials", "failed": "failed", "skipped": "skipped"}.items():
             rows[column] = self.trials["status"].eq(status).groupby(self.trials["configuration"]).sum()
-        self._finished = self.trials[self.trials["status"] == "ok"].set_index("configuration")
-        metrics = [SCORE, *MEASURES]
-        scores = self._finished.reindex(columns=metrics + AVERAGED + SIZES).astype(float).groupby("configuration")
-        spreads = [scores[metrics].std().add_suffix("_std"), scores[metrics].count().add_suffix("_count")]
-        self.configurations = rows.join(pd.concat([scores.mean(), *spreads], axis=1))
-        self._by_seed: dict[str, pd.DataFrame] = {}
+        self._finished = self.trials[self.trials["status"] == "ok"]
+        groups = self._finished.groupby("configuration")
+        means, scores = groups[[SCORE, "validation_score", *NUMBERS]].mean(), groups[[SCORE, *MEASURES]]
+        seen = means["n_train"] + means["n_validation"]
+        means["seen_share"] = seen / (seen + means["n_test"])
+        spreads = [scores.std().add_suffix("_std"), scores.count().add_suffix("_count")]
+        self.configurations = rows.join(pd.concat([means, *spreads], axis=1))
+        self._by_seed = cache(self._unstacked)
 
-    def chosen(self, metric: str, among: pd.DataFrame | None = None, by: str = "name") -> pd.DataFrame:
-        """The one configuration that stands for each method (or other column ``by``) on each problem.
+    def chosen(self, metric: str) -> pd.DataFrame:
+        """The one configuration that stands for each method on each problem.
 
         It has the best mean validation score among those with the most finished trials, so that a lucky first seed of
         a half-done sweep does not win. Test scores play no part. An older version of a method gives way to the current.
         """
-        rows = self.configurations if among is None else among
+        rows = self.configurations
         is_current = rows["name"] == rows["current_name"]
         renewed = (is_current & (rows["trials"] > 0)).groupby([rows[name] for name in [*PROBLEM, "current_name"]])
         rows = rows[is_current | ~renewed.transform("any")]
         validation = "validation_accuracy" if metric in OF_VIEW_ONE else "validation_score"
         ranked = rows.sort_values(["trials", validation, "failed"], ascending=False, kind="stable")
-        return rows[rows.index.isin(ranked.drop_duplicates([*PROBLEM, "name", by]).index)]
+        return rows[rows.index.isin(ranked.drop_duplicates([*PROBLEM, "name"]).index)]
 
     def distances(self, these: pd.Index, those: pd.Index, ignored: Collection[str] = ()) -> np.ndarray:
         """For each of `these` configurations, in how many hyperparameters it differs from `those`, in all."""
@@ -111,23 +118,35 @@ class Summary:
         ours, theirs = (values.loc[each].fillna("").to_numpy() for each in (these, those))
         return (ours[:, None] != theirs).sum(axis=(1, 2))
 
-    def by_seed(self, column: str) -> pd.DataFrame:
-        """A column of every finished trial: a row for each configuration and a column for each seed."""
-        if column not in self._by_seed:
-            self._by_seed[column] = self._finished.groupby(["configuration", "seed"])[column].first().unstack()
-        return self._by_seed[column]
+    def paired(self, configurations: list[int], metric: str) -> tuple[np.ndarray, np.ndarray]:
+        """Trials' scores and keys: a row for each configuration, and a column for each seed that all have scored."""
+        scores, keys = self._by_seed(metric)[configurations], self._by_seed("key")[configurations]
+        is_shared = ~np.isnan(scores).any(axis=0)
+        return scores[:, is_shared], keys[:, is_shared]
+
+    def keys(self, configuration: int) -> list[str]:
+        """Those of its finished trials, in the order of their seeds."""
+        return [key for key in self._by_seed("key")[configuration] if pd.notna(key)]
+
+    def messages(self) -> pd.DataFrame:
+        """Trials with their ``message``: an error, a reason for skipping or, where the status is ok, each warning."""
+        is_ok, warnings = self.trials["status"] == "ok", self.trials["warnings"]
+        trials = self.trials.assign(message=warnings.str.split("\n").where(is_ok, self.trials["error"]))
+        return trials[~is_ok | (warnings != "")].explode("message")
+
+    def _unstacked(self, column: str) -> np.ndarray:
+        """An array, since a report looks up thousands of pairs in it."""
+        by_seed = self._finished.groupby(["configuration", "seed"])[column].first().unstack()
+        return by_seed.reindex(range(len(self.configurations))).to_numpy()
 
 
 def comparison_table(trials: pd.DataFrame) -> pd.DataFrame:
     """A row for each configuration: counts of trials and labels, each metric's mean and spread, and the floor."""
+    rows = Summary(trials).configurations
     columns = ["data", "label_ratio", "labels", "name", "settings", "tune", "trials", "failed", "skipped"]
-    if trials.empty:
-        table = pd.DataFrame(columns=columns)
-    else:
-        rows = Summary(trials).configurations
-        scores = [column for metric in measured(rows) for column in (metric, f"{metric}_std")]
-        table = rows[[*columns, *scores, "seconds", "majority_share", "n_train", "n_validation"]]
-    return table.reset_index(drop=True).rename(columns={"data": "dataset", "name": "method"})
+    columns += [column for metric in measured(rows) for column in (metric, f"{metric}_std")]
+    columns += ["seconds", "majority_share", "n_train", "n_validation"]
+    return rows[columns].reset_index(drop=True).rename(columns={"data": "dataset", "name": "method"})
 
 
 def console_table(trials: pd.DataFrame) -> str:
@@ -170,11 +189,6 @@ def by_interest(rows: pd.DataFrame, *columns: str) -> Iterator[pd.DataFrame]:
     return iter([*parts[main : main + 1], *parts[:main], *parts[main + 1 :]])
 
 
-def metric_title(rows: pd.DataFrame) -> str:
-    """The name of the configurations' deciding metric, or of each where they differ."""
-    return " or ".join(MEASURES[metric].title for metric in rows["metric"].unique())
-
-
 def mean_and_spread(row: Any, metric: str) -> tuple[str, str]:
     """A configuration's ``("0.951", "± 0.012")``. One trial has no spread."""
     spread = row[f"{metric}_std"]
@@ -186,15 +200,15 @@ def trial_counts(row: Any) -> str:
     return ", ".join([str(row["trials"]), *(f"{row[kind]} {kind}" for kind in ("failed", "skipped") if row[kind])])
 
 
-def _with_score(trials: pd.DataFrame) -> pd.DataFrame:
-    task = trials.get("task", pd.Series("classification", trials.index)).fillna("classification")
-    metric = task.map(headline).mask(trials["label_ratio"] == 0, UNLABELLED_HEADLINE)
-    scores = trials.reindex(columns=[prefix + name for prefix in ("", "validation_") for name in MEASURES]).astype(
-        float
-    )
-    rows, columns = np.arange(len(trials)), metric.map(list(MEASURES).index).to_numpy()
-    test, validation = scores.to_numpy()[rows, columns], scores.to_numpy()[rows, columns + len(MEASURES)]
-    return trials.assign(metric=metric, score=test, validation_score=validation)
+def _completed(trials: pd.DataFrame) -> pd.DataFrame:
+    """The trials with every column that a report reads, and with their deciding ``metric`` and its scores."""
+    columns = trials.columns.union([*_DEFAULTS, *NUMBERS, "dataset.path", "protocol.labels_per_class"], sort=False)
+    trials = trials.reindex(columns=columns).fillna(_DEFAULTS).astype(dict.fromkeys(NUMBERS, float)).copy()
+    metric = trials["task"].map(headline).mask(trials["label_ratio"] == 0, UNLABELLED_HEADLINE)
+    decides = [metric == name for name in MEASURES]
+    score = np.select(decides, [trials[name] for name in MEASURES])
+    validation_score = np.select(decides, [trials[f"validation_{name}"] for name in MEASURES])
+    return trials.assign(metric=metric, score=score, validation_score=validation_score)
 
 
 def _numbers_padded(column: pd.Series) -> pd.Series:

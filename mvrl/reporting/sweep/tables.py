@@ -1,21 +1,28 @@
-"""The page's tables: scores, every configuration, trials that warned or failed, and the MvDGAT paper's figures."""
+"""The page's tables: verdicts, scores, configurations, trials that warned or failed, and the published figures."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib.resources import files
 from typing import Any
 
 import pandas as pd
 
-from mvrl.core.names import counted
+from mvrl.core.names import counted, plural
 from mvrl.evaluation.measures import MEASURES, OF_VIEW_ONE
+from mvrl.reporting.sweep import naming
 from mvrl.reporting.sweep.comparisons import TEST, standings
-from mvrl.reporting.sweep.naming import capitalised, label_counts, label_counts_and_share, label_phrase, setting_text
+from mvrl.reporting.sweep.naming import capitalised, label_phrase, metric_phrase
 from mvrl.reporting.sweep.summary import Summary, by_interest, mean_and_spread, measured, trial_counts
-from mvrl.reporting.table import MISSING, Cell, Table, decimal
+from mvrl.reporting.table import BLANK, Cell, Table, decimal
 
+BEST_BASELINE = "the best baseline"
 TUNING = {"none": "not tuned", "first": "tuned on the first trial, then fixed", "each": "tuned in every trial"}
 FLOORED = ("fused_accuracy", "accuracy", "purity", "cluster_accuracy")  # one answer for all scores the largest class
 ERROR_CHARACTERS = 600
+PROBLEMS = {  # by a trial's status: the table's title and its last column
+    "failed": ("{count:,} failed {trials}", "Error"),
+    "skipped": ("{count:,} skipped {trials}", "Reason"),
+    "ok": ("{count:,} {trials} with warnings", "Warning"),
+}
 PUBLISHED_METHODS = ("cca", "kcca", "dcca", "dccae", "mdnn", "mvdgat")
 PUBLISHED_RATIOS = (0.05, 0.1, 0.15)
 PUBLISHED_HEADER = (
@@ -33,6 +40,42 @@ UNEVEN = (
 ONCE = "* The paper gives one purity and NMI for an unsupervised method, whatever the label ratio."
 
 
+def tally_tables(verdicts: pd.DataFrame, bar: str) -> Iterator[Table]:
+    """For each deciding metric, how often each method beats, ties with and loses to `bar`, best first."""
+    for _, part in verdicts.groupby("metric", sort=False):
+        kinds = ["beats", "ties", "loses", *(["untested"] if part["verdict"].eq("untested").any() else [])]
+        counts = pd.crosstab(part["name"], part["verdict"]).reindex(columns=kinds, fill_value=0)
+        margins = part.groupby("name")["difference"].mean().sort_values(ascending=False)
+        rows = [
+            [
+                Cell(name),
+                *(Cell(str(count), style=kind if count else "muted") for kind, count in counts.loc[name].items()),
+                Cell(decimal(margin, sign=True)),
+            ]
+            for name, margin in margins.items()
+        ]
+        note = (
+            f"Counts of data sets, protocols and label ratios. The difference is in {metric_phrase(part)}, from {bar}."
+            " A tie means that the difference could be chance."
+        )
+        title = f"Against {bar}" + (f", in {metric_phrase(part)}" if verdicts["metric"].nunique() > 1 else "")
+        yield Table(title, ["Method", *map(str.capitalize, kinds), "Mean difference"], rows, note)
+
+
+def verdict_tables(verdicts: pd.DataFrame, bar: str) -> Iterator[Table]:
+    """For each choice of labels, whether each method beats `bar` on each data set, ties with it or loses."""
+    for part in by_interest(verdicts, "metric"):
+        cells = [Cell(said, decimal(lead, sign=True), said) for said, lead in zip(part["verdict"], part["difference"])]
+        sets = part.drop_duplicates("data")
+        bars = [Cell(decimal(top), name * (name != bar), "muted") for name, top in zip(sets["bar"], sets["bar_score"])]
+        rows = [*_by_data_set(part, cells, sorted(set(part["name"]))), [*_muted(bar.removeprefix("the ")), *bars]]
+        note = f"The mean difference in {metric_phrase(part)} on the shared splits. Ties: not significant by {TEST}."
+        if part["verdict"].eq("untested").any():
+            note += " Untested: fewer than two shared splits."
+        title = "Verdicts" if bar == BEST_BASELINE else f"Against {bar}"
+        yield Table(f"{title} with {label_phrase(part)}", ["Method", *sets["data"]], rows, note)
+
+
 def score_tables(summary: Summary, metric: str) -> Iterator[Table]:
     """For each choice of labels, a method a row and a data set a column, with the leader and its ties marked."""
     chosen = summary.chosen(metric)
@@ -44,19 +87,13 @@ def score_tables(summary: Summary, metric: str) -> Iterator[Table]:
         without = set(part["name"][part["trials"] > 0]) - set(scored["name"])
         part = part[~part["name"].isin(without)]
         usual, sets = int(scored[f"{metric}_count"].mode().max()), list(part["data"].unique())
-        cells = {
-            (row["name"], row["data"]): _score_cell(row, metric, usual, marks.get(index, ""))
-            for index, row in part.to_dict("index").items()
-        }
-        rows = [
-            [Cell(name), *(cells.get((name, data), Cell(MISSING, style="muted")) for data in sets)]
-            for name in part.sort_values(["baseline", "name"])["name"].unique()
-        ]
+        cells = [_score_cell(row, metric, usual, marks.get(index, "")) for index, row in part.to_dict("index").items()]
+        rows = _by_data_set(part, cells, part.sort_values(["baseline", "name"])["name"].unique())
         by_set = part.groupby("data")[["majority_share", "n_train", "n_validation"]].mean().loc[sets]
         if metric in FLOORED:
             rows.append(_muted("largest class", *map(decimal, by_set["majority_share"])))
         if by_set["n_train"].max() > 0:
-            rows.append(_muted("labels: train + validation", *map(label_counts, by_set.to_dict("records"))))
+            rows.append(_muted("labels: train + validation", *map(naming.label_counts, by_set.to_dict("records"))))
         title = f"{capitalised(MEASURES[metric].title)} with {label_phrase(scored)}"
         yield Table(title, ["Method", *sets], rows, _score_note(scored, metric, usual))
 
@@ -65,14 +102,12 @@ def configuration_tables(summary: Summary) -> Iterator[Table]:
     """For each data set, a row for every method, swept hyperparameter and choice of labels."""
     for data, part in summary.configurations.groupby("data", sort=False):
         metrics = measured(part)
-        validated = [name for name in (*part["metric"].unique(), "accuracy") if _any(part, f"validation_{name}")]
+        validated = [name for name in (*part["metric"].unique(), "accuracy") if part[f"validation_{name}"].count()]
         header = ["Labels", "Method", "Trials", *(capitalised(MEASURES[name].title) for name in metrics)]
         header += [*(f"Val. {MEASURES[name].title}" for name in validated), "Seconds"]
         rows = [
             [
-                Cell(row["labels"], label_counts_and_share(row)),
-                Cell(row["name"], row["settings"]),
-                Cell(trial_counts(row), style="failed" if row["failed"] else ""),
+                *_configuration_cells(row),
                 *(Cell(*mean_and_spread(row, metric)) for metric in metrics),
                 *_muted(*(decimal(row[f"validation_{name}"]) for name in validated)),
                 Cell(decimal(row["seconds"])),
@@ -81,28 +116,23 @@ def configuration_tables(summary: Summary) -> Iterator[Table]:
         ]
         notes = ["Mean ± standard deviation on test rows, and means on validation rows (Val.)."]
         notes.append("Labels are counted as training + validation.")
-        if _any(part, "majority_share"):
+        if part["majority_share"].count():
             notes.append(f"Largest class: {decimal(part['majority_share'].mean())}.")
         yield Table(f"Every configuration on {data}", header, rows, " ".join([*notes, tuning_note(part)]), labels=2)
 
 
 def problem_tables(summary: Summary) -> Iterator[Table]:
-    """The failed trials, the skipped ones and those that warned, where there are any."""
-    trials = summary.trials
-    for status, heading, style in (("failed", "Error", "failed"), ("skipped", "Reason", "")):
-        if len(part := trials[trials["status"] == status]):
-            title = counted(len(part), f"{status} trial")
-            yield _message_table(summary, title, heading, part.assign(message=part["error"]), style)
-    if len(part := warned_trials(summary)):
-        messages = part.assign(message=part["warnings"].str.split("\n")).explode("message")
-        yield _message_table(summary, f"{counted(len(part), 'trial')} with warnings", "Warning", messages)
-
-
-def warned_trials(summary: Summary) -> pd.DataFrame:
-    """The finished trials that gave a warning."""
-    trials = summary.trials
-    warned = trials.get("warnings", pd.Series("", trials.index)).fillna("") != ""
-    return trials[warned & (trials["status"] == "ok")]
+    """The trials that failed, were skipped or warned: a row for the seeds that share a configuration and a message."""
+    configurations, messages = summary.configurations.to_dict("index"), summary.messages()
+    for status, (title, heading) in PROBLEMS.items():
+        trials, rows = messages[messages["status"] == status], []
+        for (configuration, message), seeds in trials.groupby(["configuration", "message"])["seed"]:
+            labels, method, _ = _configuration_cells(row := configurations[configuration])
+            said = Cell(_abridged(message), style="failed" if status == "failed" else "")
+            rows.append([Cell(row["data"]), labels, method, Cell(", ".join(map(str, sorted(seeds)))), said])
+        if count := trials.index.nunique():
+            header = ["Data set", "Labels", "Method", "Seeds", heading]
+            yield Table(title.format(count=count, trials=plural("trial", count)), header, rows, labels=len(header))
 
 
 def tuning_note(rows: pd.DataFrame) -> str:
@@ -114,22 +144,16 @@ def tuning_note(rows: pd.DataFrame) -> str:
     return f"Hyperparameters: {'; '.join(parts)}."
 
 
-def _message_table(summary: Summary, title: str, heading: str, trials: pd.DataFrame, style: str = "") -> Table:
-    """A row for the seeds that share a configuration and a message."""
-    configurations, rows = summary.configurations.to_dict("index"), []
-    for (configuration, message), seeds in trials.groupby(["configuration", "message"])["seed"]:
-        row = configurations[configuration]
-        rows.append(
-            [
-                Cell(row["data"]),
-                Cell(row["labels"], label_counts_and_share(row)),
-                Cell(row["name"], row["settings"]),
-                Cell(", ".join(map(str, sorted(seeds)))),
-                Cell(_abridged(message), style=style),
-            ]
-        )
-    header = ["Data set", "Labels", "Method", "Seeds", heading]
-    return Table(title, header, rows, labels=len(header))
+def _by_data_set(part: pd.DataFrame, cells: list[Cell], methods: Iterable[str]) -> list[list[Cell]]:
+    """The cell of each configuration in `part`, in its method's row and its data set's column."""
+    placed, sets = dict(zip(zip(part["name"], part["data"]), cells, strict=True)), part["data"].unique()
+    return [[Cell(name), *(placed.get((name, data), BLANK) for data in sets)] for name in methods]
+
+
+def _configuration_cells(row: dict[str, Any]) -> list[Cell]:
+    """Its labels, its method and its trials."""
+    counts = Cell(trial_counts(row), style="failed" if row["failed"] else "")
+    return [Cell(row["labels"], naming.label_counts_and_share(row)), Cell(row["name"], row["settings"]), counts]
 
 
 def _score_cell(row: dict[str, Any], metric: str, usual: int, mark: str) -> Cell:
@@ -158,10 +182,6 @@ def _score_note(scored: pd.DataFrame, metric: str, usual: int) -> str:
     return " ".join(notes)
 
 
-def _any(rows: pd.DataFrame, column: str) -> bool:
-    return column in rows and bool(rows[column].notna().any())
-
-
 def _muted(*texts: str) -> list[Cell]:
     return [Cell(text, style="muted") for text in texts]
 
@@ -185,7 +205,7 @@ def departures(trials: pd.DataFrame) -> list[str]:
         printed["method.sampler"] = "folds"
     found = []
     for setting in filter(trials.columns.__contains__, printed):
-        if values := set(map(setting_text, trials[setting].dropna())) - {printed[setting]}:
+        if values := set(map(naming.setting_text, trials[setting].dropna())) - {printed[setting]}:
             found.append(f"{setting.removeprefix('method.')}={'/'.join(sorted(values))} (paper: {printed[setting]})")
     return found
 
@@ -196,10 +216,8 @@ def published_tables(summary: Summary) -> list[Table]:
     rows = summary.chosen("accuracy")
     rows = rows[rows["name"].isin(PUBLISHED_METHODS) & rows["label_ratio"].isin(PUBLISHED_RATIOS)]
     other_protocol = summary.trials.filter(regex=r"^protocol\.(missing_rate|noise|inductive)$").fillna(0).any(axis=1)
-    rows = rows[~rows.index.isin(summary.trials["configuration"][other_protocol])]
-    if "dataset.path" in summary.trials:
-        # A user's own file may well be called fox.
-        rows = rows[~rows.index.isin(summary.trials.dropna(subset="dataset.path")["configuration"])]
+    own_file = summary.trials["dataset.path"].notna()  # which may well be called fox
+    rows = rows[~rows.index.isin(summary.trials["configuration"][other_protocol | own_file])]
     return [
         _published_table(summary, data, ours, figures[figures["dataset"] == dataset])
         for (dataset, data), ours in rows[rows["dataset"].isin(figures["dataset"])].groupby(["dataset", "data"])
@@ -209,17 +227,15 @@ def published_tables(summary: Summary) -> list[Table]:
 def _published_table(summary: Summary, data: str, ours: pd.DataFrame, figures: pd.DataFrame) -> Table:
     ours = ours.assign(order=ours["method"].map(PUBLISHED_METHODS.index)).sort_values(["label_ratio", "order"])
     lines, marks = [], dict[str, str]()
-    for configuration, row in ours.iterrows():
-        name = row["name"]
-        if name == "mvdgat" and (found := departures(summary.trials[summary.trials["configuration"] == configuration])):
-            name += " " + marks.setdefault(", ".join(found), "†" * (len(marks) + 1))
+    for configuration, row in ours.to_dict("index").items():
+        trials = summary.trials[summary.trials["configuration"] == configuration]
+        if row["name"] == "mvdgat" and (found := departures(trials)):
+            row["name"] += " " + marks.setdefault(", ".join(found), "†" * (len(marks) + 1))
         applies = figures["label_ratio"].fillna(row["label_ratio"]) == row["label_ratio"]
         paper = figures[applies & (figures["method"] == row["method"])].set_index("metric")
         lines.append(
             [
-                Cell(row["labels"], label_counts_and_share(row)),
-                Cell(name, row["settings"]),
-                Cell(trial_counts(row), style="failed" if row["failed"] else ""),
+                *_configuration_cells(row),
                 *_beside_published(row, paper, "accuracy"),
                 Cell(decimal(row["accuracy"] - paper["value"].get("accuracy", float("nan")), sign=True)),
                 Cell(*mean_and_spread(row, "fused_accuracy")),
@@ -236,7 +252,7 @@ def _published_table(summary: Summary, data: str, ours: pd.DataFrame, figures: p
     return Table(f"{data} beside the published figures", PUBLISHED_HEADER, lines, " ".join(notes), labels=2)
 
 
-def _beside_published(row: pd.Series, paper: pd.DataFrame, metric: str) -> tuple[Cell, Cell]:
+def _beside_published(row: dict[str, Any], paper: pd.DataFrame, metric: str) -> tuple[Cell, Cell]:
     for_all_ratios = metric in paper.index and pd.isna(paper.at[metric, "label_ratio"])
     published = Cell(decimal(paper["value"].get(metric, float("nan"))), "*" if for_all_ratios else "", "muted")
     return Cell(*mean_and_spread(row, metric)), published

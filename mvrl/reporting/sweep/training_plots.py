@@ -1,6 +1,6 @@
 """How a method trains: sensitivity to one hyperparameter, a heat map over two, and convergence over the epochs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import combinations, islice
 
 import numpy as np
@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from mvrl.core.names import counted
 from mvrl.reporting.figures import INK, Plot, shortened, subplots
 from mvrl.reporting.sweep import panels
-from mvrl.reporting.sweep.naming import as_typed, capitalised, label_phrase, varying
-from mvrl.reporting.sweep.panels import MAX_PANELS, SPREAD, Styles, in_numeric_order, metric_label, plot_key
+from mvrl.reporting.sweep.naming import as_typed, capitalised, label_phrase, metric_phrase
+from mvrl.reporting.sweep.panels import MAX_PANELS, SPREAD, Styles, as_categories, plot_key
 from mvrl.reporting.sweep.selection import PaperSelection, in_order
 from mvrl.reporting.sweep.summary import PROBLEM, SCORE, Summary, by_interest
 
@@ -21,8 +21,6 @@ MAX_SEEDS = 10  # whose histories are drawn
 GRID_SHARE = 0.75  # of its cells, more of which a grid has. Varying one hyperparameter at a time gives no more.
 ANNOTATED = 9  # columns of a heat map that have room for their figures
 LOSS, VALIDATION = "loss/total", "validation/score"
-
-Histories = Callable[[str], pd.DataFrame]
 
 
 def sensitivity_plots(summary: Summary, selection: PaperSelection, styles: Styles) -> Iterator[Plot]:
@@ -33,9 +31,7 @@ def sensitivity_plots(summary: Summary, selection: PaperSelection, styles: Style
             continue
         rows, shown = next(by_interest(rows)), selection.hyperparameter_name(name)
         limit = min(MAX_PANELS, max(1, MAX_SENSITIVITY_PANELS // len(swept)))
-        figure, parts, cut = panels.facets(rows, styles, shown, limit)
-        for axes, part in parts:
-            panels.draw_evenly(axes, part, rows[name], styles)
+        figure, cut = panels.facets(rows.assign(x=as_categories(rows[name])), styles, shown, panels.draw_lines, limit)
         note = f"With {label_phrase(rows)}; {SPREAD} {_held_note(rows)}{cut}"
         yield Plot(plot_key("sensitivity", name.replace(".", "_")), f"Sensitivity to {shown}", note, figure)
 
@@ -47,7 +43,7 @@ def heat_maps(summary: Summary, selection: PaperSelection) -> Iterator[Plot]:
         for rows in islice(by_interest(grids), 1) if len(grids) else ():
             for (data, method), grid in rows.groupby(["data", "name"], sort=False):
                 across, down = (selection.hyperparameter_name(name) for name in pair)
-                title = f"{capitalised(metric_label(grid))} of {method} on {data}, by {across} and {down}"
+                title = f"{capitalised(metric_phrase(grid))} of {method} on {data}, by {across} and {down}"
                 note = f"In per cent, with {label_phrase(grid)}; means over seeds. {_held_note(grid)}"
                 key = plot_key("heatmap", *(name.replace(".", "_") for name in pair), method, data)
                 yield Plot(key, title, note, _heat_map(grid, pair, (across, down)))
@@ -66,28 +62,27 @@ def held_fixed(summary: Summary, selection: PaperSelection, names: list[str]) ->
     found = []
     for _, own in rows.groupby([*PROBLEM, "name"], sort=False):
         others = summary.hyperparameters.loc[own.index].drop(columns=names).fillna("unset")
-        held = as_typed(varying(others, [own["name"]]).rename(columns=selection.hyperparameter_name))
+        held = as_typed(others.loc[:, others.nunique() > 1].rename(columns=selection.hyperparameter_name))
         own = own.assign(held=held).sort_values("trials", ascending=False).drop_duplicates([*names, "held"])
         slices = [part for _, part in own.groupby("held") if _is_grid(part[names])]
         if not slices:
             continue
         best = max(slices, key=lambda part: (len(part), np.nan_to_num(part["validation_score"].max(), nan=-np.inf)))
-        scores = summary.by_seed(SCORE).loc[best.index].dropna(axis=1).astype(float)
+        scores = pd.DataFrame(summary.paired(list(best.index), SCORE)[0], best.index)
         if not scores.empty:
             found.append(best.assign(**{SCORE: scores.mean(axis=1), f"{SCORE}_std": scores.std(axis=1)}))
     return pd.concat(found) if found else rows[:0]
 
 
-def convergence_plots(summary: Summary, rows: pd.DataFrame, styles: Styles, histories: Histories) -> Iterator[Plot]:
+def convergence_plots(summary: Summary, rows: pd.DataFrame, styles: Styles) -> Iterator[Plot]:
     """For each data set of the configurations `rows`, the validation score and each method's loss by epoch."""
-    finished = summary.trials[summary.trials["status"] == "ok"].sort_values("seed")
-    keys = finished.groupby("configuration")["key"]
     for data, part in rows.groupby("data", sort=False):
-        runs = {
-            name: [history.set_index("epoch") for history in map(histories, own[:MAX_SEEDS]) if LOSS in history]
-            for name, own in zip(part["name"], map(keys.get_group, part.index))
-        }
-        if runs := {name: runs[name] for name in in_order(part) if runs[name]}:
+        runs = {}
+        for configuration, name in in_order(part)["name"].items():
+            histories = map(summary.stored.history, summary.keys(configuration)[:MAX_SEEDS])
+            if own := [history.set_index("epoch") for history in histories if LOSS in history]:
+                runs[name] = own
+        if runs:
             yield _convergence_plot(data, part, runs, styles)
 
 
@@ -116,13 +111,13 @@ def _draw_epochs(axes: Axes, histories: list[pd.DataFrame], column: str, style: 
 
 
 def _heat_map(rows: pd.DataFrame, pair: tuple[str, str], labels: tuple[str, str]) -> Figure:
-    across, down = (in_numeric_order(rows[name]) for name in pair)
+    across, down = (as_categories(rows[name]).categories for name in pair)
     grid = 100 * rows.pivot(index=pair[1], columns=pair[0], values=SCORE).loc[down, across].to_numpy(float)
     figure, axes = subplots((panels.COLUMN_WIDTH, min(0.7 + 0.3 * len(down), 3.0)))
     axes.set(xlabel=labels[0], ylabel=labels[1])
     axes.set_title(shortened(f"{rows['name'].iloc[0]} on {rows['data'].iloc[0]}", 44))
     image = axes.pcolormesh(range(len(across)), range(len(down)), grid, cmap="viridis", shading="nearest")
-    figure.colorbar(image, label=f"{metric_label(rows)} (%)", aspect=15)
+    figure.colorbar(image, label=f"{metric_phrase(rows)} (%)", aspect=15)
     axes.grid(False)
     panels.set_ticks(axes, dict(enumerate(shortened(value, 12) for value in across)))
     axes.set_yticks(range(len(down)), [shortened(value, 12) for value in down])
@@ -146,8 +141,8 @@ def _is_grid(values: pd.DataFrame) -> bool:
 
 def _held_note(rows: pd.DataFrame) -> str:
     """Which values the other swept hyperparameters have, with the method and data set where these differ."""
-    held = rows.drop_duplicates(["data", "name"])
+    held = rows[["held", "name", "data"]].drop_duplicates(["data", "name"])
     values = list(held["held"].unique())
     if len(values) > 1:
-        values = [f"{row.held} for {row.name} on {row.data}" for row in held.itertuples() if row.held]
+        values = [f"{text} for {name} on {data}" for text, name, data in held.to_numpy() if text]
     return "Everything else is fixed" + (f": {'; '.join(values)}." if any(values) else ".")
