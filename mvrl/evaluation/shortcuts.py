@@ -77,11 +77,15 @@ class Shortcut:
         """The method's score net of it, with its interval. A confounder that is found leaves at least guessing's score.
 
         Within strata, held-out predictions can fall below that: each lacks its own row's pull on its stratum's mean.
+        That bias is in the interval too, so it is raised as far as the score is.
         """
+        guess = (own.unweighted() if self.confounder else own).guess  # strata are compared on the rows as they are
         if self.adjusted is None:
-            return (own.guess, *own.task.bounds) if self.found else (np.nan, np.nan, np.nan)
-        floor, (low, high) = own.guess if self.found and self.confounder else -np.inf, self.adjusted.interval
-        return max(self.adjusted.score, floor), low, max(high, floor)
+            return (guess, *own.task.bounds) if self.found else (np.nan, np.nan, np.nan)
+        score, (low, high) = self.adjusted.score, self.adjusted.interval
+        if self.found and self.confounder and score < guess:
+            return guess, low + guess - score, min(high + guess - score, own.task.bounds[1])
+        return score, low, high
 
 
 class ShortcutTree(MultiViewMethod):

@@ -1,5 +1,7 @@
 """Studies whose score comes from something other than the signal, and studies that only look so."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -53,6 +55,29 @@ def test_a_confounded_plate_leads_the_verdict_and_makes_no_feature_reliable(tmp_
     study.save(tmp_path)
     assert list(pd.read_csv(tmp_path / "shortcuts.csv")) == ["shortcut", "found", "alone", "adjusted", "low", "high"]
     assert list(pd.read_csv(tmp_path / "views.csv")) == ["view", "alone", "without", "added", "low", "high"]
+
+
+def test_a_score_that_is_raised_to_guessings_takes_its_interval_along():
+    study = study_of(noise(2) + 1.5 * ON_B[:, None], covariates=pd.DataFrame({"batch": ON_B}, IDS))
+    batch, own = study.assessment.shortcuts[0], study.assessment.own
+    far_below = replace(own, outputs=np.eye(2)[np.where(np.arange(N) < 30, own.truth, 1 - own.truth)])
+    assert far_below.interval[1] < 0.5
+    assert replace(batch, adjusted=far_below).net(own) == pytest.approx(np.add((0.25, *far_below.interval), 0.25))
+
+
+@pytest.mark.parametrize("agreement", [0.9, 1])
+def test_under_label_shift_the_score_net_of_a_plate_is_still_that_of_the_labelled_rows(agreement):
+    rng, rows = np.random.default_rng(0), np.random.default_rng(1).permutation(1000)
+    ill = rows < 100
+    plate = (rng.random(1000) < agreement) == ill
+    y = np.where((rows >= 40) & (rows < 160), ill, -1)
+    views, covariates = [rng.normal(1.5 * plate[:, None], size=(1000, 20))], pd.DataFrame({"plate": plate})
+    study = mvrl.run_study(views, y, covariates=covariates, method="concatenation")
+    net = study.shortcuts.iloc[0]
+    assert study.assessment.own.guess > 0.8
+    assert net.low < net.adjusted == pytest.approx(0.5, abs=0.1)
+    assert net.adjusted < net.high
+    assert f"{net.adjusted:.1%}" in first_sentence(study)
 
 
 def test_a_signal_beside_a_confounded_plate_is_not_explained_away():

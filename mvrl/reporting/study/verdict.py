@@ -127,7 +127,7 @@ def _rests_on(shortcuts: list[Shortcut], assessment: Assessment, opening: str) -
     if first.adjusted:
         net = f"{shown(first.net(own)[0])} {words.net}"
     else:
-        net = f"nothing above the {shown(own.guess)} of guessing can be shown {words.net}"
+        net = f"nothing above the {shown(first.net(own)[0])} of guessing can be shown {words.net}"
     headline = (
         f"{opening} {names[0]}{alone}{others}: {assessment.name} has {own.task.metric_phrase} of {shown(own.score)}, "
         f"but {net}."
