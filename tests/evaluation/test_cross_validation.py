@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -52,3 +53,28 @@ def test_a_view_of_noise_adds_nothing_and_an_absent_one_is_untested():
     assert (signal.alone.score > 0.95, signal.added.p_value < 0.01) == (True, True)
     assert (noise.alone.score < 0.7, noise.added.p_value > 0.05) == (True, True)
     assert untested.alone is None
+
+
+class Learner(MultiViewMethod):
+    """Reads the class off a view's first column, once it has trained for as many epochs as it `needs`."""
+
+    def __init__(self, needs=0, max_epochs=200, trainer=None, scale="none"):
+        self.needs, self.max_epochs, self.trainer, self.scale = needs, max_epochs, trainer, scale
+
+    def _fit(self, views, labels):
+        has_learned = (self.trainer or {}).get("max_epochs", self.max_epochs) >= self.needs
+        return np.eye(2)[np.max([view[:, 0] > 1 for view in views.matrices], axis=0) * has_learned * 1]
+
+
+@pytest.mark.parametrize(
+    ("needs", "max_epochs", "n_fits", "is_abridged"),
+    [(10, 200, 9, True), (20, 200, 12, True), (21, 200, 12, False), (5, 5, 6, False)],
+)
+def test_refits_are_cut_short_only_as_far_as_the_score_holds(needs, max_epochs, n_fits, is_abridged):
+    y, method, fits = np.arange(60) % 2, Learner(needs, max_epochs), []
+    data = data_set(y, [np.random.default_rng(0).random((60, 2)) + shift * y[:, None] for shift in (2, 0)])
+    folds = make_folds(data, 3, 0)
+    ablation = Ablation(method, data, folds, cross_validate(method, data, folds), lambda: fits.append(1))
+    signal, noise = ablation.view_values()
+    assert (signal.added.lead, noise.added.lead) == (pytest.approx(0.5), 0)
+    assert (len(fits), ablation.is_abridged) == (n_fits, is_abridged)
