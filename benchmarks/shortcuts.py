@@ -127,12 +127,11 @@ VIEWS = {
 
 def cross_validated(data, method, seed):
     model, folds = method_named(method, seed).set_params(task=data.task), make_folds(data, 5, seed)
-    return Ablation(model, data, folds, cross_validate(model, data, folds))
+    return Ablation(model, data, cross_validate(model, data, folds))
 
 
 def shortcut_run(planted, data, method, seed):
-    ablation = cross_validated(data, method, seed)
-    shortcuts = find_shortcuts(data, ablation.folds, ablation.own, ablation)
+    shortcuts = find_shortcuts(cross_validated(data, method, seed))
     found = [each.name for each in shortcuts if each.found]
     if not planted:
         return {"false alarm": bool(found)}

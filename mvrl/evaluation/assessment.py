@@ -19,12 +19,12 @@ from mvrl.evaluation.cross_validation import (
     CrossFit,
     ViewValue,
     cross_validate,
-    cross_validate_rows,
     fit_without,
     make_folds,
     outputs_of,
+    scored_folds,
 )
-from mvrl.evaluation.sampling import MIN_OTHERS, Sampling, weigh_for_unlabelled, with_mean
+from mvrl.evaluation.sampling import Sampling, weigh_for_unlabelled, with_mean
 from mvrl.evaluation.scored import Difference, Scored
 from mvrl.evaluation.shortcuts import Shortcut, find_shortcuts
 from mvrl.evaluation.significance import holm, verdict
@@ -33,6 +33,7 @@ from mvrl.methods.baselines import BASELINES
 from mvrl.tasks import task_named
 
 MIN_LABELS = 10
+MIN_OTHERS = 30  # unlabelled rows, to tell whether the labelled ones are like them
 
 
 @dataclass
@@ -120,9 +121,9 @@ def assess(data: MultiViewData, name: str, fit: CrossFit, n_folds: int, seed: in
             assessment.failures[name] = str(error)
             return assessment
         assessment.scores[name] = own
-        ablation = assessment.ablation = Ablation(fit.model, data, folds, assessment.judged(), progress.update)
+        ablation = assessment.ablation = Ablation(fit.model, data, assessment.judged(), progress.update)
         assessment.view_values = ablation.view_values()
-        assessment.shortcuts = find_shortcuts(data, folds, assessment.judged(), ablation)
+        assessment.shortcuts = find_shortcuts(ablation)
         for other, result in jobs.items():
             try:
                 assessment.scores[other] = result().weighted_as(own)
@@ -138,24 +139,25 @@ def estimate(
 ) -> tuple[Scored, Sampling]:
     """Cross-validate the method, and weigh the held-out rows to stand for the unlabelled ones where they differ."""
     method, fold_outputs, corrected = fit.model, [], [_corrects_label_shift(fit.model)]
-
-    def after_fold(fold: np.ndarray, model: MultiViewMethod) -> None:
+    for fold in folds:
+        model = fit_without(method, data, fold)
         fit.add(fold, model, data)
         fold_outputs.append(outputs_of(model, data))
         corrected.append(_corrects_label_shift(model))
         tick()
-
-    held = cross_validate(method, data, folds, after_fold)
-    if len(rest := np.setdiff1d(np.flatnonzero(data.labelled), held.rows)):  # of very many labels, some are in no fold
+    rest = np.setdiff1d(np.flatnonzero(data.labelled), np.concatenate(folds))
+    if len(rest):  # of very many labels, some are in no fold
         fit.add(rest, fit_without(method, data, rest), data)
-    if not held.task.has_classes:
-        return held, Sampling()
+
     groups = group_numbers(data.groups, len(data))
     others = np.flatnonzero(~np.isin(groups, groups[data.labelled]))
-    if any(corrected) and len(others) >= MIN_OTHERS:
+    is_comparable = task_named(data.task).has_classes and len(others) >= MIN_OTHERS
+    if is_comparable and any(corrected):
         # Each fit decides for itself whether to correct for a label shift, and the estimate is for the final one.
         fold_outputs = [with_mean(each, others, method.outputs_[others].mean(axis=0)) for each in fold_outputs]
-        held = replace(held, outputs=np.vstack([each[fold] for each, fold in zip(fold_outputs, folds)]))
+    held = scored_folds(data, folds, [each[fold] for each, fold in zip(fold_outputs, folds)])
+    if not is_comparable:
+        return held, Sampling()
     return weigh_for_unlabelled(held, others, fold_outputs, method.estimated_shares_ if corrected[0] else None)
 
 
@@ -177,7 +179,7 @@ def _score_baseline(
     """Predicting the unlabelled rows can be most of a fit, so they are left out where they teach nothing."""
     in_labelled = all(view.present[data.labelled].sum() >= 2 for view in data.raw.values())
     rows = np.flatnonzero(data.labelled | baseline.learns_from_unlabelled | (not in_labelled))
-    return cross_validate_rows(baseline, data, folds, rows, tick)
+    return cross_validate(baseline, data, folds, rows, tick)
 
 
 def _outcomes(differences: dict[str, Difference]) -> dict[str, str]:

@@ -36,30 +36,29 @@ def cross_validate(
     method: MultiViewMethod,
     data: MultiViewData,
     folds: Sequence[np.ndarray],
-    after_fold: Callable[[np.ndarray, MultiViewMethod], object] = lambda fold, model: None,
-) -> Scored:
-    """Refit with each fold's labels hidden. Its rows stay in the data, as unlabelled rows do."""
-    held_out = []
-    for fold in folds:
-        model = fit_without(method, data, fold)
-        held_out.append(outputs_of(model, data)[fold])
-        after_fold(fold, model)
-    rows, groups = np.concatenate(folds), group_numbers(data.groups, len(data))
-    numbers = np.repeat(np.arange(len(folds)), [len(fold) for fold in folds])
-    return Scored(task_named(data.task), rows, data.y[rows], np.vstack(held_out), groups[rows], numbers)
-
-
-def cross_validate_rows(
-    method: MultiViewMethod,
-    data: MultiViewData,
-    folds: Sequence[np.ndarray],
-    rows: np.ndarray,
+    rows: np.ndarray | None = None,
     tick: Callable[[], object] = lambda: None,
 ) -> Scored:
-    """`cross_validate` on the sorted `rows` alone. They keep their numbers, and their folds."""
-    parts = [part for fold in folds if len(part := np.flatnonzero(np.isin(rows, fold)))]
-    held = cross_validate(method, data if len(rows) == len(data) else data.take(rows), parts, lambda *_: tick())
+    """Refit with each fold's labels hidden. Its rows stay in the data, as unlabelled rows do.
+
+    With sorted `rows`, only those take part. They keep their numbers, and their folds.
+    """
+    rows = np.arange(len(data)) if rows is None else rows
+    data = data if len(rows) == len(data) else data.take(rows)
+    folds = [part for fold in folds if len(part := np.flatnonzero(np.isin(rows, fold)))]
+    outputs = []
+    for fold in folds:
+        outputs.append(outputs_of(fit_without(method, data, fold), data)[fold])
+        tick()
+    held = scored_folds(data, folds, outputs)
     return replace(held, rows=rows[held.rows])
+
+
+def scored_folds(data: MultiViewData, folds: Sequence[np.ndarray], outputs: list[np.ndarray]) -> Scored:
+    """From each fold's `outputs` for its own rows."""
+    rows, groups = np.concatenate(folds), group_numbers(data.groups, len(data))
+    numbers = np.repeat(np.arange(len(folds)), [len(fold) for fold in folds])
+    return Scored(task_named(data.task), rows, data.y[rows], np.vstack(outputs), groups[rows], numbers)
 
 
 def fit_without(method: MultiViewMethod, data: MultiViewData, rows: np.ndarray) -> MultiViewMethod:
@@ -127,7 +126,7 @@ class ViewValue:
 
 @dataclass(frozen=True)
 class Ablation:
-    """Refits of `method`, whose held-out predictions from all of `data` are `own`.
+    """Refits of `method` on the folds of `own`, its held-out predictions from all of `data`.
 
     To save time they take at most `ABLATION_ROWS` rows, and a lighter form of the method if it has one. So a refit is
     compared with `whole`, which is fitted in the same way, and never with `own`. `tick` is called after each fit.
@@ -135,7 +134,6 @@ class Ablation:
 
     method: MultiViewMethod
     data: MultiViewData
-    folds: list[np.ndarray]
     own: Scored
     tick: Callable[[], object] = lambda: None
 
@@ -183,7 +181,7 @@ class Ablation:
         if len(part.view_names) < form.min_views:  # a method that needs two views gets the one twice
             part = replace(part, raw={**part.raw, **{f"{name} again": view for name, view in part.raw.items()}})
         try:
-            held = cross_validate_rows(form, part, self.folds, rows, self.tick)
+            held = cross_validate(form, part, self.own.fold_rows, rows, self.tick)
         except ValueError:  # these rows leave a fold with nothing to learn from
             return None
         return held.weighted_as(self.own).by(self.own.task)

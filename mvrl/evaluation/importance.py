@@ -11,10 +11,10 @@ import pandas as pd
 import scipy.sparse as sp
 from scipy.stats import rankdata
 
-from mvrl.core.matrices import Matrix, blocks, dense, values_of
+from mvrl.core.matrices import Matrix, blocks, dense
 from mvrl.data.multiview import MultiViewData
 from mvrl.data.splits import Shuffles
-from mvrl.data.views import SPARSE_SHARE, check_matrix, present_rows
+from mvrl.data.views import check_matrix, is_mostly_zeros, present_rows
 from mvrl.evaluation.confounders import Confounder, confounders_of, orthonormal
 from mvrl.preprocessing.scalers import at_depth
 from mvrl.tasks import task_named
@@ -159,7 +159,7 @@ class RankScores:
 def rank_scores(matrix: Matrix) -> Iterator[RankScores]:
     """Cover a view's features in blocks. As in scaling, a view of mostly zeros is sparse, and its empty cells are 0."""
     n_rows, width = matrix.shape
-    is_sparse = np.count_nonzero(values_of(matrix)) < (1 - SPARSE_SHARE) * n_rows * width
+    is_sparse = is_mostly_zeros(matrix)
     stored = sp.csc_array(matrix) if is_sparse else dense(matrix)
     for columns in blocks(width, MIN_BLOCK_HEIGHT if is_sparse else max(4 * n_rows, MIN_BLOCK_HEIGHT)):
         if is_sparse:

@@ -14,7 +14,7 @@ from mvrl.data.multiview import MultiViewData
 from mvrl.data.raw import RawView
 from mvrl.data.views import present_rows
 from mvrl.evaluation.confounders import orthonormal
-from mvrl.evaluation.importance import rank_scores
+from mvrl.evaluation.importance import rank_scores, sample_rows
 from mvrl.preprocessing.encoders import ViewEncoder
 from mvrl.tasks import task_named
 
@@ -39,17 +39,17 @@ class StrongColumn:
     features: np.ndarray
     is_copy: bool = False
 
-    def table(self, data: MultiViewData, rows: np.ndarray) -> np.ndarray:
-        """The ranks of its features in `rows`. That a cell is blank may be what tells, so blanks rank lowest."""
+    def table(self, data: MultiViewData) -> np.ndarray:
+        """The ranks of its features in the labelled rows."""
         matrix = data.views[data.view_names.index(self.view)]
-        return stats.rankdata(np.nan_to_num(dense(matrix[:, self.features][rows]), nan=-np.inf), axis=0)
+        return stats.rankdata(_blanks_lowest(dense(matrix[:, self.features][data.labelled])), axis=0)
 
 
 def strongest_columns(data: MultiViewData) -> list[StrongColumn]:
     """The few columns whose ranks the labels explain best, and better than luck would, the strongest first."""
-    task, labelled = task_named(data.task), _sampled(data)
-    width, found = sum(view.shape[1] for view in data.views), list[tuple[float, StrongColumn]]()
-    for encoder, matrix, rows in _own_views(data, labelled):
+    task, width = task_named(data.task), sum(view.shape[1] for view in data.views)
+    found: list[tuple[float, StrongColumn]] = []
+    for encoder, matrix, rows in _own_views(data):
         targets = [task.contrast_matrix(data.y[rows])]
         if follow_up := task.follow_up(data.y[rows]):
             targets.append(follow_up[1][:, None].astype(float))
@@ -144,7 +144,7 @@ def _repeats_of_time(data: MultiViewData) -> Iterator[tuple[str, str]]:
     task, width = task_named(data.task), sum(view.shape[1] for view in data.views)
     if not task.follow_up(data.y):
         return
-    for encoder, matrix, rows in _own_views(data, _sampled(data)):
+    for encoder, matrix, rows in _own_views(data):
         times, events = task.follow_up(data.y[rows])  # type: ignore[misc]
         for part in filter(np.any, (events | ~events, events, ~events)):
             shares = _explained_shares(matrix[part], [orthonormal(stats.rankdata(times[part])[:, None])])
@@ -189,15 +189,13 @@ def _explained_shares(matrix: Matrix, bases: list[np.ndarray]) -> np.ndarray:
 
 
 def _blanks_lowest(matrix: Matrix) -> Matrix:
+    """That a cell is blank may be what tells."""
     return np.where(np.isnan(matrix), -np.inf, matrix) if isinstance(matrix, np.ndarray) else matrix
 
 
-def _sampled(data: MultiViewData) -> np.ndarray:
-    return np.sort(np.random.default_rng(0).permutation(np.flatnonzero(data.labelled))[:MAX_ROWS])
-
-
-def _own_views(data: MultiViewData, rows: np.ndarray) -> Iterator[tuple[ViewEncoder, Matrix, np.ndarray]]:
-    """Each view of the user's own columns: its encoder, and its matrix on those of `rows` that have it, and those."""
+def _own_views(data: MultiViewData) -> Iterator[tuple[ViewEncoder, Matrix, np.ndarray]]:
+    """Each view of the user's own columns: its encoder, its matrix on sampled labelled rows that have it, and those."""
+    rows = sample_rows(np.flatnonzero(data.labelled), 0, MAX_ROWS)
     for encoder, view in zip(data.encoders, data.views):
         if encoder.beside or isinstance(data.raw[encoder.name], GraphView):
             continue

@@ -36,13 +36,12 @@ def assess_panel(model: MarkerPanel, data: MultiViewData, own: Scored) -> PanelA
 
     One search in a fold gives the panels of every size, and all folds search one table.
     """
-    assert own.folds is not None
     task, matrices, rng = own.task, data.views, np.random.default_rng(model.random_state)
     candidates = Candidates.of(matrices, data.encoders, data.labelled, rng)
     most = min(model.n_features or SIZES[-1], len(candidates.places))
     sizes = sorted({*(size for size in SIZES if size <= most), most})
     outputs, chosen_sizes = np.zeros((len(sizes) + 1, *own.outputs.shape)), []
-    for fold in (own.folds == number for number in np.unique(own.folds)):
+    for fold in own.fold_masks:
         labels = task.labels(hidden(data.y, own.rows[fold]), None, len(data), data.groups)
         selection = Selection.fit(candidates.table, labels.take(candidates.rows), model.n_features, rng)
         features = candidates.features(matrices, selection.order)

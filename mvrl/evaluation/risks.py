@@ -8,20 +8,10 @@ import numpy as np
 from scipy import stats
 
 from mvrl.core.matrices import blocks
-from mvrl.evaluation.scored import Scored, wilson
+from mvrl.evaluation.scored import BOOTSTRAP_DRAWS, Estimate, Scored, wilson
 from mvrl.evaluation.significance import ALPHA
 from mvrl.tasks.calibration import SurvivalCurves
 from mvrl.tasks.task import equal_parts
-
-N_DRAWS = 400
-
-
-class Estimate(NamedTuple):
-    """A figure with its 95% interval. NaN stands for what the rows cannot show."""
-
-    value: float
-    low: float = np.nan
-    high: float = np.nan
 
 
 class KaplanMeier(NamedTuple):
@@ -70,10 +60,9 @@ def risk_groups(risks: np.ndarray, n_groups: int) -> np.ndarray:
 
 def held_out_survival(held: Scored, curves: SurvivalCurves, times: np.ndarray) -> np.ndarray:
     """The survival of rows x times. Cross-validated rows get curves that were calibrated without their fold."""
-    risks = held.outputs[:, 0]
+    risks, folds = held.outputs[:, 0], held.fold_masks
     surviving = curves(risks, times)
-    for fold in [] if held.folds is None or not held.folds.any() else np.unique(held.folds):
-        own = held.folds == fold
+    for own in folds if len(folds) > 1 else []:
         surviving[own] = SurvivalCurves.fit(held.truth[~own], risks[~own], curves.times[-1])(risks[own], times)
     return surviving
 
@@ -112,13 +101,13 @@ def auc(positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.nda
 
 def auc_estimate(held: Scored, positive: np.ndarray, scores: np.ndarray, weights: np.ndarray | float = 1) -> Estimate:
     draws = np.concatenate([auc(positive, scores, weights * shares) for shares in _resampled_shares(held)])
-    return _from_draws(float(auc(positive, scores, weights * held.shares)), draws)
+    return Estimate.bootstrapped(float(auc(positive, scores, weights * held.shares)), draws)
 
 
 def mean_estimate(held: Scored, values: np.ndarray) -> Estimate:
     """The mean of a loss over the rows, such as the Brier score."""
     draws = np.concatenate([shares @ values for shares in _resampled_shares(held)])
-    return _from_draws(float(held.shares @ values), draws)
+    return Estimate.bootstrapped(float(held.shares @ values), draws)
 
 
 def proportion(held: Scored, hits: np.ndarray, among: np.ndarray) -> Estimate:
@@ -147,15 +136,7 @@ def at_threshold(held: Scored, positive: np.ndarray, called: np.ndarray) -> dict
 def _resampled_shares(held: Scored) -> Iterator[np.ndarray]:
     """The rows' shares in bootstrap draws of whole groups, in blocks of draws x rows."""
     rng, numbers = np.random.default_rng(0), np.unique(held.groups, return_inverse=True)[1]
-    for draws in blocks(N_DRAWS, len(numbers)):
+    for draws in blocks(BOOTSTRAP_DRAWS, len(numbers)):
         times = rng.multinomial(held.n_groups, np.full(held.n_groups, 1 / held.n_groups), draws.stop - draws.start)
         weights = times[:, numbers] * held.shares
         yield weights / weights.sum(axis=1, keepdims=True)
-
-
-def _from_draws(value: float, draws: np.ndarray) -> Estimate:
-    """Draws that never vary know nothing of the spread."""
-    known = draws[~np.isnan(draws)]
-    if not len(known) or np.ptp(known) < 1e-12:
-        return Estimate(value)
-    return Estimate(value, *np.quantile(known, [ALPHA / 2, 1 - ALPHA / 2]))

@@ -13,7 +13,6 @@ from scipy.optimize import nnls
 
 from mvrl.evaluation.scored import Scored
 
-MIN_OTHERS = 30
 LEVEL = 0.005  # of each of three tests
 RANK_EDGES = (0.01, 0.03, 0.07, 0.15, 0.3, 0.55)  # finer where a model is unsure, since its errors are there
 MIN_STRATUM = 4
@@ -43,10 +42,8 @@ def weigh_for_unlabelled(
     `fold_outputs` are each fold's probabilities for all rows, and `method_shares` the others' class shares if the
     method itself found a label shift.
     """
-    if len(others) < MIN_OTHERS:
-        return held, Sampling()
     theirs = [outputs[others] for outputs in fold_outputs]
-    ranks = np.concatenate([_margin_ranks(held.outputs[held.folds == k], each) for k, each in enumerate(theirs)])
+    ranks = np.concatenate([_margin_ranks(held.outputs[fold], each) for fold, each in zip(held.fold_masks, theirs)])
     shares = _shifted_shares(held, theirs) if method_shares is None else method_shares
     weights = np.ones(len(ranks)) if shares is None else shares[held.truth] / np.bincount(held.truth)[held.truth]
     weights /= weights.sum()
@@ -71,7 +68,7 @@ def with_mean(probabilities: np.ndarray, rows: np.ndarray, mean: np.ndarray) -> 
 
 def _margin_ranks(own: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Where the margin of each of `own` probabilities lies among the others', from 0 to 1."""
-    theirs, ours = np.sort(margins(others)), margins(own)
+    theirs, ours = np.sort(_margins(others)), _margins(own)
     return (theirs.searchsorted(ours) + theirs.searchsorted(ours, side="right") + 1) / 2 / (len(theirs) + 1)
 
 
@@ -89,7 +86,7 @@ def _shifted_shares(held: Scored, theirs: list[np.ndarray]) -> np.ndarray | None
     return shares / shares.sum()
 
 
-def margins(probabilities: np.ndarray) -> np.ndarray:
+def _margins(probabilities: np.ndarray) -> np.ndarray:
     """The lead of each row's likeliest class over the next."""
     second, first = np.sort(probabilities, axis=1)[:, -2:].T
     return first - second
@@ -107,11 +104,10 @@ def _stratified(weights: np.ndarray, ranks: np.ndarray) -> np.ndarray:
 
 def most_uncertain(probabilities: np.ndarray, candidates: np.ndarray, count: int) -> np.ndarray:
     """Rows whose two likeliest classes are closest, taken from each pair of classes in turn so that they differ."""
-    pairs = np.argsort(-probabilities[candidates], axis=1)[:, :2]
-    first, second = np.take_along_axis(probabilities[candidates], pairs, axis=1).T
-    shortlist = np.argsort(first - second, kind="stable")[: 3 * count]
-    turn = pd.DataFrame(np.sort(pairs[shortlist], axis=1)).groupby([0, 1]).cumcount().to_numpy()
-    return candidates[shortlist[np.sort(np.argsort(turn, kind="stable")[:count])]]
+    shortlist = candidates[np.argsort(_margins(probabilities[candidates]), kind="stable")[: 3 * count]]
+    pairs = np.sort(np.argsort(-probabilities[shortlist], axis=1)[:, :2], axis=1)
+    turn = pd.DataFrame(pairs).groupby([0, 1]).cumcount().to_numpy()
+    return shortlist[np.sort(np.argsort(turn, kind="stable")[:count])]
 
 
 def most_doubtful(held: Scored, count: int) -> np.ndarray:

@@ -16,6 +16,22 @@ WEIGHTED_ROWS = 10_000
 BOOTSTRAP_DRAWS = 400
 
 
+class Estimate(NamedTuple):
+    """A figure with its 95% interval. NaN stands for what the rows cannot show."""
+
+    value: float
+    low: float = np.nan
+    high: float = np.nan
+
+    @classmethod
+    def bootstrapped(cls, value: float, draws: np.ndarray) -> "Estimate":
+        """Draws that never vary, as with no error at all, know nothing of the spread."""
+        known = draws[~np.isnan(draws)]
+        if not len(known) or np.ptp(known) <= 1e-12 * np.abs(known).max():
+            return cls(value)
+        return cls(value, *np.quantile(known, [ALPHA / 2, 1 - ALPHA / 2]))
+
+
 class Difference(NamedTuple):
     """One method's lead over another in the task's first metric, and its 95% interval, on the rows that both scored."""
 
@@ -83,6 +99,15 @@ class Scored:
         return weights / weights.sum()
 
     @property
+    def fold_masks(self) -> list[np.ndarray]:
+        """Marks the rows of each fold. There are none unless it was cross-validated."""
+        return [] if self.folds is None else [self.folds == number for number in np.unique(self.folds)]
+
+    @property
+    def fold_rows(self) -> list[np.ndarray]:
+        return [self.rows[fold] for fold in self.fold_masks]
+
+    @property
     def n_groups(self) -> int:
         return len(np.unique(self.groups))
 
@@ -128,20 +153,19 @@ class Scored:
         low, high = wilson(self.score, critical**2 / n_rows)
         return low * (1 - self.unseen), high + self.overcount * (1 - high)
 
-    def intervals(self) -> dict[str, tuple[float, float]]:
-        """A 95% interval of every metric: `interval` for the first, and a bootstrap of the groups for the others."""
+    def estimates(self) -> dict[str, Estimate]:
+        """Every metric with an interval: `interval` for the first, and a bootstrap of the groups for the others."""
         rng, numbers = np.random.default_rng(0), np.unique(self.groups, return_inverse=True)[1]
         draws = []
         for _ in range(BOOTSTRAP_DRAWS if len(self.task.metrics) > 1 else 1):
             times = np.bincount(rng.integers(self.n_groups, size=self.n_groups), minlength=self.n_groups)
             places = np.repeat(np.arange(len(numbers)), times[numbers])
             draws.append(list(self.task.scores(self.truth[places], self.outputs[places]).values()))
-        known = [values[~np.isnan(values)] for values in np.transpose(draws)]
-        ends = [
-            np.quantile(values, [ALPHA / 2, 1 - ALPHA / 2]) if len(set(values)) > 1 else _UNKNOWN for values in known
-        ]
-        intervals = {name: (float(low), float(high)) for name, (low, high) in zip(self.task.metrics, ends)}
-        return intervals | {self.task.metric: self.interval}
+        estimates = {
+            name: Estimate.bootstrapped(value, drawn)
+            for (name, value), drawn in zip(self.scores().items(), np.transpose(draws))
+        }
+        return estimates | {self.task.metric: Estimate(self.score, *self.interval)}
 
     def lead_over(self, other: "Scored") -> Difference:
         """A two-sided paired test on the groups' summed differences, with the variance widened where folds overlap.
@@ -167,7 +191,6 @@ class Scored:
 
 
 _BY_ROW = ("rows", "truth", "outputs", "groups", "folds", "weights", "net_scores")
-_UNKNOWN = (np.nan, np.nan)  # a bootstrap that never varies, as with no error at all, knows nothing of the spread
 
 
 def _critical_value(scored: Scored) -> float:

@@ -1,7 +1,6 @@
 """Views whose values have moved between the fitted rows and a new cohort, as after a change of units or of batch."""
 
 import warnings
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,16 +17,12 @@ SOME_COLUMNS, MOST_COLUMNS = 0.1, 0.4
 MIN_RECENTRED = 10
 
 
-class Shift(NamedTuple):
-    """What to say of a view, and the rows that its shift makes unusual."""
+def shifted_rows(reference: Reference, encoders: list[ViewEncoder], views: list[Matrix]) -> np.ndarray:
+    """Warn of each view that has shifted, and mark the rows that this makes unusual.
 
-    note: str
-    rows: np.ndarray
-
-
-def find_shifts(reference: Reference, encoders: list[ViewEncoder], views: list[Matrix]) -> list[Shift]:
-    """A cohort of other classes moves some columns too. So all rows are marked only if very many columns have moved."""
-    shifts = []
+    A cohort of other classes moves some columns too. So all rows are marked only if very many columns have moved.
+    """
+    marked = np.zeros(views[0].shape[0], bool)
     for ranges, encoder, view in zip(reference.ranges, encoders, views):
         present = present_rows(view)
         if not ranges or not (moves := ranges.shifts(view[present])).any():
@@ -44,8 +39,9 @@ def find_shifts(reference: Reference, encoders: list[ViewEncoder], views: list[M
             f"{counted(len(moves), 'column')}: {listed([features[column] for column in columns])}. Check their units, "
             "logarithms and normalisation. If only the batch differs, recentre=true removes the offset."
         )
-        shifts.append(Shift(note, present & (far | (share >= MOST_COLUMNS))))
-    return shifts
+        warnings.warn(note, InputWarning, stacklevel=2)
+        marked |= present & (far | (share >= MOST_COLUMNS))
+    return marked
 
 
 def recentred(reference: Reference | None, encoders: list[ViewEncoder], views: list[Matrix]) -> list[Matrix]:

@@ -24,7 +24,7 @@ from mvrl.evaluation.confounders import (
     residuals,
     spline,
 )
-from mvrl.evaluation.cross_validation import Ablation, cross_validate_rows
+from mvrl.evaluation.cross_validation import Ablation, cross_validate
 from mvrl.evaluation.leaks import N_STRONGEST, StrongColumn, strongest_columns, without_columns
 from mvrl.evaluation.scored import Scored
 from mvrl.methods.base import MultiViewMethod
@@ -105,34 +105,30 @@ class ShortcutTree(MultiViewMethod):
         return response(response.link(means.reshape(targets.shape), floor=1e-3))
 
 
-def find_shortcuts(data: MultiViewData, folds: list[np.ndarray], own: Scored, ablation: Ablation) -> list[Shortcut]:
-    """Every candidate, those that explain the score of `own` first."""
-    own = own.unweighted()
-    shortcuts = [_within_strata(*each, data, folds, own) for each in confounders_of(data)]
-    shortcuts += _without_column(data, folds, own, ablation)
+def find_shortcuts(ablation: Ablation) -> list[Shortcut]:
+    """Every candidate, those that explain the method's score first."""
+    data, own = ablation.data, ablation.own.unweighted()
+    shortcuts = [_within_strata(*each, data, own) for each in confounders_of(data)]
+    shortcuts += _without_column(data, own, ablation)
     shortcuts.sort(key=lambda each: -each.alone.score if each.alone else 0)
     return sorted(shortcuts, key=lambda each: (not each.found, each.kind == "row order"))  # an order may be a batch's
 
 
-def leak_shortcuts(
-    leaks: list[tuple[str, str]], given: MultiViewData, folds: list[np.ndarray], own: Scored
-) -> list[Shortcut]:
+def leak_shortcuts(leaks: list[tuple[str, str]], given: MultiViewData, own: Scored) -> list[Shortcut]:
     """The first few columns of `given` that were left out before `own` was scored."""
-    shortcuts, rows = [], np.flatnonzero(given.labelled)
+    shortcuts = []
     for view, name in leaks[:N_STRONGEST]:
         features = np.flatnonzero(np.array(given.encoders[given.view_names.index(view)].origins) == name)
-        table = StrongColumn(view, name, features[: 2 * N_STRONGEST]).table(given, rows)
-        shortcuts.append(Shortcut(name, "leak", _score_alone(table, given, folds, own), own, found=True))
+        table = StrongColumn(view, name, features[: 2 * N_STRONGEST]).table(given)
+        shortcuts.append(Shortcut(name, "leak", _score_alone(table, given, own), own, found=True))
     return shortcuts
 
 
-def _within_strata(
-    confounder: Confounder, is_related: bool, data: MultiViewData, folds: list[np.ndarray], own: Scored
-) -> Shortcut:
+def _within_strata(confounder: Confounder, is_related: bool, data: MultiViewData, own: Scored) -> Shortcut:
     """It explains the score if labels and predictions both go with it, and little else joins the two."""
     rows, name, kind = np.flatnonzero(data.labelled), confounder.name, confounder.kind
     values = np.nan_to_num(confounder.values[rows, None], nan=-1)
-    alone = _score_alone(confounder.design(rows) if confounder.categorical else values, data, folds, own)
+    alone = _score_alone(confounder.design(rows) if confounder.categorical else values, data, own)
     targets = own.task.contrast_matrix(own.truth)
     predictions = stats.rankdata(own.task.contrast_outputs(own.truth, own.outputs), axis=0)
 
@@ -151,15 +147,8 @@ def _within_strata(
     kept, most_kept = (np.array([adjusted.score, adjusted.interval[1]]) - own.guess) / gain if adjusted else (0, 1)
     has_signal = agreement_z(residuals(targets, design), residuals(predictions, design), own.groups) > SIGNAL_Z
     found = bool(most_kept < MUCH or (kept < 1 - MUCH and not has_signal))
-    return Shortcut(
-        name,
-        kind,
-        alone,
-        adjusted,
-        bool(found or (adjusted and kept < 1 - SOME and adjusted.score < own.interval[0])),
-        found,
-        confounder,
-    )
+    is_lowered = adjusted is not None and kept < 1 - SOME and adjusted.score < own.interval[0]
+    return Shortcut(name, kind, alone, adjusted, bool(found or is_lowered), found, confounder)
 
 
 def _with_step(confounder: Confounder, rows: np.ndarray, predictions: np.ndarray, targets: np.ndarray) -> Confounder:
@@ -181,11 +170,11 @@ def _is_followed(confounder: Confounder, own: Scored, predictions: np.ndarray) -
     return dependence_test(beside_labels, residuals(predictions, labels), own.groups) < LEVEL
 
 
-def _without_column(data: MultiViewData, folds: list[np.ndarray], own: Scored, ablation: Ablation) -> list[Shortcut]:
+def _without_column(data: MultiViewData, own: Scored, ablation: Ablation) -> list[Shortcut]:
     """The one column that carries nearly the whole score, with its near duplicates, and any copies of the label."""
-    rows, columns = np.flatnonzero(data.labelled), strongest_columns(data)
-    tables = [column.table(data, rows) for column in columns]
-    alone = [_score_alone(table, data, folds, own) for table in tables]
+    columns = strongest_columns(data)
+    tables = [column.table(data) for column in columns]
+    alone = [_score_alone(table, data, own) for table in tables]
     gain, gains = own.score - own.guess, np.array([each.score - own.guess if each else 0 for each in alone])
     chosen = np.array([column.is_copy for column in columns], bool)
     if columns and own.interval[0] > own.guess and gains.max() >= NEARLY_ALL * gain:
@@ -210,14 +199,15 @@ def _without_column(data: MultiViewData, folds: list[np.ndarray], own: Scored, a
     ]
 
 
-def _score_alone(table: np.ndarray, data: MultiViewData, folds: list[np.ndarray], own: Scored) -> Scored | None:
+def _score_alone(table: np.ndarray, data: MultiViewData, own: Scored) -> Scored | None:
     """`table` has a row for each labelled row. Leaves of a few rows suit categories, and larger ones measurements."""
     rows = np.flatnonzero(data.labelled)
     whole = np.zeros((len(data), table.shape[1]), np.float32)
     whole[rows] = table
     is_coarse = max(len(np.unique(column)) for column in table.T) <= np.sqrt(len(rows))
     tree = ShortcutTree(1 if is_coarse else round(np.sqrt(len(rows)) / 2), task=data.task)
+    alone = replace(data, raw={"shortcut": RawView.of(whole)})
     try:
-        return cross_validate_rows(tree, replace(data, raw={"shortcut": RawView.of(whole)}), folds, rows).by(own.task)
+        return cross_validate(tree, alone, own.fold_rows, rows).by(own.task)
     except ValueError:  # a fold holds all but one class
         return None

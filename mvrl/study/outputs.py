@@ -1,7 +1,6 @@
 """A study's results as data frames, and where they go: a folder, or the user's AnnData."""
 
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,22 +8,16 @@ import numpy as np
 import pandas as pd
 
 from mvrl.core.atomic import strangers
-from mvrl.core.checks import InputWarning
 from mvrl.core.names import listed, natural_order
 from mvrl.core.output import Output, page_has
-from mvrl.core.storable import NotStorable
 from mvrl.data.multiview import MultiViewData
 from mvrl.evaluation.assessment import Assessment
 from mvrl.evaluation.risks import survival_columns
 from mvrl.evaluation.scored import Scored
-from mvrl.io.spreadsheet import write_csv
 from mvrl.methods import persistence
 from mvrl.methods.base import MultiViewMethod
-from mvrl.reporting.figures import FIGURE_FORMATS, Plot, save_plots
+from mvrl.reporting.figures import FIGURE_FORMATS
 from mvrl.tasks import task_named
-
-SHORTCUT_COLUMNS = ("shortcut", "found", "alone", "adjusted", "low", "high")
-VIEW_COLUMNS = ("view", "alone", "without", "added", "low", "high")
 
 # Each is an attribute of `Study`, and is saved under its name.
 TABLES = (
@@ -90,31 +83,22 @@ def score_table(assessment: Assessment) -> pd.DataFrame:
             for metric, each in (("balanced_accuracy", held.balanced()), (judge.metric, held.by(judge))):
                 row |= dict(zip((metric, f"{metric}_low", f"{metric}_high"), (each.score, *each.interval)))
         rows.append(row)
-    return _rounded_table(rows)
+    return rounded_table(rows)
 
 
 def shortcut_table(assessment: Assessment) -> pd.DataFrame:
     rows = [
-        dict(zip(SHORTCUT_COLUMNS, (each.name, each.found, _score(each.alone), *each.net(assessment.judged()))))
-        for each in assessment.shortcuts
+        (each.name, each.found, _score(each.alone), *each.net(assessment.judged())) for each in assessment.shortcuts
     ]
-    return _with_metric(_rounded_table(rows), assessment)
+    return _judged_table(rows, ["shortcut", "found", "alone", "adjusted", "low", "high"], assessment)
 
 
 def view_table(assessment: Assessment) -> pd.DataFrame:
     rows = [
-        dict(zip(VIEW_COLUMNS, (each.name, _score(each.alone), _score(each.without), *(each.added or [np.nan] * 3))))
+        (each.name, _score(each.alone), _score(each.without), *(each.added or [np.nan] * 3)[:3])
         for each in assessment.view_values
     ]
-    return _with_metric(_rounded_table(rows), assessment)
-
-
-def cohort_table(cohort: Scored) -> pd.DataFrame:
-    intervals = cohort.intervals()
-    rows = [
-        [name, *map(_rounded, (value, *intervals[name])), len(cohort.rows)] for name, value in cohort.scores().items()
-    ]
-    return pd.DataFrame(rows, columns=["metric", "value", "low", "high", "n_rows"])
+    return _judged_table(rows, ["view", "alone", "without", "added", "low", "high"], assessment)
 
 
 def held_out_table(data: MultiViewData, held: Scored, classes: np.ndarray) -> pd.DataFrame:
@@ -141,15 +125,16 @@ def _score(held: Scored | None) -> float:
     return held.score if held else np.nan
 
 
-def _with_metric(table: pd.DataFrame, assessment: Assessment) -> pd.DataFrame:
-    """Name the metric where it is not the task's first."""
-    if table.empty or (judge := assessment.judged().task) is assessment.scores[assessment.name].task:
-        return table
-    return table.assign(metric=judge.metric)
+def _judged_table(rows: list, columns: list[str], assessment: Assessment) -> pd.DataFrame:
+    """A last column names the metric where it is not the task's first."""
+    if not rows:
+        return pd.DataFrame()
+    table, judge = rounded_table(rows, columns), assessment.judged().task
+    return table if judge is assessment.scores[assessment.name].task else table.assign(metric=judge.metric)
 
 
-def _rounded_table(rows: list[dict]) -> pd.DataFrame:
-    return pd.DataFrame(rows).map(lambda cell: _rounded(cell) if isinstance(cell, float) else cell)
+def rounded_table(rows: list, columns: list[str] | None = None) -> pd.DataFrame:
+    return pd.DataFrame(rows, columns=columns).map(lambda cell: _rounded(cell) if isinstance(cell, float) else cell)
 
 
 def _rounded(value: float) -> float:
@@ -166,30 +151,6 @@ def checked_output(folder: Path, overwrite: bool) -> Output:
         raise ValueError(f"{folder} holds other files, such as {foreign[0]}. Give a new folder as output.")
     output.check()
     return output
-
-
-def write_folder(
-    output: Output,
-    models: Mapping[str, MultiViewMethod | None],
-    tables: Mapping[str, pd.DataFrame],
-    plots: Sequence[Plot],
-    texts: Mapping[str, str],
-) -> None:
-    """Empty tables and texts are left out."""
-    with output.writing() as draft:
-        for name, model in models.items():
-            if model is not None and model.can_save:
-                try:
-                    model.save(draft / name)
-                except NotStorable as error:
-                    warnings.warn(f"The study was saved without its {name}. {error}", InputWarning, stacklevel=3)
-        for name, table in tables.items():
-            if not table.empty:
-                write_csv(table, draft / f"{name}.csv")
-        save_plots(plots, draft / "figures")
-        for name, text in texts.items():
-            if text:
-                (draft / name).write_text(text, encoding="utf-8")
 
 
 def write_annotations(

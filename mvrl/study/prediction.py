@@ -11,25 +11,24 @@ import pandas as pd
 
 from mvrl.core.checks import InputWarning, warnings_as_notes
 from mvrl.core.matrices import Matrix
-from mvrl.core.names import counted, listed, match_names, plural
+from mvrl.core.names import counted, listed, match_names
 from mvrl.core.output import Output
 from mvrl.data.labels import group_numbers, is_known
 from mvrl.data.multiview import MultiViewData, unnamed_views
 from mvrl.evaluation.scored import Scored
-from mvrl.evaluation.shift import find_shifts, recentred
+from mvrl.evaluation.shift import recentred, shifted_rows
 from mvrl.io.schema.values import plain_label
 from mvrl.io.spreadsheet import write_csv
 from mvrl.methods.adaptive.spectral import SpectralFusion
 from mvrl.methods.base import MultiViewMethod
 from mvrl.methods.registry import name_of
 from mvrl.reporting.figures import Plot, save_plots
-from mvrl.reporting.page import render_page
 from mvrl.reporting.study.methods import cohort_methods
 from mvrl.reporting.study.risks import Cohort, diagnostic_parts
 from mvrl.reporting.study.verdict import Finding
 from mvrl.reporting.table import Cell, Table
-from mvrl.study.outputs import cohort_table, prediction_table, with_ids
-from mvrl.study.sections import METHODS, RISKS, Section
+from mvrl.study.outputs import prediction_table, rounded_table, with_ids
+from mvrl.study.sections import METHODS, RISKS, Section, page_of, plots_of
 from mvrl.tasks import task_named
 
 
@@ -106,7 +105,8 @@ def predict_rows(
     table = prediction_table(model, data, outputs, unusual)
     if not cohort:
         return Prediction(table, notes)
-    scores = cohort_table(cohort)
+    rows = [(name, *estimate, len(cohort.rows)) for name, estimate in cohort.estimates().items()]
+    scores = rounded_table(rows, ["metric", "value", "low", "high", "n_rows"])
     return Prediction(table, notes, scores, *_page(model, data, cohort, scores, notes, title, recentre))
 
 
@@ -128,16 +128,8 @@ def _page(
         Section("risks", RISKS, [*risks]),
         Section("methods", METHODS, [cohort_methods(data, model, name, held, recentred)]),
     ]
-    counts = {"row": len(data), "view": len(data.raw), "label": len(held.rows)}
-    page = render_page(
-        "study.html",
-        title=f"{name} on {title}",
-        facts=[(f"{count:,}", plural(noun, count)) for noun, count in counts.items()],
-        findings=_findings(held.by(held.task.judge(held.truth)), classes, int(model.seen(data)[held.rows].sum())),
-        notes=[*data.notes, *notes],
-        sections=[section for section in sections if section.parts],
-    )
-    return page, [part for part in (chief, *risks) if isinstance(part, Plot)]
+    findings = _findings(held.by(held.task.judge(held.truth)), classes, int(model.seen(data)[held.rows].sum()))
+    return page_of(f"{name} on {title}", data, findings, notes, sections, {}), plots_of(sections)
 
 
 def _findings(held: Scored, classes: list[str], n_seen: int) -> list[Finding]:
@@ -188,10 +180,7 @@ def _as_fitted(model: MultiViewMethod, data: MultiViewData) -> list[Matrix]:
 def _unusual(model: MultiViewMethod, views: list[Matrix]) -> np.ndarray | None:
     if not (reference := model.reference()):
         return None
-    unusual = model.unusual(views)
-    for shift in find_shifts(reference, model.encoders_, views):
-        unusual |= shift.rows
-        _note(shift.note)
+    unusual = model.unusual(views) | shifted_rows(reference, model.encoders_, views)
     if unusual.any():
         _note(
             f"Marked {unusual.sum():,} of {counted(len(unusual), 'row')} as unusual. Such rows are unlike the fitted "

@@ -110,18 +110,18 @@ def run_study(
                 ungrouped = replace(data, groups=None)
                 assessment.ungrouped = cross_validate(model, ungrouped, make_folds(ungrouped, folds, seed))
         if assessment.own:
-            assessment.shortcuts += leak_shortcuts(list(leaks), given, assessment.folds, assessment.judged())
+            assessment.shortcuts += leak_shortcuts(list(leaks), given, assessment.judged())
         study = Study(data, fit, assessment, f"{name} on {title}" if title else name, notes, leaks, seed=seed)
         if not model.can_save:
             notes.append(f"{name} is from another library, so the study's folder has no model of it.")
         elif model.privacy_note():
             notes.append(model.privacy_note())
         if data.labelled.any():
-            _explain(study, seed)
+            _explain(study)
             _calibrate(study, study.model, assessment.own, horizons)
-            _add_panel(study, seed, horizons)
+            _add_panel(study, horizons)
         else:
-            _cluster(study, seed)
+            _cluster(study)
     return study
 
 
@@ -129,7 +129,13 @@ def prepare(views_or_data: Any, y: Any, groups: Any, task: str, covariates: Any 
     """What a study is given in Python, in the form in which files are read."""
     check_choice("task", task, ["auto", *TASKS])
     inputs = gather(views_or_data, y=y, groups=groups, covariates=covariates)
-    data = _with_covariates(_grouped(inputs.data, inputs.others["groups"]), inputs.others["covariates"])
+    data, groups, covariates = inputs.data, inputs.others["groups"], inputs.others["covariates"]
+    if groups is not None:
+        group_numbers(groups, len(data))  # checks the length
+        names = np.ravel(groups)
+        data = replace(data, groups=np.where(pd.isna(names), "", list(map(as_text, names.tolist()))))
+    if covariates is not None:
+        data = replace(data, covariates=pd.DataFrame(covariates).reset_index(drop=True))
     if not isinstance(views_or_data, MultiViewData):
         data = _labelled(data, inputs.others["y"], task)
     elif y is not None:
@@ -144,20 +150,6 @@ def prepare(views_or_data: Any, y: Any, groups: Any, task: str, covariates: Any 
         if present_rows(view).sum() < 2:
             raise ValueError(f"Fewer than two rows have the view {name!r}. Leave it out with dataset.views.")
     return data
-
-
-def _with_covariates(data: MultiViewData, covariates: Any) -> MultiViewData:
-    if covariates is None:
-        return data
-    return replace(data, covariates=pd.DataFrame(covariates).reset_index(drop=True))
-
-
-def _grouped(data: MultiViewData, groups: Any) -> MultiViewData:
-    if groups is None:
-        return data
-    group_numbers(groups, len(data.ids))  # checks the length
-    names = np.ravel(groups)
-    return replace(data, groups=np.where(pd.isna(names), "", list(map(as_text, names.tolist()))))
 
 
 def _labelled(data: MultiViewData, y: Any, task: str) -> MultiViewData:
@@ -178,12 +170,12 @@ def _estimator(method: MultiViewMethod | str | None, data: MultiViewData, seed: 
     return model
 
 
-def _explain(study: Study, seed: int) -> None:
+def _explain(study: Study) -> None:
     assessment = study.assessment
     failures = {name: cause for name, cause in assessment.failures.items() if name != assessment.name}
     study.notes += [f"The baseline {name} could not be cross-validated: {cause}" for name, cause in failures.items()]
     confounders = [each.confounder for each in assessment.shortcuts if each.confounder] if assessment.own else None
-    features = study.features = feature_importance(study.data, seed, confounders=confounders)
+    features = study.features = feature_importance(study.data, study.seed, confounders=confounders)
     for column in (each.column for each in assessment.shortcuts if each.column and each.is_label_copy):
         names = np.array(study.data.feature_names[study.data.view_names.index(column.view)])[column.features]
         features["reliable"] &= ~((features["view"] == column.view) & features["feature"].isin(names))
@@ -199,8 +191,8 @@ def _calibrate(study: Study, model: MultiViewMethod, held: Scored | None, horizo
         study.notes.append("There is no survival at the horizons, since that needs cross-validated risks.")
 
 
-def _add_panel(study: Study, seed: int, horizons: list[float]) -> None:
-    data, own = study.data, study.assessment.own
+def _add_panel(study: Study, horizons: list[float]) -> None:
+    data, own, seed = study.data, study.assessment.own, study.seed
     if own is None:
         return
     try:
@@ -213,8 +205,8 @@ def _add_panel(study: Study, seed: int, horizons: list[float]) -> None:
         study.notes.append(f"There is no marker panel: {error}")
 
 
-def _cluster(study: Study, seed: int) -> None:
-    data, model = study.data, study.model
+def _cluster(study: Study) -> None:
+    data, model, seed = study.data, study.model, study.seed
     if not isinstance(model, SpectralFusion):
         model = SpectralFusion(random_state=seed).fit(data)
     study.clustering = Clustering.of(data, model, seed)

@@ -1,13 +1,17 @@
-"""Which tables and plots a study's page has below its verdict."""
+"""The page of a study or of an external cohort, and which tables and plots a study has below its verdict."""
 
 from typing import TYPE_CHECKING, NamedTuple
 
+from mvrl.core.names import plural
+from mvrl.data.multiview import MultiViewData
 from mvrl.evaluation.embedding import joint_embedding
 from mvrl.reporting.figures import Plot
+from mvrl.reporting.page import render_page
 from mvrl.reporting.study import explanations, tables
 from mvrl.reporting.study.explanations import MIN_MAP_ROWS, map_plot
 from mvrl.reporting.study.panel import panel_parts
 from mvrl.reporting.study.risks import Cohort, diagnostic_parts
+from mvrl.reporting.study.verdict import Finding
 from mvrl.reporting.table import Table
 from mvrl.tasks import task_named
 
@@ -23,6 +27,30 @@ class Section(NamedTuple):
     anchor: str
     heading: str
     parts: list[Part]
+
+
+def page_of(
+    title: str,
+    data: MultiViewData,
+    findings: list[Finding],
+    notes: list[str],
+    sections: list[Section],
+    counts: dict[str, int],
+) -> str:
+    """The page's head counts the rows, views and labels, then any of `counts`. An empty section is left out."""
+    counts = {"row": len(data), "view": len(data.raw), "label": data.labelled.sum()} | counts
+    return render_page(
+        "study.html",
+        title=title,
+        facts=[(f"{count:,}", plural(noun, count)) for noun, count in counts.items() if count],
+        findings=findings,
+        notes=[*data.notes, *notes],
+        sections=[section for section in sections if section.parts],
+    )
+
+
+def plots_of(sections: list[Section]) -> list[Plot]:
+    return [part for section in sections for part in section.parts if isinstance(part, Plot)]
 
 
 def sections_of(study: "Study") -> list[Section]:
@@ -47,7 +75,7 @@ def sections_of(study: "Study") -> list[Section]:
         sections.append(Section("map", "Map", _map(study)))
     sections.append(Section("next", "Rows most worth labelling next", _next_labels(study)))
     sections.append(Section("methods", METHODS, [study.methods]))
-    return [section for section in sections if section.parts]
+    return sections
 
 
 def _panel(study: "Study") -> list[Part]:

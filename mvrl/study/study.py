@@ -1,6 +1,7 @@
 """A finished study: its verdict, tables, page and model."""
 
 import html
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,25 +11,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mvrl.core.names import plural
+from mvrl.core.checks import InputWarning
+from mvrl.core.storable import NotStorable
 from mvrl.data.labels import group_numbers
 from mvrl.data.multiview import MultiViewData
 from mvrl.evaluation.assessment import Assessment
 from mvrl.evaluation.clusters import Clustering
 from mvrl.evaluation.cross_validation import CrossFit
 from mvrl.evaluation.embedding import joint_embedding
+from mvrl.evaluation.importance import sample_rows
 from mvrl.evaluation.panel import PanelAssessment
 from mvrl.evaluation.sampling import most_uncertain
+from mvrl.io.spreadsheet import write_csv
 from mvrl.methods.base import MultiViewMethod
 from mvrl.methods.panel import MarkerPanel
-from mvrl.reporting.figures import Plot
-from mvrl.reporting.page import render_page
+from mvrl.reporting.figures import save_plots
 from mvrl.reporting.study.explanations import cluster_findings, feature_finding
 from mvrl.reporting.study.methods import study_methods
 from mvrl.reporting.study.tables import LISTED_ROWS
 from mvrl.reporting.study.verdict import Finding, findings, leak_findings, unusual_findings
 from mvrl.study import outputs
-from mvrl.study.sections import Section, sections_of
+from mvrl.study.sections import Section, page_of, plots_of, sections_of
 from mvrl.tasks import task_named
 
 
@@ -159,32 +162,32 @@ class Study:
             return self.clustering.typical_rows(LISTED_ROWS)
         if task_named(self.data.task).has_classes and len(unlabelled):
             return most_uncertain(self.model.outputs_, unlabelled, LISTED_ROWS)
-        return np.sort(np.random.default_rng(0).permutation(unlabelled)[:LISTED_ROWS])
+        return sample_rows(unlabelled, 0, LISTED_ROWS)
 
     @cached_property
     def page(self) -> str:
         """The text of `index.html`."""
         data = self.data
-        counts = {
-            "row": len(data.ids),
-            "view": len(data.raw),
-            "label": data.labelled.sum(),
-            "class": len(data.classes),
-        }
-        counts["group"] = 0 if data.groups is None else group_numbers(data.groups, len(data.ids)).max() + 1
-        facts = [(f"{count:,}", plural(noun, count)) for noun, count in counts.items() if count]
-        notes = [*data.notes, *self.notes]
-        return render_page(
-            "study.html", title=self.title, facts=facts, findings=self.findings, notes=notes, sections=self._sections
-        )
+        n_groups = 0 if data.groups is None else group_numbers(data.groups, len(data)).max() + 1
+        counts = {"class": len(data.classes), "group": n_groups}
+        return page_of(self.title, data, self.findings, self.notes, self._sections, counts)
 
     def save(self, folder: str | Path, overwrite: bool = False) -> None:
         """Write the folder that `mvrl fit` does. `overwrite` replaces an earlier study, unless it was edited."""
-        output = outputs.checked_output(Path(folder), overwrite)
-        plots = [part for section in self._sections for part in section.parts if isinstance(part, Plot)]
-        models, frames = ({name: getattr(self, name) for name in names} for names in (outputs.MODELS, outputs.TABLES))
-        texts = {"index.html": self.page, "schema.yaml": str(self.data.full_schema or "")}
-        outputs.write_folder(output, models, frames, plots, texts)
+        with outputs.checked_output(Path(folder), overwrite).writing() as draft:
+            for name in outputs.MODELS:
+                if (model := getattr(self, name)) is not None and model.can_save:
+                    try:
+                        model.save(draft / name)
+                    except NotStorable as error:
+                        warnings.warn(f"The study was saved without its {name}. {error}", InputWarning, stacklevel=2)
+            for name in outputs.TABLES:
+                if not (table := getattr(self, name)).empty:
+                    write_csv(table, draft / f"{name}.csv")
+            save_plots(plots_of(self._sections), draft / "figures")
+            (draft / "index.html").write_text(self.page, encoding="utf-8")
+            if schema := str(self.data.full_schema or ""):
+                (draft / "schema.yaml").write_text(schema, encoding="utf-8")
 
     def annotate(self, adata: Any, key: str = "mvrl") -> None:
         """Write the results into an AnnData, a MuData or each of a dict of AnnData, matching `obs_names` to the ids.

@@ -49,7 +49,7 @@ def test_a_view_of_noise_adds_nothing_and_an_absent_one_is_untested():
     data = data_set(y, views)
     folds = make_folds(data, 3, 0)
     own = cross_validate(Concatenation(), data.select("ab"), folds)
-    signal, noise, untested = Ablation(Concatenation(), data, folds, own).view_values()
+    signal, noise, untested = Ablation(Concatenation(), data, own).view_values()
     assert (signal.alone.score > 0.95, signal.added.p_value < 0.01) == (True, True)
     assert (noise.alone.score < 0.7, noise.added.p_value > 0.05) == (True, True)
     assert untested.alone is None
@@ -74,7 +74,7 @@ def test_refits_are_cut_short_only_as_far_as_the_score_holds(needs, max_epochs, 
     y, method, fits = np.arange(60) % 2, Learner(needs, max_epochs), []
     data = data_set(y, [np.random.default_rng(0).random((60, 2)) + shift * y[:, None] for shift in (2, 0)])
     folds = make_folds(data, 3, 0)
-    ablation = Ablation(method, data, folds, cross_validate(method, data, folds), lambda: fits.append(1))
+    ablation = Ablation(method, data, cross_validate(method, data, folds), lambda: fits.append(1))
     signal, noise = ablation.view_values()
     assert (signal.added.lead, noise.added.lead) == (pytest.approx(0.5), 0)
     assert (len(fits), ablation.is_abridged) == (n_fits, is_abridged)

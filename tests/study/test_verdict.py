@@ -21,7 +21,7 @@ def headlines(n_labels, **n_right):
     scores = {method: Scored(CLASSES, rows, y, own, rows, rows % 5) for method, own in outputs.items()}
     assessment = Assessment("adaptive", 5, scores)
     if alone := scores.pop("alone", None):
-        assessment.ablation = Ablation(None, data, [], scores["adaptive"])
+        assessment.ablation = Ablation(None, data, scores["adaptive"])
         assessment.view_values = [ViewValue("a", alone, None, None)]
     return " ".join(finding.headline for finding in findings(data, assessment))
 

@@ -10,8 +10,8 @@ from matplotlib.ticker import NullFormatter
 from sklearn.metrics import average_precision_score, precision_recall_curve, roc_curve
 
 from mvrl.evaluation import risks
-from mvrl.evaluation.risks import Estimate, KaplanMeier
-from mvrl.evaluation.scored import Scored
+from mvrl.evaluation.risks import KaplanMeier
+from mvrl.evaluation.scored import Estimate, Scored
 from mvrl.reporting.figures import INK, MUTED, PALETTE, Plot, plot_style, shortened, subplots
 from mvrl.reporting.table import MISSING, Cell, Table, decimal
 from mvrl.tasks.calibration import SurvivalCurves
