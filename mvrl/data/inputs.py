@@ -12,6 +12,7 @@ from mvrl.data.graph import GraphView
 from mvrl.data.joining import align
 from mvrl.data.multiview import MultiViewData, own_names, unnamed_views
 from mvrl.data.raw import RawView, is_frame, provenance_of, view_title
+from mvrl.data.views import unmasked
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ def _joined(parts: dict[str, Any], given: Any, others: dict[str, Any]) -> Inputs
     titles = {name: view_title(name, first=True) for name in parts}
     indexed = {name: _indexed(part, titles[name]) for name, part in parts.items()}
     raw = {name: view for name, (view, _) in indexed.items()}
-    others = {role: from_obs(given, role, part) for role, part in others.items()}
+    others = {role: unmasked(from_obs(given, role, part)) for role, part in others.items()}
     index, places, others = align({titles[name]: (len(view), ids) for name, (view, ids) in indexed.items()}, others)
     if places:
         raw = {name: view.spread(places[titles[name]], len(index)) for name, view in raw.items()}
@@ -147,4 +148,4 @@ def _beside(data: MultiViewData, others: dict[str, Any]) -> Inputs:
     if indexed := {name: part for name, part in others.items() if hasattr(part, "iloc")}:
         as_ids = {name: part.rename(index=as_text) for name, part in indexed.items() if part.index.name is not None}
         others = align({"The data": (len(data), _id_index(data.ids))}, others | as_ids)[2]
-    return Inputs(data, np.array(data.ids), others)
+    return Inputs(data, np.array(data.ids), {role: unmasked(part) for role, part in others.items()})

@@ -13,7 +13,7 @@ from mvrl.core.checks import check_choice
 from mvrl.core.matrices import Matrix, dense
 from mvrl.core.names import as_text, listed, name_columns
 from mvrl.data.kinds import FEATURE_KINDS, KINDS, ROWS_SEEN, are_raw_counts, infer_kind
-from mvrl.data.views import as_matrix, blank_rows, present_rows, spread_rows
+from mvrl.data.views import as_matrix, blank_rows, present_rows, refuse_times, spread_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -205,6 +205,8 @@ def _kinds_of(table: "pd.DataFrame", given: dict[str, str]) -> dict[str, str]:
     for name, dtype in zip(table.columns, table.dtypes):
         if name in given:
             kinds[name] = given[name]
+        elif dtype.kind == "m":  # unlike a date, it is meant as a feature
+            refuse_times(table[name], f"The column {name!r}")
         elif dtype.kind not in "biufc" and not _converts(table[name]):
             kinds[name] = infer_kind(name, cells_of(table[name]), declared=dtype == "category")
     return kinds
@@ -216,6 +218,8 @@ def _as_numbers(table: "pd.DataFrame") -> Matrix:
         return sp.csr_array(table.sparse.to_coo())
     if table.shape[1] and all(isinstance(dtype, np.dtype) and dtype.kind in "fc" for dtype in set(table.dtypes)):
         return table.to_numpy()
+    for name, column in table.select_dtypes(["datetime", "datetimetz", "timedelta"]).items():
+        refuse_times(column, f"The column {name!r}")
     try:
         return table.to_numpy(float, na_value=np.nan)
     except (TypeError, ValueError):

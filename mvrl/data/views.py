@@ -91,6 +91,8 @@ def as_matrix(view: Any, name: str, dtype: type | None = None) -> Matrix:
     """An array or a CSR matrix of real numbers. Without `dtype`, numbers stay as they are and nothing is copied."""
     if getattr(getattr(view, "dtype", None), "kind", "") == "c":
         raise ValueError(f"{name} holds complex numbers. Pass the real and imaginary parts as columns.")
+    refuse_times(view, name)
+    view = unmasked(view, float)
     try:
         with np.errstate(over="ignore"):
             matrix = sp.csr_array(view, dtype=dtype) if sp.issparse(view) else np.asarray(view, dtype)
@@ -100,6 +102,18 @@ def as_matrix(view: Any, name: str, dtype: type | None = None) -> Matrix:
     if matrix.ndim != 2 or 0 in matrix.shape:
         raise ValueError(f"{name} has shape {matrix.shape}. It needs one row per example and one column per feature.")
     return matrix
+
+
+def unmasked(values: Any, dtype: type = object) -> Any:
+    """A masked array with NaN in its masked cells, whose hidden values NumPy's conversions would bring back."""
+    is_masked = isinstance(values, np.ma.MaskedArray) and not values.dtype.names and values.mask.any()
+    return values.astype(dtype).filled(np.nan) if is_masked else values
+
+
+def refuse_times(values: Any, name: str) -> None:
+    """As numbers, dates and durations would count whichever unit they are stored in."""
+    if getattr(getattr(values, "dtype", None), "kind", "") in ("m", "M"):
+        raise ValueError(f"{name} holds dates or durations. Give numbers in a unit of your choice, such as `.dt.days`.")
 
 
 def check_matrix(view: Any, dtype: type, name: str = "A view") -> Matrix:

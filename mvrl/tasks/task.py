@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from mvrl.data.labels import Labels, group_numbers, is_known, require_whole_groups
+from mvrl.data.views import refuse_times
 from mvrl.tasks.calibration import Conformal, SurvivalCurves
 from mvrl.tasks.heads import LinearHead
 from mvrl.tasks.response import Response
@@ -239,6 +240,7 @@ def one_for_each_row(y: Any, n_rows: int, blank: str) -> np.ndarray:
 
 def as_numbers(values: np.ndarray, name: str) -> np.ndarray:
     """Floats, with NaN for None and pandas' NA."""
+    refuse_times(values, name)
     if values.dtype == object:
         from pandas import isna
 

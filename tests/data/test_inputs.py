@@ -91,3 +91,30 @@ def test_an_infinite_number_beside_text_is_refused_by_its_row(method):
     for call in (model.score, model.fit):
         with pytest.raises(ValueError, match=r"infinite .* in row 3, column 0"):
             call([bad, np.eye(30)], y)
+
+
+@pytest.mark.parametrize(("task", "hidden"), [("classification", 7), ("regression", 1e6)])
+def test_masked_cells_and_labels_are_unknown(task, hidden):
+    rng, y, unknown = np.random.default_rng(0), np.arange(40) % 2, np.arange(40) >= 30
+    view, gaps = rng.normal(size=(40, 3)) + y[:, None], rng.random((40, 3)) < 0.1
+
+    def fitted(view, y):
+        return mvrl.Concatenation(task=task).fit([view], y).transduction_
+
+    masked = np.ma.array(np.where(gaps, 50, view), mask=gaps), np.ma.array(np.where(unknown, hidden, y), mask=unknown)
+    np.testing.assert_array_equal(fitted(*masked), fitted(np.where(gaps, np.nan, view), np.where(unknown, np.nan, y)))
+
+
+@pytest.mark.parametrize("start", [pd.Timedelta(0), pd.Timestamp("2020-01-01")])
+def test_dates_and_durations_never_count_in_their_storage_unit(start):
+    days = pd.DataFrame({"stay": np.arange(30.0)})
+    times = days.assign(stay=start + pd.to_timedelta(days["stay"], unit="D"))
+    model = mvrl.Concatenation(task="regression").fit([days], days["stay"])
+    for call in (
+        lambda: model.predict([times]),
+        lambda: model.fit([times.to_numpy()], days["stay"]),
+        lambda: model.fit([days], times["stay"]),
+        lambda: model.fit([days.assign(wait=pd.Timedelta(days=3))], days["stay"]),
+    ):
+        with pytest.raises(ValueError, match="holds dates or durations"):
+            call()
