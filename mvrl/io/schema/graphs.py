@@ -15,8 +15,9 @@ from mvrl.io.formats.table import FileTable
 from mvrl.io.schema import values
 from mvrl.io.schema.keys import ID_LIKE
 from mvrl.io.schema.parts import Part, cut_ids, named_parts
-from mvrl.io.schema.roles import LABEL_NAMES, SUBJECT
+from mvrl.io.schema.roles import LABEL_NAMES
 from mvrl.io.schema.spec import Column, Schema, settle
+from mvrl.io.schema.subjects import SUBJECT
 
 _ENDS = (("source", "target"), ("from", "to"), ("src", "dst"))
 _BOTH_WAYS = "No edge of {} is listed both ways, so each goes both ways. If not, set `directed` in schema.yaml."

@@ -12,8 +12,9 @@ from mvrl.io.formats.numerals import is_missing, is_number
 from mvrl.io.schema.keys import UNNAMED, IdKey, count_alike, link, loose, resemble
 from mvrl.io.schema.layout import form_of
 from mvrl.io.schema.parts import Part, cut_ids
-from mvrl.io.schema.roles import LABEL_NAMES, SUBJECT
+from mvrl.io.schema.roles import LABEL_NAMES
 from mvrl.io.schema.spec import settle
+from mvrl.io.schema.subjects import SUBJECT
 
 Keys = dict[Part, list[IdKey]]
 Matcher = Callable[[IdKey, IdKey], IdKey | None]

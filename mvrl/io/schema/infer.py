@@ -11,8 +11,9 @@ from mvrl.io.schema.graphs import infer_graphs
 from mvrl.io.schema.keys import IdKey, keys_of
 from mvrl.io.schema.long_tables import infer_long
 from mvrl.io.schema.parts import Part, called, matching, named_parts, skip_rows, take_ids, transpose, widen
-from mvrl.io.schema.roles import LABEL_NAMES, SUBJECT, infer_roles, refuse_repeating_numbers
+from mvrl.io.schema.roles import LABEL_NAMES, infer_roles
 from mvrl.io.schema.spec import GRAPH_ROLES, PER_FILE, Schema
+from mvrl.io.schema.subjects import SUBJECT, refuse_repeating_numbers
 from mvrl.tasks.survival import COLUMNS
 
 _ALL = ["*"]

@@ -9,8 +9,9 @@ import numpy as np
 from mvrl.core.names import folded, listed, match_names
 from mvrl.io.schema.keys import ID_LIKE, UNNAMED, IdKey, keys_of, link
 from mvrl.io.schema.parts import Part
-from mvrl.io.schema.roles import LABEL_NAMES, OCCASION, SUBJECT
+from mvrl.io.schema.roles import LABEL_NAMES
 from mvrl.io.schema.spec import settle
+from mvrl.io.schema.subjects import OCCASION, SUBJECT
 
 _MOST_COLUMNS, _MOST_VALUES, _MOST_VIEWS = 40, 8, 10
 

@@ -47,6 +47,11 @@ class Part:
     def id_columns(self) -> list[str]:
         return self.entry.id if isinstance(self.entry.id, list) else []
 
+    @property
+    def row_names(self) -> list[str]:
+        """The ids, or else the positions."""
+        return self.table.ids or list(map(str, range(len(self.table))))
+
     def having(self, *roles: str | None) -> list[str]:
         """The columns with one of these roles. None finds those that have none yet."""
         return [column for column in self.table.columns if self.roles.get(column) in roles]
