@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -26,7 +27,7 @@ LABEL_RATIOS = (0.02, 0.05, 0.1, 0.15)
 
 
 def store_trials(folder: str, quick: bool) -> int:
-    random, store = np.random.default_rng(0), Store(folder)
+    random, store = np.random.default_rng(0), Store(Path(folder))
     labels = random.integers(10, size=1000)
     sample = {
         "inputs": (random.normal(size=(1000, 50)) + 3 * np.eye(50)[labels]).astype(np.float32),

@@ -8,13 +8,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 from hydra import compose, initialize_config_dir
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from mvrl.core.bundled import bundled
 from mvrl.experiment.grid import expand, sweep_overrides
-from mvrl.experiment.planning import plan_trials
+from mvrl.experiment.planning import Planner
 from mvrl.experiment.store import Store
 
 GRID = ["method=mvdgat", "graph.k=1,3,5,7,9", "graph.sigma=0.1,1", "method.hidden=32,64,128,256,512"]
@@ -38,13 +39,13 @@ def main():
         _, grids = expand(
             sweep_overrides(grid), lambda choice: compose("config", choice, True), {"method"}, OverridesParser.create()
         )
-        trials = plan_trials(grids).trials
+        trials = Planner().plan(grids)
         # Resuming checks files and fits nothing, so one real trial's result can stand for every trial's.
         seconds("method=cca", "logger=none", f"results={folder}/one")
-        (real,) = (one := Store(f"{folder}/one")).records()
+        (real,) = (one := Store(Path(folder, "one"))).records()
         predictions = one.arrays("predictions", real["key"])
         for trial in trials:
-            Store(folder).write(real | trial.record("ok", scores=real["scores"]), predictions=predictions)
+            Store(Path(folder)).write(real | trial.record("ok", scores=real["scores"]), predictions=predictions)
         start = time.perf_counter()
         for seed in range(n_composed):
             compose("config", [f"seed={seed}"])

@@ -55,7 +55,7 @@ def fit(config: DictConfig) -> None:
         "seed": config.seed,
         "folds": config.folds,
     }
-    Tracker(settings["logger"], output).log("fit", f"fit {name}", run, scores, tags=["fit"])
+    Tracker(settings["logger"], output).log("fit", f"fit {name}", run, scores)
 
 
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ def predict(config: DictConfig) -> None:
 
     written = prediction.save(output, config.overwrite)
     print(f"\n{prediction.text}\nWrote {', '.join(str(output.with_name(name)) for name in written)}")
-    Tracker(settings["logger"], output.parent).log("predict", "predict", {}, prediction.summary, tags=["predict"])
+    Tracker(settings["logger"], output.parent).log("predict", "predict", {}, prediction.summary)
 
 
 def _import(module: str) -> None:

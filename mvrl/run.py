@@ -4,60 +4,23 @@ import argparse
 import atexit
 import gc
 import os
-import shlex
 import sys
-from typing import TYPE_CHECKING
 from unittest.mock import patch
 
 from hydra import version
 from hydra._internal.utils import _run_hydra, get_args_parser
 from hydra.core.config_store import ConfigStore
-from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig, OmegaConf
 
 from mvrl.core.bundled import bundled
 from mvrl.experiment.cli import plain_errors, read_flags
 from mvrl.experiment.grid import sweep_overrides
 
-if TYPE_CHECKING:
-    from mvrl.experiment.sweeper import Finished
-
 
 def launched_job(config: DictConfig) -> None:
     from mvrl.experiment.job import run_job
 
     run_job(config.job)
-
-
-def sweep(overrides: list[str], config: DictConfig, context: HydraContext, task: TaskFunction) -> None:
-    """Called by the sweeper plugin."""
-    from mvrl.experiment.sweeper import run_sweep
-
-    with plain_errors():
-        if not (finished := run_sweep(sys.argv[1:], overrides, config, context, task)):
-            return
-        _conclude(finished)
-    if finished.problems:
-        sys.exit("\n".join(["\nFailed:", *finished.problems, "The same command tries these again."]))
-
-
-def _conclude(finished: "Finished") -> None:
-    from mvrl.experiment.results import as_frame
-    from mvrl.experiment.tracking import Tracker, shareable
-    from mvrl.reporting.sweep.summary import comparison_table, console_table
-
-    trials, logger, results = as_frame(finished.records), finished.options.logger, finished.options.results
-    if finished.n_launched and logger["enabled"] and (trials["status"] == "ok").sum() > 1:
-        from mvrl.reporting.sweep.plots import summary_figures
-
-        shared = as_frame(list(map(shareable, finished.records)))
-        Tracker(logger, results).log_sweep(comparison_table(shared), summary_figures(shared))
-    print(f"\n{console_table(trials)}\n")
-    for (dataset, method, reason), _ in trials[trials["status"] == "skipped"].groupby(["dataset", "method", "error"]):
-        print(f"Skipped {method} on {dataset}: {reason}")
-    if finished.tuned_file:
-        print(f"Tuned:   reuse the chosen settings with {shlex.quote(f'settings={finished.tuned_file}')}")
-    print(f"Results: {results}\nReport:  python -m mvrl.report {shlex.quote(f'results={results}')}")
 
 
 def main() -> None:

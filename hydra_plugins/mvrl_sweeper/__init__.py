@@ -17,6 +17,6 @@ class ResumingSweeper(Sweeper):
         self.hydra_context, self.task_function, self.config = hydra_context, task_function, config
 
     def sweep(self, arguments: list[str]) -> None:
-        from mvrl.run import sweep
+        from mvrl.experiment.sweeper import run_sweep
 
-        sweep(arguments, self.config, self.hydra_context, self.task_function)
+        run_sweep(arguments, self.config, self.hydra_context, self.task_function)

@@ -4,6 +4,7 @@ import difflib
 import inspect
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from copy import deepcopy
 from functools import cache
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
@@ -81,6 +82,14 @@ def with_settings(method: Config, settings: Config) -> Config:
     for key, value in settings.items():
         method = _replaced(method, key.removeprefix("method.").split("."), value)
     return method
+
+
+def updated(config: DictConfig, values: Config) -> DictConfig:
+    """A copy of a composed config with these dotted keys set, or added."""
+    config = deepcopy(config)
+    for key, value in values.items():
+        OmegaConf.update(config, key, value, merge=False, force_add=True)
+    return config
 
 
 def accepts(config: DictConfig, key: str) -> bool:

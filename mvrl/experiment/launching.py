@@ -2,6 +2,7 @@
 
 import math
 import os
+import pickle
 import re
 import shutil
 import signal
@@ -13,7 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
-from itertools import cycle, takewhile
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -23,7 +24,7 @@ from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig, OmegaConf
 
 from mvrl.experiment.cli import as_override
-from mvrl.experiment.job import Job, JobOptions, fit_groups
+from mvrl.experiment.job import Job, deal, fit_groups
 from mvrl.experiment.trial import Trial
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
@@ -33,24 +34,22 @@ MAX_POLL_SECONDS = 30
 _ASK_TORCH = "from mvrl.core.devices import choose_device; print(choose_device('auto'))"
 
 
-def launch(
-    trials: list[Trial], options: JobOptions, config: DictConfig, context: HydraContext, task: TaskFunction
-) -> list[str]:
+def launch(whole: Job, config: DictConfig, context: HydraContext, task: TaskFunction) -> list[str]:
     """Run the trials, and return the errors of the jobs that broke off."""
     max_jobs = config.hydra.sweeper.max_jobs
     if on_slurm := config.hydra.launcher._target_.endswith("SlurmLauncher"):
         max_jobs, task = min(max_jobs, array_limit()), partial(run_until_terminated, task)
-    jobs = pack_jobs(trials, options, config.hydra.launcher, max_jobs, config.hydra.sweeper.workers_per_gpu)
+    jobs = pack_jobs(whole, config.hydra.launcher, max_jobs, config.hydra.sweeper.workers_per_gpu)
     OmegaConf.set_readonly(config.hydra, False)
     with (
-        tempfile.TemporaryDirectory(prefix=".jobs-", dir=options.results) as folder,
+        tempfile.TemporaryDirectory(prefix=".jobs-", dir=whole.store.results) as folder,
         _interruptible(),
         own_jobs(config.hydra.launcher) if on_slurm else nullcontext(),
     ):
         overrides = []
         for number, job in enumerate(jobs):
-            job.write(path := Path(folder, f"{number}.json"))
-            overrides.append([as_override(f"job={path}"), as_override(f"results={options.results}")])
+            (path := Path(folder, f"{number}.pickle")).write_bytes(pickle.dumps(job))
+            overrides.append([as_override(f"job={path}"), as_override(f"results={whole.store.results}")])
         launcher = Plugins.instance().instantiate_launcher(hydra_context=context, task_function=task, config=config)
         try:
             returns = launcher.launch(overrides, initial_job_idx=0)
@@ -59,37 +58,35 @@ def launch(
     return sorted({str(job._return_value) for job in returns if isinstance(job._return_value, Exception)})
 
 
-def pack_jobs(
-    trials: list[Trial], options: JobOptions, launcher: DictConfig, max_jobs: int, workers_per_gpu: int
-) -> list[Job]:
+def pack_jobs(whole: Job, launcher: DictConfig, max_jobs: int, workers_per_gpu: int) -> list[Job]:
     """One job by default, one a process under joblib, and up to `max_jobs` on a cluster.
 
     Up to `workers_per_gpu` trials share a card, since a small one cannot fill it, and its scoring leaves it idle.
     """
     from joblib import effective_n_jobs
 
-    kind, n_cores = launcher._target_.rpartition(".")[2], effective_n_jobs(-1)
+    trials, kind, n_cores = whole.trials, launcher._target_.rpartition(".")[2], effective_n_jobs(-1)
     if kind == "BasicLauncher":
-        workers = min(workers_per_gpu, n_cores, sum(_uses_gpu(group[0]) for group in fit_groups(trials)))
+        workers = min(workers_per_gpu, n_cores, sum(group[0].uses_gpu for group in fit_groups(trials)))
         if workers < 2 or not visible_gpus() or not _torch_can_use_gpu():
-            return [Job(trials, options, {}, os.getpid(), 0)]
-        return [Job(trials, options, local_environments(workers, n_cores, [])[0], os.getpid(), 0, workers)]
+            return [whole]
+        return [replace(whole, environment=local_environments(workers, n_cores, [])[0], workers=workers)]
     if kind == "JoblibLauncher":
         n_jobs, gpus = effective_n_jobs(launcher.n_jobs), visible_gpus()
         # Each job that uses a GPU opens a CUDA context on it. Only a count from the user lets them all do so.
         n_gpu_jobs = len(gpus) * workers_per_gpu
-        confined = launcher.n_jobs < 0 and 0 < n_gpu_jobs < n_jobs and any(map(_uses_gpu, trials))
-        shares = _deal(trials, n_jobs, n_gpu_jobs if confined and _torch_can_use_gpu() else n_jobs)
+        confined = launcher.n_jobs < 0 and 0 < n_gpu_jobs < n_jobs and any(trial.uses_gpu for trial in trials)
+        shares = deal(trials, n_jobs, n_gpu_jobs if confined and _torch_can_use_gpu() else 0)
         environments = local_environments(len(shares), n_cores, gpus)
-        return [Job(share, options, environments[i], os.getpid(), i + 1) for i, share in enumerate(shares)]
+        return [replace(whole, trials=s, environment=environments[i], number=i + 1) for i, s in enumerate(shares)]
     n_cores, n_workers = launcher.get("cpus_per_task"), 1
     if _reserves_gpu(launcher):
         trials, n_workers = list(map(_needing_gpu, trials)), min(workers_per_gpu, n_cores or 1)
     jobs, n_jobs = [], min(max_jobs, math.ceil(len(fit_groups(trials)) / n_workers))
-    for number, share in enumerate(_deal(trials, n_jobs, n_jobs), start=1):
+    for number, share in enumerate(deal(trials, n_jobs), start=1):
         workers = min(n_workers, len(fit_groups(share)))
         threads = dict.fromkeys(THREAD_VARIABLES, str(n_cores // workers)) if n_cores else {}
-        jobs.append(Job(share, options, threads, None, number, workers))
+        jobs.append(replace(whole, trials=share, environment=threads, parent=None, number=number, workers=workers))
     return jobs
 
 
@@ -152,16 +149,6 @@ def run_until_terminated(task: TaskFunction, config: DictConfig) -> Any:
     return task(config)
 
 
-def _deal(trials: list[Trial], n_jobs: int, n_gpu_jobs: int) -> list[list[Trial]]:
-    """Deal the trials that share a fit to the jobs in turn. Those that would use a GPU go to the first `n_gpu_jobs`."""
-    shares: list[list[Trial]] = [[] for _ in range(n_jobs)]
-    any_job, gpu_job = cycle(reversed(shares)), cycle(shares[:n_gpu_jobs])
-    for group in fit_groups(trials):
-        confined = n_gpu_jobs < n_jobs and _uses_gpu(group[0])
-        next(gpu_job if confined else any_job).extend(group)
-    return list(filter(None, shares))
-
-
 def _reserves_gpu(launcher: DictConfig) -> bool:
     return bool(launcher.get("gpus_per_node") or launcher.get("gpus_per_task") or "gpu" in str(launcher.get("gres")))
 
@@ -171,10 +158,6 @@ def _needing_gpu(trial: Trial) -> Trial:
     if trial.method.get("accelerator") != "auto":
         return trial
     return replace(trial, method=trial.method | {"accelerator": "gpu"})
-
-
-def _uses_gpu(trial: Trial) -> bool:
-    return bool(trial.method.get("accelerator", "cpu") != "cpu")
 
 
 def _torch_can_use_gpu() -> bool:

@@ -21,26 +21,24 @@ from omegaconf import DictConfig, OmegaConf
 
 from mvrl.core.atomic import atomic_folder
 from mvrl.experiment.cli import OwnConfigs
-from mvrl.experiment.config import Config, builds_on_mvrl, targets_in
+from mvrl.experiment.config import Config, builds_on_mvrl, targets_in, updated
 from mvrl.experiment.grid import Grid
 from mvrl.experiment.store import PLAN_FILE
 from mvrl.experiment.trial import Trial
 
 
-def source_ids(method: Config) -> dict[str, str]:
+def source_ids(method: Config) -> tuple[str, str]:
     """A trial's `source` and `callback_source`: hashes of the user's modules that its config names, and their imports.
 
     Comments and layout do not count. Nor do installed libraries, but for one that holds a subclass of mvrl's.
     """
-    parts = {"source": method | {"trainer": None}, "callback_source": (method.get("trainer") or {}).get("callbacks")}
-    code = {name: sorted(text for text, _ in _own_code(_named_modules(part)).values()) for name, part in parts.items()}
-    return {
-        name: hashlib.sha256("\0".join(code[name]).encode()).hexdigest()[:20] if code[name] else "" for name in code
-    }
+    callbacks = (method.get("trainer") or {}).get("callbacks")
+    return _source_id(method | {"trainer": None}), _source_id(callbacks)
 
 
 def code_has_changed(trial: Trial) -> bool:
-    return any(getattr(trial, name) not in ("", found) for name, found in source_ids(trial.method).items())
+    planned = trial.source, trial.callback_source
+    return any(before not in ("", now) for before, now in zip(planned, source_ids(trial.method)))
 
 
 def keep_command(folder: Path, arguments: list[str], grids: list[Grid], trials: list[Trial]) -> None:
@@ -68,13 +66,10 @@ def keep_command(folder: Path, arguments: list[str], grids: list[Grid], trials: 
 
 def _composed(grid: Grid, config: DictConfig) -> Config:
     """One choice of groups: the axes that it has a use for, and its config with every other override applied."""
-    config, axes = deepcopy(config), {}
-    for key, values in grid.values_for(config).items():
-        if len(values) == 1:
-            OmegaConf.update(config, key, values[0], merge=False, force_add=True)
-        else:
-            axes[key] = deepcopy(values)  # or YAML would write an alias for it
-    return {"axes": axes, "config": OmegaConf.to_container(config)}
+    values = grid.values_for(config)
+    axes = {key: deepcopy(each) for key, each in values.items() if len(each) > 1}  # or YAML would write aliases
+    given = {key: each[0] for key, each in values.items() if key not in axes}
+    return {"axes": axes, "config": OmegaConf.to_container(updated(config, given))}
 
 
 def _own_files(grids: list[Grid], trials: list[Trial]) -> dict[Path, Path]:
@@ -91,6 +86,11 @@ def _own_files(grids: list[Grid], trials: list[Trial]) -> dict[Path, Path]:
         files |= {file.relative_to(folder): file for file in configs if file.parent.name not in OwnConfigs.settings}
     named = {str(name) for grid in grids for config in grid.configs for name in grid.axis("settings", config)}
     return files | {Path(path.name): path for path in map(Path, named) if path.is_file()}
+
+
+def _source_id(config: Any) -> str:
+    code = sorted(text for text, _ in _own_code(_named_modules(config)).values())
+    return hashlib.sha256("\0".join(code).encode()).hexdigest()[:20] if code else ""
 
 
 def _named_modules(config: Any) -> frozenset[str]:

@@ -1,20 +1,15 @@
 """Read a sweep's results: its trials and plan, and each trial's predictions, epochs and model."""
 
 import json
-import warnings
-from contextlib import chdir
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import yaml
 
-from mvrl.core.bundled import bundled
 from mvrl.evaluation.measures import MEASURES
-from mvrl.experiment.config import Config, target_of
-from mvrl.experiment.store import Record, Store
+from mvrl.experiment.config import target_of
+from mvrl.experiment.store import SHORT_MARK, Record, Store
 from mvrl.tasks import task_named
 
 _FIRST = ("accuracy", "fused_accuracy", "validation_accuracy", "validation_fused_accuracy", "purity", "nmi", "seconds")
@@ -22,8 +17,7 @@ SCORES = tuple(dict.fromkeys([*_FIRST, *MEASURES]))
 COSTS = ("epochs", "n_parameters", "peak_memory_mb", "added_memory_mb", "wall_seconds")
 PLANNED = ("key", "dataset", "method", "variant", "label_ratio", "seed")
 LEADING = (*PLANNED[1:], "status", *_FIRST, "error", *SCORES[len(_FIRST) :], *COSTS)
-_UNLISTED = ("traceback", "first_release", "files")
-REFIT_TOLERANCE = 1e-6
+_UNLISTED = ("traceback", SHORT_MARK, "files")
 
 
 def load_results(folder: str | Path) -> pd.DataFrame:
@@ -131,7 +125,7 @@ def load_history(folder: str | Path, key: str) -> pd.DataFrame:
     -------
     DataFrame
         A row for each epoch: `epoch`, from 1, and what `history_` holds, such as `loss/total` and `validation/score`.
-        It is empty for a method without epochs, and for a trial that version 0.1 stored.
+        It is empty for a method without epochs, and for a trial that was stored without them.
 
     Examples
     --------
@@ -167,44 +161,24 @@ def load_model(folder: str | Path, key: str) -> Any:
     >>> load_model("fourth", load_results("fourth")["key"][0])
     CCA(ridge=5)
     """
-    from mvrl.experiment.provenance import code_has_changed
-    from mvrl.experiment.trial import Trial
     from mvrl.experiment.worker import refit
     from mvrl.methods.persistence import load
 
     record = _succeeded(store := _opened(folder), key)
-    if record.get("model_kept") and store.model_folder(key).is_dir():
-        target_of(record["refit"]["trial"]["method"])  # a saved model's class must have been imported
-        return load(store.model_folder(key))
-    recipe = record.get("refit") or _recipe(record)
-    trial = Trial.from_plain(recipe["trial"])
-    if code_has_changed(trial):
-        copy = store.command_folder(record.get("command", "")) / "code"
-        raise ValueError(f"The code of {record['method']} has changed. Put {copy} first on PYTHONPATH, and start anew.")
-    if trial.prototype().revision != record["revision"]:
-        version = record["versions"]["mvrl"]
-        raise ValueError(f"The results of {record['method']} have changed since mvrl {version}, which ran this trial.")
-    # Relative paths are those of the sweep's working folder, unless the project has moved here.
-    files = [path for path in (trial.dataset.get("path"), trial.rules.split) if path]
-    began = Path(recipe["folder"])
-    with chdir(began if began.is_dir() and all((began / path).exists() for path in files) else Path.cwd()):
-        model, scores = refit(replace(trial, keep_sample=False), recipe["tuned"])
-    for name in sorted(MEASURES.keys() & scores.keys() & record["scores"].keys()):
-        if abs(scores[name] - (stored := record["scores"][name])) > REFIT_TOLERANCE:
-            remark = f"Fitted again, {name} is {scores[name]:.4f}, and it was {stored:.4f}."
-            warnings.warn(f"{remark} The device or a package differs, or the method is not seeded.", stacklevel=2)
-            break
-    return model
+    if not store.has_model(record):
+        return refit(record, store)
+    target_of(record["refit"]["trial"]["method"])  # a saved model's class must have been imported
+    return load(store.model_folder(key))
 
 
 def load_sample(folder: str | Path, key: str) -> dict[str, np.ndarray] | None:
     """Some test rows of a first seed's trial: view 1's `inputs` and `embedding`, their `labels`, and the `classes`."""
-    return Store(folder).arrays("samples", key)
+    return Store(Path(folder)).arrays("samples", key)
 
 
 def load_row_scores(folder: str | Path, key: str, metric: str) -> tuple[np.ndarray, np.ndarray] | None:
     """Each test row's group (its own number, without groups) and its part in `metric`, if the trial stored them."""
-    stored = Store(folder).arrays("predictions", key, only=("row", "group", f"score_{metric}")) or {}
+    stored = Store(Path(folder)).arrays("predictions", key, only=("row", "group", f"score_{metric}")) or {}
     if f"score_{metric}" not in stored:
         return None
     return stored.get("group", stored["row"]).astype(int), stored[f"score_{metric}"].astype(float)
@@ -229,25 +203,3 @@ def _flat(record: Record) -> Record:
     for name, value in record["settings"].items():
         row[name] = "none" if value is None else json.dumps(value) if isinstance(value, list | dict) else value
     return row | record["scores"] | {f"versions.{name}": number for name, number in record["versions"].items()}
-
-
-def _recipe(record: Record) -> Config:
-    """How to fit again a trial of version 0.1, which stored its settings but not its config."""
-    configs = {}
-    for group in ("dataset", "method"):
-        name = "files" if group == "dataset" and "dataset.path" in record["settings"] else record[group]
-        if record["source"] or not (path := bundled("conf") / group / f"{name}.yaml").is_file():
-            raise ValueError("This trial was stored without the config of your own code. Run it with rerun=true.")
-        configs[group] = {"name": record[group], "_target_": yaml.safe_load(path.read_bytes())["_target_"]}
-    groups: dict[str, Config] = {"dataset": {}, "method": {}, "protocol": {}, "graph": {}, "tuning": {}}
-    for key, value in record["settings"].items():
-        group, _, name = key.partition(".")
-        groups[group][name] = value
-    method = configs["method"] | groups["method"]
-    if groups["graph"]:
-        method["graph"] = {"_target_": "mvrl.KNNGraph"} | groups["graph"]
-    if "random_state" in target_of(method)().get_params():
-        method["random_state"] = record["seed"]
-    same = {name: record[name] for name in ("label_ratio", "seed", "data_id", "task", "split_id")}
-    trial = {"dataset": configs["dataset"] | groups["dataset"], "method": method, "protocol": groups["protocol"]}
-    return {"trial": trial | same | {"tuning": None}, "tuned": {}, "folder": "."}

@@ -1,7 +1,6 @@
 """Files of hyperparameters for each data set and method: written by tuning, and read by `settings=FILE`."""
 
 from contextlib import suppress
-from copy import deepcopy
 from functools import partial
 from itertools import groupby
 from pathlib import Path
@@ -14,7 +13,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from mvrl.core.bundled import bundled
 from mvrl.core.output import Output
-from mvrl.experiment.config import Config, accepts, method_config, resolved
+from mvrl.experiment.config import Config, accepts, method_config, resolved, updated
 from mvrl.experiment.store import Record, Store
 from mvrl.experiment.trial import Trial
 
@@ -81,11 +80,7 @@ def with_settings_file(config: DictConfig, data: "MultiViewData", typed: set[str
         )
     highest = max(entry.get("label_ratio", 0) for entry in own)
     fixed, tuned = merged([entry for entry in own if entry.get("label_ratio", highest) == highest], config)
-    config = deepcopy(config)
-    for key, value in (tuned | fixed).items():
-        if key not in typed:
-            OmegaConf.update(config, key, value, merge=False, force_add=True)
-    return config
+    return updated(config, {key: value for key, value in (tuned | fixed).items() if key not in typed})
 
 
 def write_tuned(store: Store) -> Path:
@@ -94,7 +89,7 @@ def write_tuned(store: Store) -> Path:
         chosen = [r for r in store.records() if r["status"] == "ok" and r["tune"] == "first" and r["tuned"]]
         chosen.sort(key=lambda record: (_cell(record), record["finished"], record.get("command", "")))
         entries = [entry for _, cell in groupby(chosen, _cell) for entry in _entries(list(cell), chosen)]
-        output, number = Output("run", store.results, [TUNED_FILE], is_unrecorded=partial(_is_released, chosen)), 1
+        output, number = Output("run", store.results, [TUNED_FILE], is_unrecorded=partial(_is_unedited, chosen)), 1
         while (path := store.results / output.names[0]).exists() and not _may_replace(output):
             output = Output("run", store.results, [f"tuned-{(number := number + 1)}.yaml"])
         with output.writing() as draft:
@@ -149,8 +144,8 @@ def _may_replace(output: Output) -> bool:
     return False
 
 
-def _is_released(chosen: list[Record], folder: Path) -> bool:
-    """Whether the folder's file is as version 0.1 wrote it, with no checksum: it says only what the records do."""
+def _is_unedited(chosen: list[Record], folder: Path) -> bool:
+    """Whether a file without a checksum says only what the plain and short records do, in the way that we write it."""
     heads = ({name: record[name] for name in ("dataset", "method", "label_ratio") if record[name]} for record in chosen)
     possible = [head | {"tuned": _tuned(record)} for head, record in zip(heads, chosen) if "command" not in record]
     entries = read_settings(str(path := folder / TUNED_FILE))

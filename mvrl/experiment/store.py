@@ -11,6 +11,9 @@ folders merge by copying.
     tuning/                  the candidates that tuning scored, laid out as trials/ is
     commands/ID/             a command with its plan, config, package versions and the user's code
     sources/CONFIG_ID        the hash of a user's code, for trials that were stored without it
+
+Format 1 has three forms of record. A full one lists its `files`, and has the config to `refit` it. A plain one lacks
+those, and a short one also lacks `task`, `revision`, `source` and predictions. Only full ones are written.
 """
 
 import json
@@ -20,6 +23,8 @@ import zipfile
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -30,20 +35,31 @@ from mvrl.core.atomic import atomic_file, atomic_folder
 
 FORMAT_VERSION = 1
 PLAN_FILE = "plan.json"
+SHORT_MARK = "first_release"  # the field that marks a completed short record, and its stored copies
 _DAMAGE = (ValueError, EOFError, zipfile.BadZipFile, zlib.error)
-_DROPPED_COLUMN = "it copies the label, which new rows will lack"  # 0.1 left it out, and trials now keep it
-_FIRST_PROTOCOL = {"labels_per_class": None, "split": None, "inductive": False, "missing_rate": 0, "noise": 0}
+_DROPPED_COLUMN = "it copies the label, which new rows will lack"  # a plain record's fit that lacked a column
+_SHORT_PROTOCOL = {"labels_per_class": None, "split": None, "inductive": False, "missing_rate": 0, "noise": 0}
 
 Record = dict[str, Any]
 Arrays = dict[str, np.ndarray]
 
 
+@dataclass(frozen=True)
 class Store:
-    """One folder of records. It marks what it writes with `command`. With `rerun`, no other record counts."""
+    """One folder of records. It marks what it writes with `command`.
 
-    def __init__(self, results: str | Path, kind: str = "trials", command: str = "", rerun: bool = False) -> None:
-        self.results, self.command, self.rerun = Path(results), command, rerun
-        self.folder = self.results / kind
+    With `rerun`, no other record counts. With `keep_models`, a trial is not done without its model.
+    """
+
+    results: Path
+    kind: str = "trials"
+    command: str = ""
+    rerun: bool = False
+    keep_models: bool = False
+
+    @cached_property
+    def folder(self) -> Path:
+        return self.results / self.kind
 
     def write(self, record: Record, **arrays: Arrays | None) -> None:
         """Store a record, with the arrays for each of its folders: `predictions`, `histories` and `samples`."""
@@ -60,10 +76,10 @@ class Store:
 
     def copy(self, record: Record, changes: Record) -> None:
         """Store a finished trial again with another key, and all that belongs to it."""
-        if record.get("model_kept") and (model := self.model_folder(record["key"])).is_dir():
+        if self.has_model(record):
             shutil.rmtree(self.model_folder(changes["key"]), ignore_errors=True)
             with atomic_folder(self.model_folder(changes["key"]), ()) as draft:
-                shutil.copytree(model, draft, dirs_exist_ok=True)
+                shutil.copytree(self.model_folder(record["key"]), draft, dirs_exist_ok=True)
         self.write(record | changes, **{kind: self.arrays(kind, record["key"]) for kind in self._kinds(record)})
 
     def finished(self, key: str) -> Record | None:
@@ -74,12 +90,13 @@ class Store:
         """Whether this command may go by a stored record."""
         return not self.rerun or record.get("command") == self.command
 
-    def done(self, key: str, with_model: bool = False) -> Record | None:
+    def done(self, key: str) -> Record | None:
         """The record of a trial that need not run again: it is finished, and all its files are whole."""
         record = self.finished(key)
         if not record or not self.counts(record) or _DROPPED_COLUMN in record["warnings"]:
             return None
-        if with_model and record["status"] == "ok" and not self._model_is_settled(record):
+        wants_model = self.keep_models and record["status"] == "ok" and record.get("model_kept") is not False
+        if wants_model and not self.has_model(record):  # False marks one that cannot be saved
             return None
         return record if all(_is_whole(self._arrays_path(kind, key)) for kind in self._kinds(record)) else None
 
@@ -108,6 +125,9 @@ class Store:
 
     def has_arrays(self, kind: str, key: str) -> bool:
         return self._arrays_path(kind, key).is_file()
+
+    def has_model(self, record: Record) -> bool:
+        return bool(record.get("model_kept")) and self.model_folder(record["key"]).is_dir()
 
     def model_folder(self, key: str) -> Path:
         return self.results / "models" / key
@@ -138,17 +158,11 @@ class Store:
         return {path.name for path in (self.results / "running").glob("*") if _is_locked(path)}
 
     def _kinds(self, record: Record) -> list[str]:
-        """The folders of a record's arrays. Version 0.1 did not list them, and the first release had samples only."""
-        predicted = record["status"] == "ok" and not is_released(record)
-        return record.get(
-            "files", ["predictions"] * predicted + ["samples"] * self.has_arrays("samples", record["key"])
-        )
-
-    def _model_is_settled(self, record: Record) -> bool:
-        """Whether the model was kept, or turned out not to be savable."""
-        return record.get("model_kept") is False or (
-            "model_kept" in record and self.model_folder(record["key"]).is_dir()
-        )
+        """The folders of a record's arrays."""
+        if "files" in record:
+            return record["files"]
+        predicted = record["status"] == "ok" and not is_short(record)
+        return ["predictions"] * predicted + ["samples"] * self.has_arrays("samples", record["key"])
 
     def _path(self, key: str, failed: bool) -> Path:
         return self.folder / f"{key}{'.failed' if failed else ''}.json"
@@ -157,9 +171,8 @@ class Store:
         return self.results / kind / f"{key}.npz"
 
 
-def is_released(record: Record) -> bool:
-    """Whether the first release wrote this record."""
-    return bool(record.get("first_release"))
+def is_short(record: Record) -> bool:
+    return bool(record.get(SHORT_MARK))
 
 
 def _read(path: Path) -> Record | None:
@@ -176,13 +189,13 @@ def _read(path: Path) -> Record | None:
     return record if "task" in record else _completed(record)
 
 
-def _completed(released: Record) -> Record:
-    """A record of the first release with what it left unsaid. Of the protocol it read `validation_ratio` only."""
-    settings = {key: value for key, value in released["settings"].items() if not key.startswith("protocol.")}
-    protocol = {"validation_ratio": released["settings"].get("protocol.validation_ratio", 0.1)} | _FIRST_PROTOCOL
+def _completed(short: Record) -> Record:
+    """A short record with what it leaves unsaid. Of the protocol that it lists, only `validation_ratio` was applied."""
+    settings = {key: value for key, value in short["settings"].items() if not key.startswith("protocol.")}
+    protocol = {"validation_ratio": short["settings"].get("protocol.validation_ratio", 0.1)} | _SHORT_PROTOCOL
     settings |= {f"protocol.{name}": value for name, value in protocol.items()}
     unsaid = {"task": "classification", "revision": 1, "source": "", "split_id": "", "warnings": ""}
-    return unsaid | released | {"settings": settings, "first_release": True}
+    return unsaid | short | {"settings": settings, SHORT_MARK: True}
 
 
 def _is_whole(path: Path) -> bool:

@@ -77,18 +77,28 @@ class Tracker:
         self.failures = self.pause = 0
         self.online = self.closing = self.warned = False
 
-    def log(self, job_type: str, name: str, config: Config, summary: Config, tags: list[str] | None = None) -> None:
+    def log(self, job_type: str, name: str, config: Config, summary: Config) -> None:
         """Send a command's only run. The keys must hold no name from the data."""
         take_own_ids(1)
         config = {key: _data_name(value) if key == "dataset" else value for key, value in config.items()}
-        self._later(self._open, Run(job_type, name, config, tags or []))
+        self._later(self._open, Run(job_type, name, config, [job_type]))
         self._later(self._finish, {key: value for key, value in summary.items() if isinstance(value, Real)})
         self.close()
 
     def log_sweep(self, table: Any, figures: dict[str, Any]) -> None:
         """Send a sweep's comparison, which must have been made from `shareable` records."""
+
+        def media() -> Config:
+            import matplotlib.pyplot  # noqa: F401  wandb.Image uses it without importing it
+            import wandb
+
+            comparison = wandb.Table(dataframe=table)
+            if not self.online:  # or it becomes an artifact, which the run would name by a path in the home folder
+                comparison.bind_to_run(self.live, "comparison", 0)
+            return {name: wandb.Image(figure) for name, figure in figures.items()} | {"comparison": comparison}
+
         self._later(self._open, Run("summary", "summary", {}, ["summary"]))
-        self._later(self._finish_sweep, table, figures)
+        self._later(self._finish, {}, media)
         self.close()
 
     def begin(self, record: Record, pid: int) -> None:
@@ -186,18 +196,6 @@ class Tracker:
         self.run.config, self.run.tags = _config(record), [*self.run.tags, record["status"]]
         details = {name: value for name, value in record.items() if name in SUMMARY_FIELDS or name.endswith("_mb")}
         self._finish(record["scores"] | details)
-
-    def _finish_sweep(self, table: Any, figures: dict[str, Any]) -> None:
-        import matplotlib.pyplot  # noqa: F401  wandb.Image uses it without importing it
-        import wandb
-
-        def media() -> Config:
-            comparison = wandb.Table(dataframe=table)
-            if not self.online:  # or it becomes an artifact, which the run would name by a path in the home folder
-                comparison.bind_to_run(self.live, "comparison", 0)
-            return {name: wandb.Image(figure) for name, figure in figures.items()} | {"comparison": comparison}
-
-        self._finish({}, media)
 
     def _finish(self, summary: Config, media: Callable[[], Config] = dict) -> None:
         """`media` is made anew for each attempt, since it belongs to the run that it was logged to."""

@@ -51,7 +51,7 @@ class Tuning:
         return headline(task) if self.metric == "auto" else self.metric
 
     def identity(self, task: str) -> Config:
-        """The first release always tuned on the paper's metric, and its keys do not name it."""
+        """The paper's metric is left out, so that the keys of short records hold: they were all tuned on it."""
         values = vars(self) | {"metric": self.metric_for(task)}
         return {name: value for name, value in values.items() if (name, value) != ("metric", PAPERS_METRIC)}
 
@@ -123,7 +123,7 @@ class Trial:
     def config_id(self) -> str:
         """A hash of everything that decides the result but the split. Files count by content, not by their path.
 
-        What a later version added counts only away from its default, so that the keys of stored trials hold.
+        Settings that some stored trials lack count only away from their default, so that those trials' keys hold.
         """
         estimator = self.prototype()
         idle = set(map(_config_key, _added_at_default(estimator)))
@@ -145,6 +145,10 @@ class Trial:
     def fit_group(self) -> str:
         """The same for a seed's label ratios, which share a fit that needs no labels, and so go to one worker."""
         return digest([self.config_id, self.seed])
+
+    @property
+    def uses_gpu(self) -> bool:
+        return bool(self.method.get("accelerator", "cpu") != "cpu")
 
     def settings(self, tuned: Config | None = None) -> Config:
         """Every setting that the trial uses: of the method, the data set, the protocol and tuning."""

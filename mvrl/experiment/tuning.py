@@ -1,8 +1,10 @@
 """Hyperparameter search on validation rows. Candidates are stored like trials, so tuning resumes and is shared."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -11,11 +13,12 @@ from sklearn.model_selection import ParameterGrid
 
 from mvrl.core.cache import SharedWork
 from mvrl.core.checks import NotApplicable
+from mvrl.data.multiview import MultiViewData
 from mvrl.evaluation.measures import MEASURES, headline
 from mvrl.experiment.config import Config, with_settings
-from mvrl.experiment.protocol import Problem
+from mvrl.experiment.protocol import Problem, problem_of
 from mvrl.experiment.scoring import failure, fit_visible
-from mvrl.experiment.store import Record, Store, is_released
+from mvrl.experiment.store import Record, Store, is_short
 from mvrl.experiment.trial import PAPERS_METRIC, Trial, Tuning, digest
 
 ROUND = 4  # candidates that are proposed together, so that workers can share them
@@ -26,13 +29,6 @@ Score = tuple[float, float]  # the validation score that decides, and the one th
 UNFITTED = (-np.inf, -np.inf)
 
 
-def tuning_trial(trial: Trial, tuning: Tuning) -> Trial:
-    """The trial whose validation rows choose the hyperparameters of `trial`."""
-    seed = trial.seed if tuning.seed is None else tuning.seed
-    label_ratio = None if trial.label_ratio is None else tuning.label_ratio or trial.label_ratio
-    return replace(trial, tuning=None, seed=seed, label_ratio=label_ratio)
-
-
 class Tuner:
     """Scores candidates into `store`. A failure is only remembered in this process: its cause may be the machine."""
 
@@ -40,20 +36,20 @@ class Tuner:
         self.store, self.work = store, work
         self.failures: dict[str, Record] = {}
 
-    def choose(self, base: Trial, tuning: Tuning, problem: Problem) -> Config:
+    def choose(self, trial: Trial, tuning: Tuning, data: MultiViewData) -> Config:
         """The candidate with the best validation score. The task's first metric breaks ties."""
+        seed = trial.seed if tuning.seed is None else tuning.seed
+        label_ratio = None if trial.label_ratio is None else tuning.label_ratio or trial.label_ratio
+        base = replace(trial, tuning=None, seed=seed, label_ratio=label_ratio)  # whose validation rows choose
+        problem = problem_of(base, data)
         if not len(problem.split.validation):
             raise ValueError("Tuning needs validation rows, and this split has none. Give tune=false.")
-        metric, records = tuning.metric_for(problem.data.task), list[Record]()
+        metric, records = tuning.metric_for(data.task), list[Record]()
 
         def scores_of(points: list[Config]) -> list[Score]:
             candidates = [replace(base, method=with_settings(base.method, point)) for point in points]
-            for candidate in self._claimed(candidates, metric):
-                self._score(candidate, problem)
-            records.extend(self._known(candidate, metric) or {} for candidate in candidates)
-            return [
-                _validation_score(record, metric, headline(problem.data.task)) for record in records[-len(points) :]
-            ]
+            records.extend(scored := self._records(candidates, problem, metric))
+            return [_validation_score(record, metric, headline(data.task)) for record in scored]
 
         best, _ = max(search(base, tuning, scores_of), key=lambda pair: pair[1])
         unfitted = [record for record in records if record["status"] != "ok"]
@@ -65,39 +61,34 @@ class Tuner:
             warnings.warn(f"Tuning could not fit {count} candidates: {unfitted[0]['error']}", stacklevel=1)
         return best
 
-    def _score(self, candidate: Trial, problem: Problem) -> None:
+    def _records(self, candidates: list[Trial], problem: Problem, metric: str) -> list[Record]:
+        """Score each new candidate under its lock: first those that no other worker holds, then the rest.
+
+        The system frees the lock of a killed worker, and a waiting one takes its candidate over.
+        """
+        records = {candidate.key: self._known(candidate, metric) for candidate in candidates}
+        for timeout, candidate in product((0, -1), candidates):
+            if not records[candidate.key]:
+                with suppress(Timeout), FileLock(self.store.folder / ".locks" / candidate.key, timeout=timeout):
+                    records[candidate.key] = self._known(candidate, metric) or self._score(candidate, problem)
+        return [records[candidate.key] for candidate in candidates]
+
+    def _score(self, candidate: Trial, problem: Problem) -> Record:
         try:
             with warnings.catch_warnings(action="ignore"):  # the chosen one will repeat its own
                 scores = fit_visible(candidate.estimator(), problem, self.work).scores
         except ValueError as error:
-            self.failures[candidate.key] = failure(candidate, {}, error)
-        else:
-            self.store.write(candidate.record("ok", scores=scores))
+            return self.failures.setdefault(candidate.key, failure(candidate, {}, error))
+        self.store.write(record := candidate.record("ok", scores=scores))
+        return record
 
-    def _known(self, candidate: Trial, metric: str) -> Record | None:
-        """The first release stored failures too, and scored two metrics only."""
-        record = self.store.finished(candidate.key)
-        if record and record["status"] == "ok" and self.store.counts(record):
-            lacks_metric = is_released(record) and metric not in (PAPERS_METRIC, "fused_accuracy")
-            if not lacks_metric:
-                return record
-        return self.failures.get(candidate.key)
-
-    def _claimed(self, candidates: list[Trial], metric: str) -> Iterator[Trial]:
-        """Yield each unscored candidate under its lock: first those that no other worker holds, then the rest.
-
-        The system frees the lock of a killed worker, and a waiting one takes its candidate over.
-        """
-        for timeout in (0, -1):
-            for candidate in candidates:
-                if self._known(candidate, metric):
-                    continue
-                try:
-                    with FileLock(self.store.folder / ".locks" / candidate.key, timeout=timeout):
-                        if not self._known(candidate, metric):
-                            yield candidate
-                except Timeout:
-                    continue
+    def _known(self, candidate: Trial, metric: str) -> Record:
+        """Its record, or an empty one. A short record may be of a failure, and has two metrics only."""
+        record = self.store.finished(candidate.key) or {}
+        has_metric = not is_short(record) or metric in (PAPERS_METRIC, "fused_accuracy")
+        if record.get("status") == "ok" and self.store.counts(record) and has_metric:
+            return record
+        return self.failures.get(candidate.key, {})
 
 
 def search(base: Trial, tuning: Tuning, scores_of: Callable[[list[Config]], list[Score]]) -> list[tuple[Config, Score]]:

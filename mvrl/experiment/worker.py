@@ -3,8 +3,10 @@
 import time
 import warnings
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import chdir, suppress
+from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,17 +18,19 @@ from mvrl.core.checks import NotApplicable
 from mvrl.core.devices import keep_to
 from mvrl.core.epochs import EpochReport, on_epoch
 from mvrl.data.multiview import MultiViewData
+from mvrl.evaluation.measures import MEASURES
 from mvrl.experiment.config import Config, load_data
-from mvrl.experiment.protocol import problem_of
+from mvrl.experiment.migrations import refit_from_settings
 from mvrl.experiment.provenance import code_has_changed
 from mvrl.experiment.scoring import Outcome, failure, run_trial
-from mvrl.experiment.store import Store
+from mvrl.experiment.store import Record, Store
 from mvrl.experiment.trial import Trial
-from mvrl.experiment.tuning import Tuner, tuning_trial
+from mvrl.experiment.tuning import Tuner
 from mvrl.methods.registry import name_of
 from mvrl.tasks import task_named
 
 MAX_WARNINGS = 20
+REFIT_TOLERANCE = 1e-6
 STAND_INS = {"DeepMethod": "MLP", "GraphMethod": "CoGCN"}  # for the bases, which cannot be fitted themselves
 
 
@@ -40,11 +44,10 @@ class Worker:
         self,
         store: Store,
         cache_gb: float = 0,
-        keep_models: bool = False,
         tell: Callable[[EpochReport, bool], object] = lambda epoch, tuning: None,
     ) -> None:
-        self.store, self.work, self.keep_models, self.tell = store, SharedWork(int(cache_gb * 1e9)), keep_models, tell
-        self.tuner = Tuner(Store(store.results, "tuning", store.command, store.rerun), self.work)
+        self.store, self.work, self.tell = store, SharedWork(int(cache_gb * 1e9)), tell
+        self.tuner = Tuner(replace(store, kind="tuning"), self.work)
         self.loaded: dict[str, MultiViewData] = {}
 
     def run(self, trial: Trial) -> Outcome:
@@ -57,14 +60,13 @@ class Worker:
                 data = self._prepare(trial)
                 start = time.perf_counter()
                 if trial.tuning:
-                    base = tuning_trial(trial, trial.tuning)
                     with on_epoch(lambda epoch: self.tell(epoch, True)):
-                        tuned = self.tuner.choose(base, trial.tuning, problem_of(base, data))
+                        tuned = self.tuner.choose(trial, trial.tuning, data)
                 with on_epoch(lambda epoch: self.tell(epoch, False)):
                     outcome = run_trial(trial, data, tuned, self.work)
             except Exception as error:
                 outcome = Outcome(failure(trial, tuned, error))
-            if self.keep_models and outcome.estimator is not None:
+            if self.store.keep_models and outcome.estimator is not None:
                 outcome.record["model_kept"] = self._keep(outcome.estimator, trial.key)
         distinct = dict.fromkeys(" ".join(str(warning.message).split()) for warning in caught)
         outcome.record["warnings"] = "\n".join(list(distinct)[:MAX_WARNINGS])
@@ -95,11 +97,28 @@ class Worker:
         return True
 
 
-def refit(trial: Trial, tuned: Config) -> tuple[Any, dict[str, float]]:
-    """A stored trial's model and scores, made again in this process."""
-    with keep_to(trial.accelerator):
-        outcome = run_trial(trial, _planned_data(trial), tuned, SharedWork(0))
-    return outcome.estimator, outcome.record["scores"]
+def refit(record: Record, store: Store) -> Any:
+    """A stored trial's model, made again in this process."""
+    recipe = record.get("refit") or refit_from_settings(record)
+    trial = replace(Trial.from_plain(recipe["trial"]), keep_sample=False)
+    if code_has_changed(trial):
+        copy = store.command_folder(record.get("command", "")) / "code"
+        raise ValueError(f"The code of {record['method']} has changed. Put {copy} first on PYTHONPATH, and start anew.")
+    if trial.prototype().revision != record["revision"]:
+        version = record["versions"]["mvrl"]
+        raise ValueError(f"The results of {record['method']} have changed since mvrl {version}, which ran this trial.")
+    # Relative paths are those of the sweep's working folder, unless the project has moved here.
+    began, files = Path(recipe["folder"]), filter(None, (trial.dataset.get("path"), trial.rules.split))
+    has_moved = not began.is_dir() or not all((began / path).exists() for path in files)
+    with chdir(Path.cwd() if has_moved else began), keep_to(trial.accelerator):
+        outcome = run_trial(trial, _planned_data(trial), recipe["tuned"], SharedWork(0))
+    scores, stored = outcome.record["scores"], record["scores"]
+    for name in sorted(MEASURES.keys() & scores.keys() & stored.keys()):
+        if abs(scores[name] - stored[name]) > REFIT_TOLERANCE:
+            remark = f"Fitted again, {name} is {scores[name]:.4f}, and it was {stored[name]:.4f}."
+            warnings.warn(f"{remark} The device or a package differs, or the method is not seeded.", stacklevel=3)
+            break
+    return outcome.estimator
 
 
 @cache

@@ -1,5 +1,6 @@
 import os
 import signal
+import socket
 import subprocess
 import sys
 from itertools import count
@@ -15,13 +16,23 @@ import mvrl
 from mvrl.core.bundled import bundled
 from mvrl.experiment.cli import read_flags
 from mvrl.experiment.grid import expand, sweep_overrides
-from mvrl.experiment.job import JobOptions
-from mvrl.experiment.planning import as_stored, plan_trials
+from mvrl.experiment.migrations import as_stored
+from mvrl.experiment.planning import Planner
 from mvrl.experiment.store import Store
 from mvrl.experiment.sweeper import copy_repeats, what_is_left
 from mvrl.experiment.worker import Worker
 
 OWN = Path(__file__).parent / "own"
+
+
+@pytest.fixture(autouse=True)
+def unreachable_wandb(monkeypatch):
+    """W&B's server, and the cloud metadata service that its monitor asks, are a port of ours that never listens."""
+    with socket.socket() as dead:
+        dead.bind(("127.0.0.1", 0))
+        for name in ("WANDB_BASE_URL", "WANDB_X_STATS_COREWEAVE_METADATA_BASE_URL"):
+            monkeypatch.setenv(name, f"http://127.0.0.1:{dead.getsockname()[1]}")
+        yield
 
 
 class Sweeps:
@@ -81,22 +92,20 @@ class InProcess:
             config, grids = expand(
                 sweep_overrides(arguments), lambda choice: compose("config", choice, True), groups, parser
             )
-        trials, left_out, self.warnings = plan_trials(grids)
-        assert not left_out
-        trials, older = as_stored(trials, self.store)
-        self.warnings += older
-        self.options = JobOptions(
-            str(self.store.results), next(self.commands), {}, 0.1, config.keep_models, config.rerun
-        )
-        pending, self.repeats = what_is_left(trials, {trial.variant for trial in trials}, self.options)
+        planner = Planner()
+        trials, cautions = as_stored(planner.plan(grids), self.store)
+        assert not planner.left_out
+        self.warnings = [*sorted(planner.warnings), *cautions]
+        self.commands_store = Store(self.store.results, "trials", next(self.commands), config.rerun, config.keep_models)
+        pending, self.repeats = what_is_left(trials, {trial.variant for trial in trials}, self.commands_store)
         return pending
 
     def run(self, *arguments):
         pending = self.plan(*arguments)
-        worker = Worker(self.options.store, self.options.cache_gb, self.options.keep_models)
+        worker = Worker(self.commands_store, cache_gb=0.1)
         for trial in pending:
             worker.run(trial)
-        copy_repeats(self.repeats, self.options.store)
+        copy_repeats(self.repeats, self.commands_store)
         return mvrl.load_results(self.store.results)
 
 

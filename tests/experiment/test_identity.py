@@ -1,4 +1,4 @@
-"""What a trial's key depends on, and that the first release's folders resume."""
+"""What a trial's key depends on, and that folders of short and plain records resume."""
 
 import json
 import shutil

@@ -51,7 +51,7 @@ def test_rerun_repeats_only_what_the_command_names_and_a_failure_loses_nothing(s
     monkeypatch.setattr(mvrl.CCA, "fit", lambda *_: 1 / 0)
     trials = sweep.run(*grid, "seed=1", "rerun=true")
     assert list(trials["status"]) == ["ok", "ok"]
-    assert sweep.options.store.latest(trials["key"][1])["error_kind"] == "ZeroDivisionError"
+    assert sweep.commands_store.latest(trials["key"][1])["error_kind"] == "ZeroDivisionError"
 
 
 def test_a_variant_that_changes_nothing_is_listed_and_not_fitted_again(sweep, study, own):

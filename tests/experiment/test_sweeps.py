@@ -1,11 +1,11 @@
 """The real command, in real processes."""
 
 import os
+import pickle
 import shlex
 import shutil
 import signal
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -71,9 +71,9 @@ def test_workers_share_a_job_and_a_trial_that_ran_out_of_memory_is_tried_alone(s
     monkeypatch.syspath_prepend(OWN)
     monkeypatch.setenv("MOODY", str(tmp_path))
     trials = sweep.plan(f"--config-dir={OWN}", "method=moody", "method.mood=killed,raises,calm")
-    options = replace(sweep.options, logger={"enabled": False})
-    Job(trials, options, {"MOODY": str(tmp_path)}, os.getpid(), 0, workers=2).write(tmp_path / "job.json")
-    run_job("job.json")
+    job = Job(trials, sweep.store, {"enabled": False}, 0.1, {"MOODY": str(tmp_path)}, workers=2)
+    (tmp_path / "job.pickle").write_bytes(pickle.dumps(job))
+    run_job("job.pickle")
     moods = [line.split()[1] for line in (tmp_path / "fits").read_text().splitlines()]
     assert (sorted(moods[:3]), moods[3:]) == (["calm", "killed", "raises"], ["killed"])
 
@@ -163,6 +163,13 @@ def test_named_sweeps_run_together_from_a_working_folder_that_the_results_then_s
     (sweeps.folder / "moody.py").unlink()
     paths = os.pathsep.join(map(str, [kept / "code", OWN.parents[2]]))
     assert "3 finished" in sweeps.run(*command, f"--config-dir={kept / 'code'}", "dry_run=true", PYTHONPATH=paths)
+
+
+def test_a_map_with_numbers_for_keys_reaches_the_method_as_it_was_given(sweeps, study):
+    (sweeps.folder / "method").mkdir()
+    (sweeps.folder / "method/svm.yaml").write_text("_target_: sklearn.svm.SVC\nclass_weight: {0: 1, 1: 3}")
+    sweeps.run("--config-dir", ".", *study(), "method=svm")
+    assert list(mvrl.load_results(sweeps.results)["status"]) == ["ok"]
 
 
 def test_tune_each_chooses_inside_every_trial(sweeps):

@@ -189,9 +189,8 @@ def test_a_killed_trial_ends_as_a_failed_run_with_its_epochs(sweeps):
 def test_all_six_methods_log_a_run_a_trial_without_an_account(sweeps):
     methods = ["cca", "kcca", "dcca", "dccae", "mdnn", "mvdgat"]
     no_account = {"WANDB_MODE": "online", "WANDB_API_KEY": "", "NETRC": str(sweeps.folder / "none")}
-    local = {"WANDB_BASE_URL": "http://127.0.0.1:9"}
     grid = (f"method={','.join(methods)}", "method.kernel=linear", "method.max_epochs=3", "seed=0,1", "logger=wandb")
-    output = sweeps.run(*grid, **no_account, **local)
+    output = sweeps.run(*grid, **no_account)
     assert len(output.splitlines()) < 30
     assert "±" in output
     runs = [read_run(path) for path in sweeps.results.glob("wandb/offline-run-*/*.wandb")]
@@ -212,17 +211,14 @@ def test_all_six_methods_log_a_run_a_trial_without_an_account(sweeps):
 def test_an_outage_falls_back_to_an_offline_run(tmp_path, monkeypatch, capsys):
     import wandb
 
-    with socket.socket() as dead:
-        dead.bind(("127.0.0.1", 0))  # ours, and never listening
-        monkeypatch.setenv("WANDB_BASE_URL", f"http://127.0.0.1:{dead.getsockname()[1]}")
-        monkeypatch.setenv("WANDB_MODE", "online")
-        monkeypatch.setenv("WANDB_API_KEY", "k" * 40)
-        monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
-        monkeypatch.setattr(tracking, "INIT_TIMEOUT", 2)
-        wandb.teardown()
-        tracker = tracking.Tracker(LOGGER, tmp_path)
-        tracker.log("trial", "one", {}, {"accuracy": 0.5})
-        wandb.teardown()
+    monkeypatch.setenv("WANDB_MODE", "online")
+    monkeypatch.setenv("WANDB_API_KEY", "k" * 40)
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    monkeypatch.setattr(tracking, "INIT_TIMEOUT", 2)
+    wandb.teardown()
+    tracker = tracking.Tracker(LOGGER, tmp_path)
+    tracker.log("trial", "one", {}, {"accuracy": 0.5})
+    wandb.teardown()
     assert "cannot be reached" in capsys.readouterr().err
     (path,) = tmp_path.glob("wandb/offline-run-*/*.wandb")
     assert read_run(path)[2][-1]["accuracy"] == 0.5

@@ -8,6 +8,7 @@ from omegaconf import OmegaConf
 import mvrl
 from mvrl.core.bundled import bundled
 from mvrl.core.cache import SharedWork, shared
+from mvrl.experiment.job import Job
 from mvrl.experiment.launching import local_environments, pack_jobs, visible_gpus
 from mvrl.experiment.protocol import split_of
 from mvrl.experiment.scoring import run_trial
@@ -110,8 +111,12 @@ def test_local_jobs_share_cores_and_gpus(monkeypatch):
     assert shares == [("2", "0"), ("2", "1"), ("2", "0")]
 
 
+def whole(trials):
+    return Job(trials, store=None, logger={}, cache_gb=0)
+
+
 def packed(launcher, trials, **settings):
-    jobs = pack_jobs(trials, {}, OmegaConf.create({"_target_": f"hydra.{launcher}Launcher"} | settings), 100, 2)
+    jobs = pack_jobs(whole(trials), OmegaConf.create({"_target_": f"hydra.{launcher}Launcher"} | settings), 100, 2)
     return [[spec.method.get("accelerator") for spec in job.trials] for job in jobs]
 
 
@@ -141,14 +146,14 @@ def test_the_default_launcher_shares_a_gpu_between_workers(monkeypatch, devices,
     monkeypatch.setattr("joblib.effective_n_jobs", lambda count: 8)
     monkeypatch.setattr("mvrl.experiment.launching._torch_can_use_gpu", lambda: True)
     trials = [trial(method, seed, **{"accelerator": "auto"} if method == "DCCA" else {}) for seed in range(9)]
-    (job,) = pack_jobs(trials, {}, OmegaConf.create({"_target_": "hydra.BasicLauncher"}), 100, workers_per_gpu=4)
+    (job,) = pack_jobs(whole(trials), OmegaConf.create({"_target_": "hydra.BasicLauncher"}), 100, workers_per_gpu=4)
     assert (job.trials, job.workers) == (trials, workers)
 
 
 def test_a_cluster_jobs_cores_become_workers_that_share_its_gpu():
     trials = [trial("DCCA", seed, accelerator="auto") for seed in range(5)]
     launcher = OmegaConf.create({"_target_": "hydra.SlurmLauncher", "gpus_per_node": 1, "cpus_per_task": 8})
-    jobs = pack_jobs(trials, {}, launcher, max_jobs=100, workers_per_gpu=4)
+    jobs = pack_jobs(whole(trials), launcher, max_jobs=100, workers_per_gpu=4)
     assert [(job.workers, job.environment["OMP_NUM_THREADS"]) for job in jobs] == [(2, "4"), (3, "2")]
 
 
