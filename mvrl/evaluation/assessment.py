@@ -42,8 +42,8 @@ class Assessment:
 
     Attributes
     ----------
-    name, n_folds, folds
-        The method's name, the number of folds that was asked for, and the rows of each.
+    name, n_folds
+        The method's name, and the number of folds that was asked for.
     scores, failures : dict
         The held-out predictions of the method and of each baseline, or why there are none.
     sampling : Sampling
@@ -58,7 +58,6 @@ class Assessment:
     n_folds: int
     scores: dict[str, Scored] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
-    folds: list[np.ndarray] = field(default_factory=list)
     sampling: Sampling = field(default_factory=Sampling)
     ablation: Ablation | None = None
     view_values: list[ViewValue] = field(default_factory=list)
@@ -94,7 +93,7 @@ def assess(data: MultiViewData, name: str, fit: CrossFit, n_folds: int, seed: in
     strata = task_named(data.task).strata(data.y)[data.labelled]
     if len(strata) < MIN_LABELS or (np.bincount(strata) >= 2).sum() < 2:
         return assessment
-    folds = assessment.folds = make_folds(data, n_folds, seed)
+    folds = make_folds(data, n_folds, seed)
     if len(folds) < 2 and sum(map(len, folds)) == len(strata):
         assessment.failures[name] = "Every labelled row is in one group, and a group is never split."
         return assessment

@@ -119,7 +119,7 @@ def _method(model: MultiViewMethod, name: str) -> str:
 
 
 def _cross_validation(data: MultiViewData, assessment: Assessment, own: Scored) -> str:
-    n_run, judged = len(assessment.folds), assessment.judged()
+    n_run, judged = len(own.fold_masks), assessment.judged()
     if len(own.rows) < data.labelled.sum():
         text = f"stratified {assessment.n_folds}-fold cross-validation, stopped after {counted(n_run, 'fold')}"
     else:
