@@ -37,7 +37,7 @@ def report(config: DictConfig) -> None:
         trials,
         output,
         title=f"Sweep report: {results.resolve().name}",
-        stored=Stored(*(partial(load, results) for load in (load_row_scores, load_history, load_sample))),
+        stored=Stored(partial(load_row_scores, results), partial(load_history, results), partial(load_sample, results)),
         tsne=config.tsne,
         reference=None if config.reference is None else str(config.reference),
         formats=formats,

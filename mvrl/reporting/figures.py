@@ -48,8 +48,10 @@ class Plot:
         """The content of an SVG or PDF file, whose text a journal can edit."""
         picture = io.BytesIO()
         with plot_style():
+            if layout := self.figure.get_layout_engine():  # savefig would run it every time, and draw twice for it
+                layout.execute(self.figure)
+                self.figure.set_layout_engine(None)
             self.figure.savefig(picture, format=kind, dpi=300, **options)
-            self.figure.set_layout_engine(None)  # the layout now stands, and finding it again would double the time
         return picture.getvalue()
 
 

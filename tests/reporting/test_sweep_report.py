@@ -65,6 +65,7 @@ def test_tasks_warnings_a_reference_and_figure_files(make_trials, tmp_path):
     assert r"Against mine with 10\% labels" in latex
     assert "cca & loses $-$0.400" in latex
     assert (tmp_path / "figures/time.pdf").read_bytes().startswith(b"%PDF")
+    assert base64.b64encode((tmp_path / "figures/time.svg").read_bytes()).decode() in page
     assert ElementTree.parse(tmp_path / "figures/ranks_0.1.svg").getroot().tag.endswith("svg")
 
 

@@ -4,14 +4,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize, to_rgba_array
-from matplotlib.lines import Line2D
 
 from mvrl.core.names import counted, listed
 from mvrl.evaluation.assessment import Assessment
 from mvrl.evaluation.clusters import MAX_VIEWS, Clustering
 from mvrl.evaluation.embedding import tsne
 from mvrl.evaluation.importance import FALSE_ALARMS
-from mvrl.reporting.figures import INK, MUTED, PALETTE, Plot, plot_style, shortened, subplots
+from mvrl.reporting.figures import INK, MUTED, PALETTE, Plot, dot, plot_style, shortened, subplots
 from mvrl.reporting.study.verdict import Finding
 from mvrl.reporting.table import Cell, Table
 
@@ -42,26 +41,18 @@ def feature_finding(features: pd.DataFrame, assessment: Assessment) -> Finding:
 def feature_table(features: pd.DataFrame) -> Table:
     """The leading features, then the best reliable one of each view that has none among them."""
     leads_view = features["reliable"] & ~features["view"].duplicated()
-    listed = features[leads_view | (np.arange(len(features)) < LISTED_FEATURES)].head(LISTED_FEATURES + PLOTTED_VIEWS)
-    rows = [
-        [
-            *(Cell(_name(text)) for text in (row.feature, row.view, row.direction)),
-            *_judged(row.importance, row.reliable),
-        ]
-        for row in listed.itertuples()
-    ]
+    shown = features[leads_view | (np.arange(len(features)) < LISTED_FEATURES)].head(LISTED_FEATURES + PLOTTED_VIEWS)
+    rows = []
+    for row in shown.itertuples():
+        names = [Cell(_name(text)) for text in (row.feature, row.view, row.direction)]
+        rows.append([*names, *_judged(row.importance, row.reliable)])
     note = (
         "Importance is a feature's own rank correlation with the labels, so correlated features do not hide each "
         "other, and one that matters only together with another is missed. The chance that any unrelated feature "
         f"at all is called reliable is about {FALSE_ALARMS:.0%}. features.csv has every feature."
     )
-    return Table(
-        "The strongest features, overall and in each view",
-        ["feature", "view", "direction", "importance", "reliable"],
-        rows,
-        note,
-        3,
-    )
+    header = ["feature", "view", "direction", "importance", "reliable"]
+    return Table("The strongest features, overall and in each view", header, rows, note, labels=3)
 
 
 @plot_style()
@@ -95,20 +86,17 @@ def map_plot(points: np.ndarray, shades: np.ndarray, given: np.ndarray, names: l
         figure.colorbar(scale, ax=axes, label=meaning, shrink=0.6)
     size = 14 if len(shown) > 200 else 36
     for rows, edge, alpha in ((~given, "none", 0.55), (given, INK, 1.0)):
-        axes.scatter(
-            places[rows, 0], places[rows, 1], c=colours[rows], s=size, alpha=alpha, edgecolors=edge, linewidths=0.7
-        )
+        axes.scatter(*places[rows].T, c=colours[rows], s=size, alpha=alpha, edgecolors=edge, linewidths=0.7)
     axes.set_axis_off()
     if len(PALETTE) < len(names) <= NAMED_ON_MAP:  # colours repeat, so a legend would not do
         for shade in np.unique(shades):
             name = shortened(names[shade].removeprefix("cluster "), 14)
             across, up = np.median(places[shades == shade], axis=0)
             axes.text(across, up, name, ha="center", va="center", weight="bold")
-    keys = [(shortened(name, 24), colour, "none") for name, colour in zip(names, PALETTE) if len(names) <= len(PALETTE)]
-    keys += [("label given", "white", INK)] if given.any() else []
+    keys = [(dot(colour), shortened(name, 24)) for name, colour in zip(names, PALETTE) if len(names) <= len(PALETTE)]
+    keys += [(dot("white", edge=INK), "label given")] if given.any() else []
     if keys:
-        dots = [Line2D([], [], marker="o", linestyle="", mfc=face, mec=edge) for _, face, edge in keys]
-        figure.legend(dots, [name for name, _, _ in keys], loc="outside right center" if names else "lower left")
+        figure.legend(*zip(*keys), loc="outside right center" if names else "outside lower left")
     note = (
         f"t-SNE of {len(shown):,} rows, coloured by {meaning}. Near points are alike. Sizes and gaps mean little. "
         "No point was placed by a fit that saw its label."

@@ -1,7 +1,6 @@
 """A methods paragraph for a paper, written from the fitted objects, so that it says what was really done."""
 
 import platform
-from collections.abc import Iterable
 from importlib.metadata import version
 
 import numpy as np
@@ -22,6 +21,7 @@ from mvrl.preprocessing.embedding import EmbeddingEncoder
 from mvrl.preprocessing.encoders import ViewEncoder
 from mvrl.preprocessing.outliers import WinsorisingScaler
 from mvrl.preprocessing.scalers import Scaler
+from mvrl.reporting.study.verdict import metric_title
 from mvrl.tasks import task_named
 
 PACKAGES = ("numpy", "scipy", "scikit-learn")
@@ -37,11 +37,8 @@ def study_methods(
     seed: int,
 ) -> str:
     """`left_out` names the columns that were found to leak the outcome."""
-    sentences = [
-        _data(data),
-        f"The columns {listed(left_out, 20)} leaked the outcome and were left out." * bool(left_out),
-    ]
-    sentences += [_preprocessing(model), f"The method was {_method(model, assessment.name)}."]
+    leaks = f"The columns {listed(left_out, 20)} leaked the outcome and were left out." * bool(left_out)
+    sentences = [_data(data), leaks, _preprocessing(model), f"The method was {_method(model, assessment.name)}."]
     if own := assessment.own:
         sentences += [_cross_validation(data, assessment, own), _comparisons(assessment), own.task.diagnostics_in_words]
         sentences += [_panel(panel)] if panel else []
@@ -49,23 +46,21 @@ def study_methods(
         sentences.append("Its predictions could not be cross-validated.")
     else:
         sentences.append("No labels were given, so the rows were clustered, by spectral clustering of all views.")
-    return _joined([*sentences, f"The random seed was {seed}.", _versions(model)])
+    return _joined(*sentences, f"The random seed was {seed}.", _versions(model))
 
 
 def cohort_methods(data: MultiViewData, model: MultiViewMethod, name: str, cohort: Scored, recentred: bool) -> str:
     """The same for a saved model that is scored on new rows."""
     units = "groups" if data.groups is not None else "rows"
     return _joined(
-        [
             _data(data),
             f"A saved model, {_method(model, name)}, predicted them without refitting.",
             _preprocessing(model).removesuffix(".") + ", all as learned in fitting.",
             "Each measured column of the new rows was first shifted to its mean in fitting." * recentred,
-            f"It was scored by its {_title(cohort)} on the {len(cohort.rows):,} labelled rows, with 95% intervals that "
-            f"take the {units} to be independent.",
-            cohort.task.diagnostics_in_words,
+            f"It was scored by its {metric_title(cohort)} on the {len(cohort.rows):,} labelled rows, with 95% intervals "
+        f"that take the {units} to be independent.",
+        cohort.task.diagnostics_in_words,
             _versions(model),
-        ]
     )
 
 
@@ -124,16 +119,14 @@ def _cross_validation(data: MultiViewData, assessment: Assessment, own: Scored) 
         text = f"stratified {assessment.n_folds}-fold cross-validation, stopped after {counted(n_run, 'fold')}"
     else:
         text = f"stratified {n_run}-fold cross-validation"
-    kept_whole = "rows that looked like repeats of each other" if assessment.ungrouped else "each group"
+    if data.groups is not None:
+        kept_whole = "rows that looked like repeats of each other" if assessment.ungrouped else "each group"
+        text += f", with {kept_whole} in one fold"
     return _joined(
-        [
-            f"Its {_title(judged)} was estimated on {len(own.rows):,} held-out rows by {text}"
-            + f", with {kept_whole} in one fold" * (data.groups is not None)
-            + ".",
-            "The method was fitted anew in each fold, where it saw the held-out rows' features but not their labels.",
-            "Scores were weighted to stand for the unlabelled rows." * (own.weights is not None),
-            "The variance behind each 95% interval of that score was doubled for the overlap of the folds.",
-        ]
+        f"Its {metric_title(judged)} was estimated on {len(own.rows):,} held-out rows by {text}.",
+        "The method was fitted anew in each fold, where it saw the held-out rows' features but not their labels.",
+        "Scores were weighted to stand for the unlabelled rows." * (own.weights is not None),
+        "The variance behind each 95% interval of that score was doubled for the overlap of the folds.",
     )
 
 
@@ -147,7 +140,7 @@ def _comparisons(assessment: Assessment) -> str:
     )
     shortcuts = [each.name for each in assessment.shortcuts]
     checked = f"These were checked as shortcuts that could give the score without the signal: {listed(shortcuts, 20)}."
-    return _joined([tests * bool(rivals), checked * bool(shortcuts)])
+    return _joined(tests * bool(rivals), checked * bool(shortcuts))
 
 
 def _panel(panel: PanelAssessment) -> str:
@@ -166,13 +159,9 @@ def _versions(model: MultiViewMethod) -> str:
     return f"The analysis used {_enumerated(used)}."
 
 
-def _title(held: Scored) -> str:
-    return held.task.metrics[held.task.metric].title
-
-
 def _enumerated(items: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
-def _joined(sentences: Iterable[str]) -> str:
+def _joined(*sentences: str) -> str:
     return " ".join(filter(None, sentences))

@@ -8,6 +8,7 @@ from mvrl.evaluation.scored import Scored
 from mvrl.evaluation.significance import ALPHA
 from mvrl.methods.stepwise import CLIP, N_HALVES
 from mvrl.reporting.figures import MUTED, PALETTE, Plot, plot_style, subplots
+from mvrl.reporting.study.verdict import metric_title, with_interval
 from mvrl.reporting.table import Cell, Table, decimal
 
 MAX_COEFFICIENTS = 6  # columns on the page
@@ -25,10 +26,9 @@ def panel_parts(panel: PanelAssessment, own: Scored, name: str, shortcuts: list[
 def panel_summary(panel: PanelAssessment, own: Scored, name: str) -> str:
     """The panel's score, how it compares with the full model's, and how far its markers can be trusted."""
     held, n_markers = panel.held.by(task := own.task), len(panel.model.stability_)
-    low, high = map(task.shown, held.interval)
     score = (
-        f"A panel of {counted(n_markers, 'marker')} has {task.metric_phrase} of about {task.shown(held.score)} (95% "
-        f"interval {low} to {high}), against {task.shown(own.score)} for the full model, {name}."
+        f"A panel of {counted(n_markers, 'marker')} has {task.metric_phrase} of about {with_interval(held)}, against "
+        f"{task.shown(own.score)} for the full model, {name}."
     )
     if held.interval[0] <= held.guess:
         return f"{score} That is not shown to be better than guessing, so these markers may be there by chance."
@@ -77,7 +77,7 @@ def size_plot(panel: PanelAssessment, own: Scored, name: str) -> Plot:
     axes.fill_between(sizes, *np.transpose([held.interval for held in curve]), alpha=0.15, linewidth=0)
     axes.axhline(own.score, color=PALETTE[1], linewidth=1.2, label=f"full model ({name})")
     axes.axhline(own.guess, color=MUTED, linewidth=1, linestyle="--", label="guessing")
-    axes.set(xlabel="markers", ylabel=own.task.metrics[own.task.metric].title, xticks=sizes)
+    axes.set(xlabel="markers", ylabel=metric_title(own), xticks=sizes)
     axes.set_ylim(bottom=max(axes.get_ylim()[0], min(*scores, own.score, own.guess) - 0.2))
     figure.legend(loc="outside upper center", ncols=3, fontsize=8)
     note = (

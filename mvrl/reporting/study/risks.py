@@ -218,6 +218,7 @@ def survival_calibration_plot(cohort: Cohort) -> Plot | None:
     groups = list(_risk_groups(cohort.held).values())
     observed = [KaplanMeier.of(cohort.held.truth[rows]) for rows in groups]
     figure, axes = subplots((4.6, 3.5))
+    figure.set_layout_engine("compressed")  # the plain one clips the label of a square that a legend narrows
     for (horizon, surviving), colour in zip(predicted.items(), PALETTE):
         means, estimates = [surviving[rows].mean() for rows in groups], [curve.at(horizon) for curve in observed]
         _calibration_curve(axes, means, estimates, colour, f"{horizon:,.12g}")

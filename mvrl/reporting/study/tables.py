@@ -10,7 +10,8 @@ from mvrl.evaluation.scored import Scored
 from mvrl.evaluation.shortcuts import Shortcut
 from mvrl.methods.baselines import BASELINES
 from mvrl.reporting.figures import shortened
-from mvrl.reporting.table import MISSING, Cell, Table, decimal
+from mvrl.reporting.study.verdict import metric_title
+from mvrl.reporting.table import BLANK, MISSING, Cell, Table, decimal
 from mvrl.tasks.task import points
 
 LISTED_ROWS = 15
@@ -48,7 +49,7 @@ def method_table(data: MultiViewData, assessment: Assessment) -> Table:
         "none. If you try many methods and keep the best, its figure will be too high."
     )
     titles = [metrics[metric].title for metric in others]
-    header = ["method", f"{metrics[task.metric].title} and 95% interval", *titles, f"compared with {name}"]
+    header = ["method", f"{metric_title(own)} and 95% interval", *titles, f"compared with {name}"]
     return Table(f"On {len(own.rows):,} labelled rows, each hidden in turn", header, rows, note)
 
 
@@ -65,7 +66,7 @@ def shortcut_table(assessment: Assessment) -> Table:
         "shortcuts.csv lists them all."
     )
     header = ["shortcut", "alone", f"{assessment.name}, net of it", "explains the result"]
-    return Table(f"The {_metric_title(assessment)} of each shortcut, with 95% intervals", header, rows, note)
+    return Table(f"The {metric_title(own)} of each shortcut, with 95% intervals", header, rows, note)
 
 
 def view_table(data: MultiViewData, assessment: Assessment) -> Table:
@@ -86,7 +87,7 @@ def view_table(data: MultiViewData, assessment: Assessment) -> Table:
         + f"These fits are lighter, on at most {ABLATION_ROWS:,} rows. " * assessment.ablation.is_abridged
         + "A view can be good alone and add nothing, when the others say the same."
     )
-    title = f"The {_metric_title(assessment)} with each view alone and without it, with 95% intervals"
+    title = f"The {metric_title(assessment.judged())} with each view alone and without it, with 95% intervals"
     return Table(title, [*header, "alone", "without it", "adds", "verdict"], rows, note)
 
 
@@ -136,18 +137,15 @@ def _standing(shortcut: Shortcut) -> Cell:
     return Cell("in part", style="ties") if shortcut.inflates else Cell("no", style="muted")
 
 
-def _metric_title(assessment: Assessment) -> str:
-    task = assessment.judged().task
-    return task.metrics[task.metric].title
-
-
 def _with_interval(held: Scored | None) -> Cell:
     if held is None:
-        return Cell(MISSING, style="muted")
+        return BLANK
     shown = held.task.shown
     return Cell(shown(held.score), " to ".join(map(shown, held.interval)))
 
 
 def _figure(value: float) -> str:
     """Three decimals, but for an error in large or tiny units."""
-    return f"{value:,.0f}" if value >= 1000 else f"{value:.3g}" if 0 < value < 0.01 else decimal(value)
+    if value >= 1000:
+        return f"{value:,.0f}"
+    return f"{value:.3g}" if 0 < value < 0.01 else decimal(value)

@@ -109,10 +109,14 @@ def unusual_findings(unusual: np.ndarray) -> list[Finding]:
     return [Finding(f"{unusual.sum():,} of the {len(unusual):,} unlabelled rows are unlike the labelled ones.", detail)]
 
 
-def _with_interval(held: Scored) -> str:
+def with_interval(held: Scored) -> str:
     """A score as the verdict gives it: 85.0% (95% interval 76.1% to 91.0%)."""
     score, low, high = map(held.task.shown, (held.score, *held.interval))
     return f"{score} (95% interval {low} to {high})"
+
+
+def metric_title(held: Scored) -> str:
+    return held.task.metrics[held.task.metric].title
 
 
 def _rests_on(shortcuts: list[Shortcut], assessment: Assessment, opening: str) -> Finding | None:
@@ -144,7 +148,7 @@ def _guessing(data: MultiViewData, assessment: Assessment) -> Finding | None:
     task = own.task
     return Finding(
         "The predictions are not shown to be better than guessing.",
-        f"{assessment.name} has {task.metric_phrase} of {_with_interval(own)}{_kept_together(assessment)}, and "
+        f"{assessment.name} has {task.metric_phrase} of {with_interval(own)}{_kept_together(assessment)}, and "
         f"{task.describe_guess(own.truth, own.shares, data.classes)} scores {task.shown(own.guess)}.",
     )
 
@@ -156,9 +160,9 @@ def _expectation(data: MultiViewData, assessment: Assessment) -> Finding | None:
     if data.groups is not None:
         basis += f", in {counted(own.n_groups, 'group')} that were hidden whole"
     if len(own.rows) < FEW_LABELS or not high - low <= task.too_wide:
-        headline = f"There are too few labels to tell the {task.metrics[task.metric].title} with any precision."
+        headline = f"There are too few labels to tell the {metric_title(own)} with any precision."
         more = "rows" if data.groups is None else "groups"
-        return Finding(headline, f"{basis}: {task.metric_phrase} of {_with_interval(own)}. Label more {more}.")
+        return Finding(headline, f"{basis}: {task.metric_phrase} of {with_interval(own)}. Label more {more}.")
     if low <= own.guess:
         return None
     if own.weights is not None:
@@ -167,11 +171,11 @@ def _expectation(data: MultiViewData, assessment: Assessment) -> Finding | None:
         scope = "That holds for new groups like the labelled ones."
     else:
         scope = "That holds for rows like the labelled ones: if those were the clear cases, expect less."
-    also = "" if task is plain.task else f" and a balanced accuracy of {_with_interval(plain.balanced())}"
+    also = "" if task is plain.task else f" and a balanced accuracy of {with_interval(plain.balanced())}"
     carriers = [each.name for each in assessment.shortcuts if each.found and each.kind == "column"]
     condition = f", but only if new rows have {listed(carriers)} in advance" * bool(carriers)
     headline = (
-        f"Expect {task.metric_phrase} of about {_with_interval(own)}{also}{_kept_together(assessment)}{condition}."
+        f"Expect {task.metric_phrase} of about {with_interval(own)}{also}{_kept_together(assessment)}{condition}."
     )
     return Finding(headline, scope if also else f"{basis}. {scope}")
 
@@ -187,7 +191,7 @@ def _sensitivity(data: MultiViewData, assessment: Assessment) -> Finding | None:
         f"a sensitivity of {points(hits[code] / sizes[code])}."
     )
     also = f"Also rare: {listed([data.classes[other] for other in others], MOST_NAMED)}. " * bool(others)
-    plain = f"Plain accuracy is {_with_interval(own)}, but it" if own.interval[0] > own.guess else "Plain accuracy"
+    plain = f"Plain accuracy is {with_interval(own)}, but it" if own.interval[0] > own.guess else "Plain accuracy"
     advice = "The predicted label favours the common ones, so go by the probabilities and by candidates."
     return Finding(headline, f"{also}{plain} says little about rare classes. {advice}")
 
@@ -211,7 +215,7 @@ def _lacked_view(data: MultiViewData, assessment: Assessment) -> Finding | None:
     lacked = lacked_views(data)
     for value in assessment.view_values:
         if value.name in lacked and value.without:
-            detail = f"Without {value.name!r}, {assessment.name} scores {_with_interval(value.without)}."
+            detail = f"Without {value.name!r}, {assessment.name} scores {with_interval(value.without)}."
             return Finding(f"The rows to predict lack {listed(lacked)}, so that score is not for them.", detail)
     return None
 
@@ -229,17 +233,15 @@ def _sampling(data: MultiViewData, assessment: Assessment) -> Finding | None:
         )
     if not reasons:
         return None
-    weighted = (
-        "The scores are weighted to stand for the unlabelled rows. Labels for randomly chosen rows would be surer."
-    )
-    return Finding("The labelled rows are unlike the rest.", " ".join([*reasons, weighted]))
+    reasons.append("The scores are weighted to stand for the unlabelled rows.")
+    reasons.append("Labels for randomly chosen rows would be surer.")
+    return Finding("The labelled rows are unlike the rest.", " ".join(reasons))
 
 
 def _combining(data: MultiViewData, assessment: Assessment) -> Finding | None:
     if len(data.raw) == 1:
-        return Finding(
-            "There is one view, so there was nothing to combine.", "dataset.views can cut a table into views."
-        )
+        advice = "dataset.views can cut a table into views."
+        return Finding("There is one view, so there was nothing to combine.", advice)
     alone = {value.name: value.alone for value in assessment.view_values if value.alone}
     if not (alone and assessment.ablation and (whole := assessment.ablation.whole)):
         return None
@@ -275,8 +277,7 @@ def _baselines(assessment: Assessment) -> Finding | None:
 
 
 def _unlearnable_classes(data: MultiViewData) -> Finding | None:
-    if not (
-        few := [name for code, name in enumerate(data.classes) if (data.y == code).sum() < classification.MIN_LABELS]
-    ):
+    few = [name for code, name in enumerate(data.classes) if (data.y == code).sum() < classification.MIN_LABELS]
+    if not few:
         return None
     return Finding("Some classes have too few labels to learn or check.", f"Fewer than three rows each: {listed(few)}.")

@@ -91,7 +91,7 @@ def _draw_by_time(axes: Axes, rows: pd.DataFrame, styles: Styles) -> None:
     axes.set(xscale="log", xlim=(10 ** decades[0], 10 ** decades[1]))
     axes.xaxis.set(major_locator=LogLocator(numticks=4), minor_locator=NullLocator(), major_formatter="{x:g}")
     for name, time, score in zip(rows["name"], seconds, rows[SCORE], strict=True):
-        axes.plot(time, score, **styles[name] | {"markersize": 5})
+        axes.plot(time, score, **styles[name])[0].set_markersize(5)
 
 
 def rank_plots(summary: Summary, selection: PaperSelection) -> Iterator[Plot]:
@@ -182,7 +182,7 @@ def embedding_plots(summary: Summary) -> Iterator[Plot]:
     rows = rows.sort_values(["paper", "label_ratio", "validation_accuracy"], ascending=False)
     for _, candidates in rows.groupby("content", sort=False):
         for configuration in candidates.index:
-            sample = next(filter(None, map(summary.stored.sample, summary.keys(configuration))), None)
+            sample = next(filter(None, map(summary.stored.sample, summary.trial_keys(configuration))), None)
             if sample is not None and len(sample["labels"]) >= MIN_ROWS:
                 yield _embedding_plot(candidates.loc[[configuration]], sample)
                 break
@@ -203,7 +203,7 @@ def _embedding_plot(rows: pd.DataFrame, sample: dict[str, np.ndarray]) -> Plot:
         axes.set_axis_off()
     note = f"{len(labels):,} test rows of the first seed, coloured by their true class."
     if len(classes) <= len(PALETTE):
-        dots = [dot(colour, colour) for colour in PALETTE[: len(classes)]]
+        dots = [dot(colour, edge=colour) for colour in PALETTE[: len(classes)]]
         figure.legend(dots, [shortened(str(name), 20) for name in classes], loc="outside right center")
     else:
         note += f" Colours repeat over the {len(classes)} classes."

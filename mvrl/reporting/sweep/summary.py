@@ -36,9 +36,7 @@ _DEFAULTS |= dict.fromkeys(["source", "finished", "split_id", "tuned", "warnings
 
 
 class Stored(NamedTuple):
-    """What a trial stored beside its record, by its key: each test row's group and its part in a metric, the epochs,
-    and a sample of the embedding. By default there is nothing.
-    """
+    """Readers of what a trial stored, by its key: its test rows' groups and scores, its epochs, and its embedding."""
 
     row_scores: Callable[[str, str], tuple[np.ndarray, np.ndarray] | None] = lambda key, metric: None
     history: Callable[[str], pd.DataFrame] = lambda key: pd.DataFrame()
@@ -124,8 +122,8 @@ class Summary:
         is_shared = ~np.isnan(scores).any(axis=0)
         return scores[:, is_shared], keys[:, is_shared]
 
-    def keys(self, configuration: int) -> list[str]:
-        """Those of its finished trials, in the order of their seeds."""
+    def trial_keys(self, configuration: int) -> list[str]:
+        """The keys of its finished trials, in the order of their seeds."""
         return [key for key in self._by_seed("key")[configuration] if pd.notna(key)]
 
     def messages(self) -> pd.DataFrame:
@@ -203,7 +201,8 @@ def trial_counts(row: Any) -> str:
 def _completed(trials: pd.DataFrame) -> pd.DataFrame:
     """The trials with every column that a report reads, and with their deciding ``metric`` and its scores."""
     columns = trials.columns.union([*_DEFAULTS, *NUMBERS, "dataset.path", "protocol.labels_per_class"], sort=False)
-    trials = trials.reindex(columns=columns).fillna(_DEFAULTS).astype(dict.fromkeys(NUMBERS, float)).copy()
+    trials = trials.reindex(columns=columns).fillna(_DEFAULTS).astype(dict.fromkeys(NUMBERS, float))
+    trials = trials.copy()  # in one block again, or pandas warns of a fragmented frame
     metric = trials["task"].map(headline).mask(trials["label_ratio"] == 0, UNLABELLED_HEADLINE)
     decides = [metric == name for name in MEASURES]
     score = np.select(decides, [trials[name] for name in MEASURES])

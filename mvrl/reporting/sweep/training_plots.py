@@ -60,7 +60,7 @@ def held_fixed(summary: Summary, selection: PaperSelection, names: list[str]) ->
     rows = rows[(rows["trials"] > 0) & (rows["tune"] != "each")].dropna(subset=SCORE)  # each: tuned anew at each value
     rows = selection.apply(rows).join(summary.swept[names]).dropna(subset=names)
     found = []
-    for _, own in rows.groupby([*PROBLEM, "name"], sort=False):
+    for _, own in rows.groupby([*PROBLEM, "name"], sort=False)[[*names, "trials", "validation_score"]]:
         others = summary.hyperparameters.loc[own.index].drop(columns=names).fillna("unset")
         held = as_typed(others.loc[:, others.nunique() > 1].rename(columns=selection.hyperparameter_name))
         own = own.assign(held=held).sort_values("trials", ascending=False).drop_duplicates([*names, "held"])
@@ -71,7 +71,10 @@ def held_fixed(summary: Summary, selection: PaperSelection, names: list[str]) ->
         scores = pd.DataFrame(summary.paired(list(best.index), SCORE)[0], best.index)
         if not scores.empty:
             found.append(best.assign(**{SCORE: scores.mean(axis=1), f"{SCORE}_std": scores.std(axis=1)}))
-    return pd.concat(found) if found else rows[:0]
+    if not found:
+        return rows[:0]
+    kept = pd.concat(found)
+    return rows.loc[kept.index].assign(**kept)
 
 
 def convergence_plots(summary: Summary, rows: pd.DataFrame, styles: Styles) -> Iterator[Plot]:
@@ -79,7 +82,7 @@ def convergence_plots(summary: Summary, rows: pd.DataFrame, styles: Styles) -> I
     for data, part in rows.groupby("data", sort=False):
         runs = {}
         for configuration, name in in_order(part)["name"].items():
-            histories = map(summary.stored.history, summary.keys(configuration)[:MAX_SEEDS])
+            histories = map(summary.stored.history, summary.trial_keys(configuration)[:MAX_SEEDS])
             if own := [history.set_index("epoch") for history in histories if LOSS in history]:
                 runs[name] = own
         if runs:
