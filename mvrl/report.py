@@ -14,7 +14,7 @@ def report(config: DictConfig) -> None:
     reference=METHOD compares every method with that one.
     paper=FILE.yaml picks, orders and renames the methods, data sets and metrics of paper.tex and the curves.
     """
-    from mvrl.core.checks import check_choice
+    from mvrl.core.checks import check_choice, check_count
     from mvrl.experiment.results import load_history, load_plan, load_results, load_row_scores, load_sample
     from mvrl.reporting.sweep.report import write_report
     from mvrl.reporting.sweep.selection import PaperSelection
@@ -25,8 +25,7 @@ def report(config: DictConfig) -> None:
     )
     for kind in formats:
         check_choice("figures", kind, ("svg", "pdf"))
-    if not isinstance(config.tsne, int) or config.tsne < 0:
-        raise ValueError(f"tsne is the number of t-SNE plots, 0 or more, not {config.tsne!r}.")
+    check_count("tsne", config.tsne, minimum=0)
     selection = None if config.paper is None else PaperSelection.read(str(config.paper))
     results = Path(config.results)
     trials = load_results(results)

@@ -36,7 +36,7 @@ def method_config(config: DictConfig) -> Config:
         return {"random_state": config.seed} | method
     parameters = _parameters(target)
     shared = {"accelerator": accelerator, "random_state": config.seed}
-    if builds_on_mvrl(target, "GraphMethod") and "graph" in parameters and parameters["graph"].default is None:
+    if "GraphMethod" in our_bases(target) and "graph" in parameters and parameters["graph"].default is None:
         shared["graph"] = resolved(config.graph)
     method |= {name: value for name, value in shared.items() if name in parameters and name not in method}
     trainer = {name: value for name, value in trainer.items() if value is not None}
@@ -157,10 +157,9 @@ def targets_in(value: Any) -> Iterator[Callable[..., Any]]:
         yield from targets_in(part)
 
 
-def builds_on_mvrl(target: Any, base_name: str | None = None) -> bool:
-    """Whether it derives from a class of ours, or from the one so named, which need not be imported to ask."""
-    ours = {base.__name__ for base in getattr(target, "__mro__", ()) if base.__module__.startswith("mvrl.")}
-    return base_name in ours if base_name else bool(ours)
+def our_bases(target: Any) -> list[str]:
+    """The names of the classes of ours that it derives from, nearest first. None need be imported to ask."""
+    return [base.__name__ for base in getattr(target, "__mro__", ()) if base.__module__.startswith("mvrl.")]
 
 
 def resolved(node: DictConfig) -> Any:
@@ -206,7 +205,7 @@ def _instantiate(config: Config) -> Any:
 
 
 def _needs_adapter(target: Any) -> bool:
-    return isinstance(target, type) and not builds_on_mvrl(target)
+    return isinstance(target, type) and not our_bases(target)
 
 
 def _replaced(node: Config | None, path: list[str], value: Any) -> Config:

@@ -99,7 +99,8 @@ class Supervisor:
 
     def run(self, trial: Trial, count: str) -> None:
         job = self.job
-        worker = self.worker = self.worker or WorkerProcess((job.store, job.cache_gb), job.environment)
+        arguments = {"store": job.store, "cache_gb": job.cache_gb}
+        worker = self.worker = self.worker or WorkerProcess(arguments, job.environment)
         record = trial.record("failed", error_kind="Stopped")  # until the trial has a record of its own
         history: list[dict[str, float]] = []
         self.tracker.begin(record, worker.process.pid)

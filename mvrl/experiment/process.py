@@ -23,7 +23,7 @@ class WorkerProcess:
     Loky's executor would replace the process whenever its memory grows by 300 MB, and its data and cache with it.
     """
 
-    def __init__(self, arguments: tuple[Any, ...], environment: dict[str, str]) -> None:
+    def __init__(self, arguments: dict[str, Any], environment: dict[str, str]) -> None:
         self.pipe, far_end = multiprocessing.Pipe()
         self.process = get_context("loky").Process(target=_serve, args=(far_end, os.getpid()), env=environment)
         self.process.start()
@@ -89,7 +89,7 @@ def _serve(pipe: Any, parent: int) -> None:
     from mvrl.experiment.worker import Worker
 
     with suppress(EOFError, ConnectionError):
-        worker = Worker(*pipe.recv(), tell=lambda epoch, tuning: pipe.send(("epoch", epoch, tuning)))
+        worker = Worker(**pipe.recv(), tell=lambda epoch, tuning: pipe.send(("epoch", epoch, tuning)))
         while trial := pipe.recv():
             try:
                 outcome = worker.run(trial)

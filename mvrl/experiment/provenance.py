@@ -21,7 +21,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from mvrl.core.atomic import atomic_folder
 from mvrl.experiment.cli import OwnConfigs
-from mvrl.experiment.config import Config, builds_on_mvrl, targets_in, updated
+from mvrl.experiment.config import Config, our_bases, targets_in, updated
 from mvrl.experiment.grid import Grid
 from mvrl.experiment.store import PLAN_FILE
 from mvrl.experiment.trial import Trial
@@ -99,7 +99,7 @@ def _named_modules(config: Any) -> frozenset[str]:
     return frozenset(
         target.__module__
         for target in outside
-        if (path := _file_of(target.__module__)) and (builds_on_mvrl(target) or not _is_library(path))
+        if (path := _file_of(target.__module__)) and (our_bases(target) or not _is_library(path))
     )
 
 

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 TUNED_FILE = "tuned.yaml"
 _MAPS = ("when", "tuned", "fixed")
 _FIELDS = {"dataset", "path", "data_id", "method", "label_ratio", *_MAPS}
-_ABSENT = object()
 
 
 def read_settings(name: str | None) -> list[Config]:
@@ -117,10 +116,11 @@ def _entries(cell: list[Record], everything: list[Record]) -> list[Config]:
     if path or any(r["dataset"] == latest["dataset"] and r["data_id"] != latest["data_id"] for r in everything):
         head["data_id"] = latest["data_id"]
     head |= {name: latest[name] for name in ("method", "label_ratio") if latest[name]}
-    configurations = list({record["config_id"]: record for record in reversed(cell)}.values())[::-1]
+    latest_of = {record["config_id"]: record for record in cell}
+    configurations = [record for record in cell if record is latest_of[record["config_id"]]]
     conditions = list(map(_conditions, configurations))
-    varying = {key for each in conditions for key in each if any(o.get(key, _ABSENT) != each[key] for o in conditions)}
-    whens = [{key: value for key, value in each.items() if key in varying} for each in conditions]
+    common = [item for item in conditions[0].items() if all(item in each.items() for each in conditions)]
+    whens = [dict(item for item in each.items() if item not in common) for each in conditions]
     choices = {str(when): (when, _tuned(record)) for when, record in zip(whens, configurations)}
     _, usual = choices.pop(str({} if {} in whens else whens[-1]))
     others = sorted(choices.values(), key=lambda choice: len(choice[0]))

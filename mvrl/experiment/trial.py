@@ -17,9 +17,9 @@ from mvrl.evaluation.measures import headline
 from mvrl.experiment.config import (
     Config,
     build_method,
-    builds_on_mvrl,
     entries,
     mapped,
+    our_bases,
     target_of,
     targets_in,
     with_settings,
@@ -106,7 +106,7 @@ class Trial:
         built = {name: value for name, value in config.items() if name != "graph" and any(targets_in(value))}
         unused = {*estimator.unused_settings(), "random_state", "trainer"}
         parameters = estimator.get_params()
-        if "estimator" in parameters and not builds_on_mvrl(target_of(config)):  # it describes what an Adapter holds
+        if "estimator" in parameters and not our_bases(target_of(config)):  # it describes what an Adapter holds
             parameters = {name.removeprefix("estimator__"): value for name, value in parameters.items()}
             parameters["_target_"] = config["_target_"]
         values = {

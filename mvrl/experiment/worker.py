@@ -19,7 +19,7 @@ from mvrl.core.devices import keep_to
 from mvrl.core.epochs import EpochReport, on_epoch
 from mvrl.data.multiview import MultiViewData
 from mvrl.evaluation.measures import MEASURES
-from mvrl.experiment.config import Config, load_data
+from mvrl.experiment.config import Config, load_data, our_bases
 from mvrl.experiment.migrations import refit_from_settings
 from mvrl.experiment.provenance import code_has_changed
 from mvrl.experiment.scoring import Outcome, failure, run_trial
@@ -127,7 +127,7 @@ def warm_up(method: type, accelerator: str = "auto") -> None:
 
     A user's method may not suit the toy data, so the nearest of ours stands in for it.
     """
-    ours = next(base.__name__ for base in method.__mro__ if base.__module__.startswith("mvrl."))
+    ours = our_bases(method)[0]
     if ours not in mvrl.__all__ or issubclass(method, Adapter):
         return
     estimator = getattr(mvrl, STAND_INS.get(ours, ours))()

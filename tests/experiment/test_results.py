@@ -152,6 +152,14 @@ def test_each_file_and_condition_keeps_its_own_tuning(sweep, study):
     assert path.read_text() == edited
 
 
+def test_the_latest_choice_is_written_where_a_configurations_seeds_chose_differently(sweep, study):
+    trials = sweep.plan(*study(), "method=cca", *SMALL, "tune=true", "seed=0,1")
+    for trial, ridge, year in zip(trials, (0.1, 10), ("2020", "2021")):
+        sweep.store.write(trial.record("ok", {"method.ridge": ridge}, finished=year))
+    (entry,) = yaml.safe_load(write_tuned(sweep.store).read_text())
+    assert entry["tuned"] == {"method.ridge": 10}
+
+
 def test_a_typed_settings_file_may_name_its_data_by_path(sweep, study):
     entries = "- {dataset: files, path: ./%s, method: cca, fixed: {method.ridge: %s}}\r\n"
     Path("mine.yaml").write_text(entries % ("classification", "1e-3") + entries % ("other", "5"), "utf-16")
