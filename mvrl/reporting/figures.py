@@ -65,6 +65,7 @@ def plot_style() -> Iterator[None]:
         mpl.rc("pdf", fonttype=42)
         mpl.rc("text", parse_math=False, color=INK)
         mpl.rc("font", size=9)
+        # A figure has a layout engine only if it asks for one, whatever the user's matplotlibrc says.
         mpl.rcParams.update({"figure.autolayout": False, "figure.constrained_layout.use": False})
         mpl.rc("axes", edgecolor="#c4cad4", labelcolor=MUTED, titlesize=10, titleweight="bold", titlelocation="left")
         mpl.rc("axes", grid=True, axisbelow=True, prop_cycle=cycler(color=PALETTE))

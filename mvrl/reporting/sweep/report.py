@@ -48,7 +48,8 @@ def write_report(
     files.check()
     summary, selection = Summary(trials, stored), selection or PaperSelection()
     selection.check(summary, plan)
-    warnings = summary.messages().query("status == 'ok'")
+    messages = summary.messages()
+    warnings = messages[messages["status"] == "ok"]
     copies = _label_copies(warnings)
     cautions = [*_progress(plan), *copies]
     of_paper = [*_progress(None if plan is None else selection.of_plan(plan)), *copies]
@@ -58,7 +59,7 @@ def write_report(
         "plots": score_plots(summary, selection),
         "embeddings": list(islice(embedding_plots(summary), tsne)),
     }
-    absent, problems = absent_baselines(summary), list(tables.problem_tables(summary))
+    absent, problems = absent_baselines(summary), list(tables.problem_tables(summary, messages))
     page = render_page(
         "sweep.html",
         title=title,

@@ -121,9 +121,9 @@ def configuration_tables(summary: Summary) -> Iterator[Table]:
         yield Table(f"Every configuration on {data}", header, rows, " ".join([*notes, tuning_note(part)]), labels=2)
 
 
-def problem_tables(summary: Summary) -> Iterator[Table]:
+def problem_tables(summary: Summary, messages: pd.DataFrame) -> Iterator[Table]:
     """The trials that failed, were skipped or warned: a row for the seeds that share a configuration and a message."""
-    configurations, messages = summary.configurations.to_dict("index"), summary.messages()
+    configurations = summary.configurations.to_dict("index")
     for status, (title, heading) in PROBLEMS.items():
         trials, rows = messages[messages["status"] == status], []
         for (configuration, message), seeds in trials.groupby(["configuration", "message"])["seed"]:
