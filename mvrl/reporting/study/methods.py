@@ -53,14 +53,14 @@ def cohort_methods(data: MultiViewData, model: MultiViewMethod, name: str, cohor
     """The same for a saved model that is scored on new rows."""
     units = "groups" if data.groups is not None else "rows"
     return _joined(
-            _data(data),
-            f"A saved model, {_method(model, name)}, predicted them without refitting.",
-            _preprocessing(model).removesuffix(".") + ", all as learned in fitting.",
-            "Each measured column of the new rows was first shifted to its mean in fitting." * recentred,
-            f"It was scored by its {metric_title(cohort)} on the {len(cohort.rows):,} labelled rows, with 95% intervals "
+        _data(data),
+        f"A saved model, {_method(model, name)}, predicted them without refitting.",
+        _preprocessing(model).removesuffix(".") + ", all as learned in fitting.",
+        "Each measured column of the new rows was first shifted to its mean in fitting." * recentred,
+        f"It was scored by its {metric_title(cohort)} on the {len(cohort.rows):,} labelled rows, with 95% intervals "
         f"that take the {units} to be independent.",
         cohort.task.diagnostics_in_words,
-            _versions(model),
+        _versions(model),
     )
 
 
