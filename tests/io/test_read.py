@@ -111,6 +111,20 @@ def test_arrays_follow_the_order_of_the_tables(folder):
     assert data.views[2].sum(axis=1).tolist() == [2, 3, 4, 1]
 
 
+@pytest.mark.parametrize("suffix", ["parquet", "xlsx"])
+def test_durations_are_days(tmp_path, suffix):
+    days = np.array([0.25, 1, 30.5, np.nan, 400])
+    frame = pd.DataFrame({"id": [*"abcde"], "stay": pd.to_timedelta(days, unit="D"), "x": 0.5})
+    if suffix == "parquet":
+        frame.to_parquet(tmp_path / "a.parquet")
+    else:
+        book = pytest.importorskip("openpyxl").Workbook()
+        for row in [frame.columns, *frame.astype(object).where(frame.notna(), None).to_numpy()]:
+            book.active.append(list(row))
+        book.save(tmp_path / "a.xlsx")
+    np.testing.assert_array_equal(read_data(tmp_path).views[0][:, 0], days)
+
+
 def test_a_parquet_column_of_vectors_is_a_column_for_each_entry(folder):
     path = folder(proteins_csv=PROTEINS, labels_csv=LABELS)
     vectors = {"id": ["p10", "007", "NA", "p2"], "embedding": [[1, 2], [3, 4], [5, 6], [7, 8]]}

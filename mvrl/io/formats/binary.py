@@ -56,11 +56,6 @@ def read_sheets(path: Path) -> dict[str, Sheet]:
     return sheets
 
 
-def sheet_names(path: Path) -> list[str]:
-    """The visible sheets of a workbook that hold something."""
-    return [name for name, sheet in read_sheets(path).items() if sheet.is_visible and sheet.rows]
-
-
 def read_parquet(path: Path) -> FileTable:
     """The index comes first if it holds names, and a column of lists becomes a column for each entry."""
     from pyarrow import parquet

@@ -7,8 +7,13 @@ memory runs out. So a workbook of a few kilobytes can end whoever opens it, and 
 import marshal
 import sys
 from contextlib import suppress
+from datetime import timedelta
 
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
+
+
+def _plain(cell: object) -> str | float:
+    return cell / timedelta(days=1) if isinstance(cell, timedelta) else str(cell)
 
 
 def main(path: str, max_bytes: int) -> None:
@@ -22,7 +27,7 @@ def main(path: str, max_bytes: int) -> None:
     for about in workbook.sheets_metadata:
         sheet = workbook.get_sheet_by_name(about.name)
         rows = [
-            (number, [cell if isinstance(cell, str | float) else str(cell) for cell in row])
+            (number, [cell if isinstance(cell, str | float) else _plain(cell) for cell in row])
             for number, row in enumerate(sheet.iter_rows() if sheet.height else [], start=1)
             if row.count("") < len(row)
         ]

@@ -97,6 +97,7 @@ class FileTable:
         values, words = np.empty(frame.shape, order="F"), np.zeros(frame.shape, bool, order="F")
         across, texts = np.full(frame.shape[1], _STORED), [as_cells([])]
         for at, (_, column) in enumerate(frame.items()):
+            column = column.dt.total_seconds().astype(float) / 86_400 if column.dtype.kind == "m" else column  # days
             kind = column.dtype.kind if isinstance(column.dtype, np.dtype) else "O"
             if kind == "f":
                 words[:, at] = np.isinf(column.to_numpy())

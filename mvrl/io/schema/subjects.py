@@ -26,6 +26,9 @@ DESIGN = re.compile(
     r"|(?<![a-z])(run|lane|lab)s?(?![a-z])"
 )
 _CATEGORY = re.compile(rf"{DESIGN.pattern}|zip|code|icd|diagnos|job|product|item|type|class|categ|cluster|gene|model")
+_MEASURE = re.compile(
+    r"(?<![a-z])(age|dos(e|age)|score|scale|count|total|level|size|rate|weight|height|bmi|pressure|[sd]?bp)s?(?![a-z])"
+)
 _ENDS_IN_ID = re.compile(r"(?i:[ _.-]id)$|[a-z]I[dD]$")
 
 
@@ -93,7 +96,7 @@ def refuse_repeating_numbers(parts: list[Part], schema: Schema) -> None:
         whole = [name for name in compress(table.columns, table.n_distinct > 1) if name not in table.worded]
         for name in whole[:50]:
             kind, is_open = part.kinds.get(name), part.roles[name] in ("feature", "covariate", "ignore")
-            is_told = kind == "date" or _CATEGORY.search(folded(name)) or OCCASION.search(name) or folded(name) == "age"
+            is_told = kind == "date" or any(words.search(folded(name)) for words in (_CATEGORY, OCCASION, _MEASURE))
             if not is_open or is_told or matching(stated, [name]):
                 continue
             numbers = table.values[:_ROWS_SEEN, table.position[name]]
@@ -118,7 +121,7 @@ def _sign_of_subjects(numbers: np.ndarray, labels: np.ndarray, are_records: bool
         return "they look like record numbers, and some come again"
     if 2 * (counts > 1).sum() < len(values):
         return None
-    if step <= 2 or values[0] >= 100:  # a numbering, unlike doses
+    if (step <= 2 or values[0] >= 100) and (values % 5).any():  # a numbering, unlike doses
         if np.count_nonzero(np.diff(numbers)) < len(values):
             return "the rows of each stand together"
         if np.bincount(counts).max() >= 0.8 * len(values):
