@@ -154,18 +154,19 @@ class Scored:
         return low * (1 - self.unseen), high + self.overcount * (1 - high)
 
     def estimates(self) -> dict[str, Estimate]:
-        """Every metric with an interval: `interval` for the first, and a bootstrap of the groups for the others."""
+        """Every metric with an interval: `interval` for the first and the verdict's, and a bootstrap for the others."""
         rng, numbers = np.random.default_rng(0), np.unique(self.groups, return_inverse=True)[1]
         draws = []
         for _ in range(BOOTSTRAP_DRAWS if len(self.task.metrics) > 1 else 1):
-            times = np.bincount(rng.integers(self.n_groups, size=self.n_groups), minlength=self.n_groups)
+            times = rng.multinomial(self.n_groups, np.full(self.n_groups, 1 / self.n_groups))  # as for the risks
             places = np.repeat(np.arange(len(numbers)), times[numbers])
             draws.append(list(self.task.scores(self.truth[places], self.outputs[places]).values()))
         estimates = {
             name: Estimate.bootstrapped(value, drawn)
             for (name, value), drawn in zip(self.scores().items(), np.transpose(draws))
         }
-        return estimates | {self.task.metric: Estimate(self.score, *self.interval)}
+        chief = [each for each in (self, self.by(self.task.judge(self.truth))) if not np.isnan(each.score)]
+        return estimates | {each.task.metric: Estimate(each.score, *each.interval) for each in chief}
 
     def lead_over(self, other: "Scored") -> Difference:
         """A two-sided paired test on the groups' summed differences, with the variance widened where folds overlap.

@@ -48,9 +48,8 @@ class Prediction:
         lines = []
         for score in self.scores.itertuples():
             interval = f"95% interval {score.low:.4g} to {score.high:.4g}" if score.low < score.high else "no interval"
-            lines.append(
-                f"{score.metric} on {counted(score.n_rows, 'labelled new row')}: {score.value:.4g} ({interval})"
-            )
+            shown = "cannot be shown" if np.isnan(score.value) else f"{score.value:.4g} ({interval})"
+            lines.append(f"{score.metric} on {counted(score.n_rows, 'labelled new row')}: {shown}")
         return "".join(f"{line}\n" for line in [*lines, *(f"Note: {note}" for note in self.notes)])
 
     @property
@@ -156,7 +155,7 @@ def _score_table(held: Scored, scores: pd.DataFrame) -> Table:
             Cell(held.task.metrics[score.metric].title),
             Cell(f"{score.value:.4g}", f"{score.low:.4g} to {score.high:.4g}" * (score.low < score.high)),
         ]
-        for score in scores.itertuples()
+        for score in scores.dropna(subset="value").itertuples()
     ]
     return Table(f"On {counted(len(held.rows), 'labelled new row')}", ["metric", "value and 95% interval"], rows)
 
@@ -221,6 +220,11 @@ def _cohort(model: MultiViewMethod, data: MultiViewData, outputs: np.ndarray) ->
     rows = np.flatnonzero(is_known(truth))
     if seen := model.seen(data)[rows].sum():
         _note(f"{seen:,} of the scored rows were there in fitting, so the scores are too high.")
+    if (curves := model.survival_curves()) and not 1 / 8 < truth[rows, 0].max() / curves.times[-1] < 8:
+        _note(
+            f"The new times reach {truth[rows, 0].max():,.6g}, and those of fitting {curves.times[-1]:,.6g}. Unless "
+            "they are in the same unit, the figures at each horizon are wrong."
+        )
     return Scored(task, rows, truth[rows], outputs[rows], group_numbers(data.groups, len(y))[rows])
 
 

@@ -132,6 +132,11 @@ def test_a_target_that_nothing_names_is_not_taken(folder, read, settled, files, 
     assert len(settled(folder(**files), message).classes) == 2
 
 
+def test_a_time_and_a_status_beside_covariates_are_suggested_together(folder, settled):
+    labels = table(site=[*"uv"], OS_STATUS=[0, 1, 1], OS_MONTHS=AGES)
+    assert settled(folder(a_csv=table(x=X), labels_csv=labels), "one column of labels").task == "survival"
+
+
 def test_files_with_no_candidate_have_no_labels(folder, read):
     assert not read(folder(a_csv=table(x=X, batch=[*"uv"]), b_csv=table(z=AGES, batch=[*"uv"]))).labelled.any()
 

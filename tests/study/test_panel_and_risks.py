@@ -74,6 +74,32 @@ def test_an_external_cohort_gets_the_same_page_at_any_horizons(survival, tmp_pat
     assert "no external test" in predict_rows(survival.model, prepare(views, y, None, "auto")).page
 
 
+@pytest.mark.parametrize("factor", [1, 30, 1 / 12])
+def test_a_cohort_whose_times_have_another_unit_is_told_so(survival, factor):
+    views, _, y = patients(60, 2)
+    prediction = predict_rows(survival.model, prepare(views, y.assign(time=y["time"] * factor), None, "auto"))
+    assert ("same unit" in prediction.page) == (factor != 1)
+
+
+def test_a_cohort_with_no_event_shows_no_concordance(survival):
+    views, _, y = patients(30, 2)
+    prediction = predict_rows(survival.model, prepare(views, y, None, "auto").with_labels(y.to_numpy(float) * [1, 0]))
+    assert "cannot be shown" in prediction.text
+    assert ">nan" not in prediction.page
+
+
+@pytest.mark.parametrize("cut", [-0.5, -2.2])
+def test_a_cohorts_auc_has_one_interval_and_is_for_the_positive_class(cut):
+    rng = np.random.default_rng(0)
+    views, risk, _ = patients(200, 0)
+    y = np.where(risk + rng.normal(size=200) > cut, "Responder", "Non-responder")
+    data = prepare(views, y, None, "auto")
+    prediction = predict_rows(mvrl.MarkerPanel().fit(data.take(slice(100))), data.take(slice(100, None)))
+    low, high = prediction.scores.set_index("metric").loc["auc", ["low", "high"]]
+    assert prediction.page.count(f"{low:.3f} to {high:.3f}") == 1
+    assert "Finding &#39;Responder&#39;" in prediction.page
+
+
 def test_horizons_that_cannot_be_served_are_refused_before_fitting():
     views, risk, y = patients(40, 0)
     with pytest.raises(ValueError, match="followed for longer"):

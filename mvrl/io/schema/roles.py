@@ -126,8 +126,10 @@ def _labels_of_table(part: Part, task: str | None) -> None:
     elif columns and not part.table.worded.intersection(columns) and _is_one_hot(part.table.select(columns).values):
         part.assign(columns, "label")
     else:
-        times = [name for name in columns if len(columns) == 2 and re.search("time|month|day|year", folded(name))]
-        likely = list(dict.fromkeys([*times[:1], *columns])) if times else next(iter(columns), False)
+        times = [name for name in columns if re.search("time|month|day|year", folded(name))][:1]
+        others = [name for name in columns if name not in times]
+        events = [name for name in others if len(others) == 1 or re.search("status|event|dea(d|th)|cens", folded(name))]
+        likely = [*times, events[0]] if times and events else next(iter(columns), False)
         raise ValueError(
             f"{part.source} needs one column of labels, and has {listed(columns)}. Name one with `labels`, or "
             f"for survival the time and the event, as in [months,dead]. {settle(labels=likely)}"
@@ -182,7 +184,8 @@ def _unnamed_labels(tables: list[Part], views: list[Part], schema: Schema, notes
         found[folded(ends[open_views[0]])] = ends[open_views[0]]
     for part in tables:
         if part.table.use == "annotations":
-            found |= {folded(name.rpartition(":")[2]): name for name in part.having(None) if _holds_names(part, name)}
+            given = [name for name in part.having(None) if "mvrl_" not in name]  # not a study's own predictions
+            found |= {folded(name.rpartition(":")[2]): name for name in given if _holds_names(part, name)}
         elif part in lone and len(schema.files) > 1 and not called([part], schema.named("views")):
             found |= {folded(part.name): part.name} if _holds_names(part, ends[part]) else {}
     if len(found) == 1 and _OUTCOME.fullmatch(min(found)):

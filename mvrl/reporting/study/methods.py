@@ -25,7 +25,7 @@ from mvrl.reporting.study.verdict import metric_title
 from mvrl.tasks import task_named
 
 PACKAGES = ("numpy", "scipy", "scikit-learn")
-_PANEL_SCALING = "skewed counts were logged and each feature was standardised"
+_PANEL_SCALING = "any skewed counts were logged and each feature was standardised"
 
 
 def study_methods(

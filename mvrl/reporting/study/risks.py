@@ -1,5 +1,6 @@
 """Predictions against the truth, as a clinical paper shows them: on held-out rows or on an external cohort."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import ceil
@@ -25,7 +26,7 @@ NAMED_CLASSES = 25
 VECTOR_DOTS = 1_000  # more are drawn as a bitmap
 LOG_RANGE = 10
 THRESHOLDS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
-NEGATIVE_NAMES = {"0", "-1", "no", "false", "negative", "control", "healthy", "normal", "benign", "alive"}
+NEGATIVE = re.compile(r"(?i)0|-1|no|no[nt]?[ _-].*|nonrespon.*|false|neg(ative)?|controls?|healthy|normal|benign|alive")
 GROUP_NAMES = {1: ("one",), 2: ("low", "high"), 3: ("low", "middle", "high")}
 GROUP_COLOURS = {"one": MUTED, "low": PALETTE[0], "middle": MUTED, "high": PALETTE[1]}
 
@@ -64,7 +65,7 @@ def confusion_plot(cohort: Cohort) -> Plot:
         for row, column in np.argwhere(counts):
             colour = "white" if shares[row, column] > 0.55 else INK
             axes.text(column, row, str(counts[row, column]), ha="center", va="center", color=colour)
-    note = "Counts of labelled rows while they were hidden; the shade is the share of the given label's rows."
+    note = "Counts of rows whose labels the model had not seen; the shade is the share of the given label's rows."
     return Plot("confusion", "Confusion matrix", note, figure)
 
 
@@ -81,7 +82,7 @@ def value_plot(cohort: Cohort) -> Plot:
         axes.set(xscale="log", yscale="log")
         for axis in (axes.xaxis, axes.yaxis):
             axis.set(major_formatter="{x:,.10g}", minor_formatter=NullFormatter())
-    note = "Labelled rows while they were hidden. A perfect prediction lies on the dashed line."
+    note = "Rows whose labels the model had not seen. A perfect prediction lies on the dashed line."
     return Plot("predicted", "Predicted against true", note, figure)
 
 
@@ -246,7 +247,7 @@ def _shown_classes(cohort: Cohort) -> list[int]:
     counts = np.bincount(cohort.held.truth, minlength=len(cohort.classes))[: len(cohort.classes)]
     codes = [code for code in np.argsort(-counts, kind="stable") if 0 < counts[code] < len(cohort.held.truth)]
     if len(cohort.classes) == 2:
-        return sorted(codes, key=lambda code: cohort.classes[code].lower() not in NEGATIVE_NAMES)[-1:]
+        return sorted(codes, key=lambda code: not NEGATIVE.fullmatch(cohort.classes[code]))[-1:]
     return sorted(codes[:MAX_CURVES])
 
 
