@@ -42,7 +42,8 @@ def grade(config: DictConfig) -> None:
     rows = sheet.rows
     tolerances = rows["tolerance"].replace("", str(settings.get("tolerance", "")))
     exam = Exam(rows["question"], rows["reference"], rows["answer"], grader, rows["marking"], tolerances)
-    sheet = sheet.with_suggestions(exam.suggest(rows["grade"], rows["points"], config.review, settings.get("step")))
+    grades = rows["grade"].where(rows["points"] > 0)  # those of a cancelled question stay in the file, and do not count
+    sheet = sheet.with_suggestions(exam.suggest(grades, rows["points"], config.review, settings.get("step")))
 
     with output.writing() as draft:
         if path.suffix.lower() == ".csv":

@@ -64,7 +64,8 @@ def _describe_students(sheet: AnswerSheet, is_workbook: bool) -> Iterator[str]:
 
 
 def _describe_matching(rows: pd.DataFrame) -> Iterator[str]:
-    questions = rows.groupby("question", sort=False).agg(matched=("matched", "all"), best=("suggested_grade", "max"))
+    shares = rows.assign(share=rows["suggested_grade"] / rows["points"])  # none for a cancelled question
+    questions = shares.groupby("question", sort=False).agg(matched=("matched", "all"), best=("share", "max"))
     matched = questions["matched"]
     yield f"{counted(matched.sum(), 'question')} matched against the key, {(~matched).sum():,} compared by meaning."
     if missed := questions.index[matched & np.isclose(questions["best"], 0)].tolist():

@@ -209,6 +209,37 @@ def test_a_corrected_key_goes_before_the_workbook(run, tmp_path):
     assert totals("quiz-graded-2.xlsx") == {"Ann Lee": 3, "Bo Chan": 2, "Cy Diaz": 2, "Di Fox": 2.6}
 
 
+def test_a_cancelled_question_keeps_its_grades_and_counts_none(run, tmp_path, capsys):
+    run(PLAIN)
+    type_in("grade", 2, answer="ACT")
+    (tmp_path / "cancel.csv").write_text(f"question,points\n{QUESTIONS[0]},0\n")
+    run("quiz-graded.xlsx", "key=cancel.csv")
+    assert totals("quiz-graded-2.xlsx") == {"Ann Lee": 4, "Bo Chan": 3, "Cy Diaz": 0, "Di Fox": 1}
+    assert "Check the reference" not in capsys.readouterr().out
+    run("quiz-graded-2.xlsx", "key=key (1).csv")
+    assert totals("quiz-graded-3.xlsx") == TOTALS | {"Bo Chan": 5, "Cy Diaz": 2}
+
+
+def test_a_suggestion_that_was_typed_over_outlives_a_deleted_column(run):
+    run(PLAIN)
+    type_in("suggested_grade", 2, answer="ACT")
+    pd.read_excel("quiz-graded.xlsx", dtype=str).drop(columns="similarity").to_excel("tidy.xlsx", index=False)
+    run("tidy.xlsx")
+    assert totals("tidy-graded.xlsx") == TOTALS | {"Bo Chan": 5, "Cy Diaz": 2}
+
+
+def test_googles_points_follow_a_question_that_is_asked_twice(run):
+    rows = [["Name", *["Which?", "Which? [Score]"] * 2], ["Ann", "A", "0.00 / 2", "B", "0.00 / 1"]]
+    run(rows, key=[KEY[0][:2], ["Which?", "A"], ["Which? (2)", "B"]])
+    assert totals() == {"Ann": 3}
+
+
+@pytest.mark.parametrize("heading", ["", "Names", "Students", "Name of pupil"])
+def test_the_students_of_a_grid_typed_by_hand(run, heading):
+    run([[heading, *QUESTIONS], *PLAIN[1:]])
+    assert totals() == TOTALS
+
+
 def test_students_text_stays_text_through_both_formats(run):
     texts = ["=1+1", "#N/A", "-3/4", "@x", "007", "bell\a", "_x0041_", "TRUE"]
     run(

@@ -9,7 +9,7 @@ from mvrl.core.names import as_text, listed
 from mvrl.grading.files.answer_key import QUESTION_NUMBER, AnswerKey, read_key
 from mvrl.grading.files.columns import find_column, find_students, named, read_cells, without_sums
 from mvrl.grading.files.exports import unfold
-from mvrl.grading.files.workbook import LAST_SUGGESTION, AnswerSheet, corrected_grades, is_own_output
+from mvrl.grading.files.workbook import LAST_SUGGESTION, AnswerSheet, corrected_grades
 from mvrl.grading.text import tidy
 from mvrl.io.tables import read_numbers
 
@@ -140,10 +140,10 @@ def _apply_key(key: AnswerKey, table: pd.DataFrame, found: dict[str, str], cells
 def _read_grades(table: pd.DataFrame, column: str, points: np.ndarray) -> np.ndarray:
     if column not in table:
         return np.full(len(table), np.nan)
-    if LAST_SUGGESTION in table and is_own_output(table):
+    if LAST_SUGGESTION in table and "suggested_grade" in table:
         table[column] = corrected_grades(table, column)
     grades = read_numbers(table, column)
-    outside = (grades < 0) | (grades > points)
+    outside = (grades < 0) | ((grades > points) & (points > 0))
     if outside.any():
         row = table.index[outside][0]
         raise ValueError(

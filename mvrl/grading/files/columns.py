@@ -14,7 +14,7 @@ from mvrl.io.tables import read_table
 _OPENING = r"(what is |what's |enter )?(your )?(student'?s?'? )?"
 # From the best label for a student to the worst.
 _KINDS = {
-    "name": "student|pupil|(full ?)?name",
+    "name": "students?|pupils?|(full ?)?names?|name of (the )?(student|pupil)",
     "first": "(first|given) ?name|forename",
     "last": "(last|family) ?name|surname",
     "email": "e-?mail( address)?",

@@ -34,6 +34,8 @@ def unfold(table: pd.DataFrame, key: AnswerKey, student: str | None) -> tuple[pd
     `student` is the column that names the students, if the teacher has said which.
     """
     source = table.attrs["source"]
+    if table.columns[0] == "" and not identifying_columns(table):  # the empty corner of a grid typed by hand
+        table = table.rename(columns={"": "student"})
     questions = _moodle_questions(table) or _canvas_questions(table) or _forms_questions(table)
     if not questions:
         raise ValueError(_ask_for_key(source, []))
@@ -77,8 +79,9 @@ def _forms_questions(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
     for column in table.columns:
         if not _TOOLS_OWN.fullmatch(folded(column)):
             questions[column] = pd.DataFrame({"question": column, "answer": table[column]})
-            if f"{column} [Score]" in table:
-                points = table[f"{column} [Score]"].str.extract(_GOOGLE_POINTS)[0].dropna()
+            # The reader counts repeated names, so the scores of a second "Why?" are in "Why? [Score] (2)".
+            if scores := named(table, f"{column} [Score]", regex.sub(r"( \(\d+\))?$", r" [Score]\1", column, count=1)):
+                points = table[scores[0]].str.extract(_GOOGLE_POINTS)[0].dropna()
                 questions[column]["points"] = points.iloc[0] if len(points) else ""
     return questions
 

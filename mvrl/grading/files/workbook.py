@@ -87,13 +87,9 @@ class AnswerSheet:
         return pd.concat([part.round(3) for part in parts], axis=1)
 
 
-def is_own_output(table: pd.DataFrame) -> bool:
-    """Whether an earlier run wrote this table."""
-    return {"similarity", "suggested_grade"} <= set(table.columns)
-
-
 def _without_earlier_run(table: pd.DataFrame) -> pd.DataFrame:
-    earlier = ADDED_COLUMNS * is_own_output(table) + _WORKBOOK_COLUMNS * (LAST_SUGGESTION in table)
+    is_own_output = LAST_SUGGESTION in table or {"similarity", "suggested_grade"} <= set(table.columns)
+    earlier = ADDED_COLUMNS * is_own_output + _WORKBOOK_COLUMNS * (LAST_SUGGESTION in table)
     return table.drop(columns=earlier, errors="ignore")
 
 

@@ -110,7 +110,9 @@ def is_short(text: str) -> bool:
 
 def _as_meant(key: str, answers: Counter[str]) -> str:
     """Semicolons part items that are all needed, unless no student in the class gave a list."""
-    is_alternatives = answers and not split_parts(key) and not any(_LIST.search(answer) for answer in answers)
+    items = ticked(key, key)  # Canvas joins ticked numbers as "2,3", which looks like a decimal
+    has_list = (_LIST.search(answer) or len(ticked(answer, key) & items) > 1 for answer in answers)
+    is_alternatives = answers and not split_parts(key) and not any(has_list)
     return regex.sub(r" ?; ?", " or ", key) if is_alternatives and ";" in key.rstrip(";") else key
 
 

@@ -30,7 +30,7 @@ _UNIT = regex.compile(r"[\p{L}\p{Sc}°][\p{L}\p{Sc}°/^·*.\d-]*( [\p{L}/^\d]+){
 # Digits that are a code (007), algebra (2x) or a place (3rd), and a number after its word (Apollo 11).
 _NOT_A_QUANTITY = regex.compile(r"0\d+|-?\d+(\pL|st|nd|rd|th)\b.*|\pL.*\d.*")
 _HARMLESS = {"about", "approximately", "approx", "around", "roughly", "exactly", "equals", "=", "~", "≈"}
-_NAMED_RESULT = regex.compile(r"^\pL\w* ?= ?")
+_NAMED_RESULT = regex.compile(r"^(\pL\w*) ?= ?")
 _TWO_READINGS = "a comma or point that may mark decimals or thousands"
 _ROUNDING_ERROR = Fraction(1, 20)  # at most this much of the value, which takes two significant digits
 _PREFIXES = dict(zip(["peta", "tera", "giga", "mega", "kilo", "centi", "milli", "micro", "nano", "pico"], "PTGMkcmμnp"))
@@ -119,22 +119,23 @@ class Quantity:
     [1.0, 1.0, 1.0, 0.0]
     """
 
-    def __init__(self, number: Numeral, unit: str, tolerance: Fraction | None, prompt: str) -> None:
+    def __init__(self, number: Numeral, unit: str, tolerance: Fraction | None, prompt: str, names: list[str]) -> None:
         self._number, self._unit, self._tolerance, self._prompt = number, folded(unit), tolerance, prompt
+        self._names = names  # the x of "x = 4", if the key has one
 
     @classmethod
     def read(cls, key: str, prompt: str, tolerance: str = "") -> "Quantity | None":
         """The key, if it has this form. A tolerance within it goes before `tolerance`."""
         if stated := _TOLERANCE.search(key):
             key, tolerance = _TOLERANCE.sub("", key).strip(), stated[1]
-        key = _NAMED_RESULT.sub("", key)
+        names, key = _NAMED_RESULT.findall(key.casefold()), _NAMED_RESULT.sub("", key)
         numbers, rest = find_numbers(key)
         unit = rest.strip(" .")
         if len(numbers) != 1 or _NOT_A_QUANTITY.fullmatch(key) or (unit and not _UNIT.fullmatch(unit)):
             return None
         if unit and not regex.search(r"^\W*\d", key):  # "first out" and "One Direction" are words
             return None
-        return cls(numbers[0], unit, _read_tolerance(tolerance, numbers[0]) if tolerance else None, prompt)
+        return cls(numbers[0], unit, _read_tolerance(tolerance, numbers[0]) if tolerance else None, prompt, names)
 
     def judge(self, answer: str) -> Mark:
         """Compare the answer's number, then its unit."""
@@ -151,6 +152,8 @@ class Quantity:
             return Mark(1.0, "the key after some working") if marks[-1].share and "=" in answer else HEDGED
         if len(numbers) == 1 and self._is_copied(answer, numbers[0]):
             return Mark(1.0, "as the question has it")
+        if len({*self._names, *_NAMED_RESULT.findall(answer.casefold())}) > 1:
+            marks.append(Mark(1.0, "another name before the equals sign"))
         marks.append(self._judge_unit(words))
         return min(marks, key=lambda mark: (mark.share, not mark.doubt))
 

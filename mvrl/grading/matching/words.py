@@ -163,7 +163,9 @@ class WordList:
         if sorted(items) == sorted(self._items):
             return RIGHT if self._is_ticked else Mark(1.0, "in another order")
         partly = partial_credit(set(items), set(self._items)) or UNMATCHED
-        return max(partly, self._whole.judge(answer), key=lambda mark: mark.share)
+        whole = self._whole.judge(answer)
+        has_extra_ticks = self._is_ticked and set(items) > set(self._items) and whole.doubt
+        return partly if has_extra_ticks else max(partly, whole, key=lambda mark: mark.share)
 
 
 def _items_of(text: str) -> list[str]:
