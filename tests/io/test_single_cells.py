@@ -82,6 +82,12 @@ def test_obsm_gives_views_unless_derived_and_any_entry_can_be_named(tmp_path, ne
         )
 
 
+def test_a_studys_own_predictions_are_no_candidates_for_the_labels(tmp_path):
+    obs = pd.DataFrame({"cell_type": [*"TBTBTB"], "mvrl_label": [*"TTTBBB"]}, CELLS)
+    anndata.AnnData(COUNTS, obs).write_h5ad(tmp_path / "a.h5ad")
+    assert read_data(tmp_path / "a.h5ad").y.tolist() == [1, 0] * 3
+
+
 def test_a_large_h5ad_is_refused_by_its_shape(tmp_path):
     with h5py.File(tmp_path / "a.h5ad", "w") as file:
         file.create_dataset("X", shape=(200_001, 1000), dtype="f4", chunks=True)
