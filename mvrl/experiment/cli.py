@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 from hydra import compose, initialize_config_dir
 from hydra._internal.core_plugins.file_config_source import FileConfigSource
 from hydra.core.config_search_path import ConfigSearchPath
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.core.plugins import Plugins
 from hydra.errors import HydraException, MissingConfigException
@@ -93,7 +94,7 @@ def exists(path: str) -> bool:
 def literal_path(path: str) -> str:
     """An override's value that Hydra and OmegaConf read as exactly this path, with `~` for the home folder."""
     path = str(Path(path).expanduser()) if path.startswith(("~/", "~\\")) or path == "~" else path
-    return QuotedString(escaped(path), Quote.single).with_quotes()
+    return _literal(path)
 
 
 def read_flags(command: str, arguments: list[str]) -> tuple[bool, list[str]]:
@@ -130,11 +131,8 @@ def run_command(name: str, action: Callable[[DictConfig], object]) -> None:
     """Compose `conf/<name>.yaml` with the command line and pass it to `action`, whose docstring is the help."""
     with plain_errors():
         wants_help, settings = read_flags(name, sys.argv[1:])
-        for setting in settings:
-            if "=" not in setting or setting.startswith("-"):
-                raise ValueError(f"Cannot read {setting!r}: settings are written key=value. --help lists them.")
         with initialize_config_dir(str(bundled("conf")), version_base="1.3"):
-            config = without_hydra(compose(name, list(map(as_override, settings)), return_hydra_config=True))
+            config = without_hydra(compose(name, list(map(_one_setting, settings)), return_hydra_config=True))
         if wants_help:
             print(f"python -m mvrl.{name} key=value ...\n\n{action.__doc__ or ''}\n\n{_explained(name, config)}")
             return
@@ -145,6 +143,27 @@ def run_command(name: str, action: Callable[[DictConfig], object]) -> None:
             )
         with keep_to(OmegaConf.select(config, "trainer.accelerator", default="auto")):
             action(config)
+
+
+def _one_setting(argument: str) -> str:
+    """As an override. What Hydra's grammar cannot read, such as the heading `Größe (cm)`, is plain text."""
+    key, has_value, value = argument.partition("=")
+    if not has_value or key.startswith("-"):
+        raise ValueError(f"Cannot read {argument!r}: settings are written key=value. --help lists them.")
+    try:
+        if not OverridesParser.create().parse_override(override := as_override(argument)).is_sweep_override():
+            return override
+    except HydraException:
+        if not value.startswith(("[", "{", "'", '"')):
+            return as_override(f"{key}={_literal(value)}")
+    raise ValueError(
+        f"Cannot read {argument!r} as one value. Write a number as 0.5, and a list as [a,b]. A name with a comma, or "
+        f"""with other signs in a list, needs inner quotes: "{key}='a, b'" or "{key}=['age (y)',b]"."""
+    )
+
+
+def _literal(text: str) -> str:
+    return QuotedString(escaped(text), Quote.single).with_quotes()
 
 
 def _no_such_choice(error: MissingConfigException) -> str:

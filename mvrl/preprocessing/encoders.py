@@ -136,7 +136,8 @@ class ViewEncoder:
         found = match_names(self.columns, available)
         if missing := [name for name in self.columns if name not in found]:
             lacking = counted(len(missing), "fitted column")
-            raise ValueError(f"The view {self.name!r} lacks {lacking}, such as {min(missing)!r}.")
+            hint = " A series counts as one column: give one row as `frame.iloc[[0]]`." if len(available) == 1 else ""
+            raise ValueError(f"The view {self.name!r} lacks {lacking}, such as {min(missing)!r}.{hint}")
         return found
 
     def remarks(self, view: RawView, matrix: Matrix) -> list[str]:

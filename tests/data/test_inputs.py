@@ -118,3 +118,9 @@ def test_dates_and_durations_never_count_in_their_storage_unit(start):
     ):
         with pytest.raises(ValueError, match="holds dates or durations"):
             call()
+
+
+def test_one_row_given_as_a_series_is_told_how_to_be_a_frame():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(6, 2)), IDS, ["a", "b"])
+    with pytest.raises(ValueError, match="A series counts as one column"):
+        mvrl.Concatenation().fit([frame], np.arange(6) % 2).predict([frame.iloc[0]])
