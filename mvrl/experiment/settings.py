@@ -1,8 +1,9 @@
 """Files of hyperparameters for each data set and method: written by tuning, and read by `settings=FILE`."""
 
 from contextlib import suppress
-from functools import partial
+from functools import partial, reduce
 from itertools import groupby
+from operator import getitem
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,9 +14,9 @@ from omegaconf.errors import OmegaConfBaseException
 
 from mvrl.core.bundled import bundled
 from mvrl.core.output import Output
-from mvrl.experiment.config import Config, accepts, method_config, resolved, updated
+from mvrl.experiment.config import Config, accepts, method_config, resolved, updated, with_settings
 from mvrl.experiment.store import Record, Store
-from mvrl.experiment.trial import Trial
+from mvrl.experiment.trial import Trial, digest, within
 
 if TYPE_CHECKING:
     from mvrl.data.multiview import MultiViewData
@@ -50,7 +51,11 @@ def entries_for(entries: list[Config], trial: Trial) -> list[Config]:
     if not any("when" in entry for entry in entries):
         return entries
     facts = trial.settings() | {"variant": trial.variant}
-    return [entry for entry in entries if entry.get("when", {}).items() <= facts.items()]
+    return [
+        entry
+        for entry in entries
+        if all(key in facts and digest(facts[key]) == digest(value) for key, value in entry.get("when", {}).items())
+    ]
 
 
 def merged(entries: list[Config], config: DictConfig) -> tuple[Config, Config]:
@@ -130,11 +135,18 @@ def _entries(cell: list[Record], everything: list[Record]) -> list[Config]:
 def _conditions(record: Record) -> Config:
     """What was given, and not chosen, when a trial was tuned."""
     given = {key: value for key, value in record["settings"].items() if not key.startswith(("dataset.", "tuning."))}
-    return {key: given[key] for key in given if key not in _tuned(record)} | {"variant": record["variant"]}
+    chosen = {name for key in _tuned(record) for name in within(key, given)}
+    return {key: given[key] for key in given if key not in chosen} | {"variant": record["variant"]}
 
 
 def _tuned(record: Record) -> Config:
-    return {key: record["settings"][key] for key in record["tuned"].split(",")}
+    """An object, or an entry of a map, is no setting of its own, so its value comes from the trial's config."""
+    settings, recipe = record["settings"], record.get("refit")
+    method = with_settings(recipe["trial"]["method"], recipe["tuned"]) if recipe else {}
+    return {
+        key: settings[key] if key in settings else reduce(getitem, key.removeprefix("method.").split("."), method)
+        for key in record["tuned"].split(",")
+    }
 
 
 def _may_replace(output: Output) -> bool:

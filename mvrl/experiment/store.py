@@ -36,6 +36,7 @@ from mvrl.core.atomic import atomic_file, atomic_folder
 FORMAT_VERSION = 1
 PLAN_FILE = "plan.json"
 SHORT_MARK = "first_release"  # the field that marks a completed short record, and its stored copies
+_PAIRS = "<pairs>"  # holds a map whose keys are not all text, as JSON's must be
 _DAMAGE = (ValueError, EOFError, zipfile.BadZipFile, zlib.error)
 _DROPPED_COLUMN = "it copies the label, which new rows will lack"  # a plain record's fit that lacked a column
 _SHORT_PROTOCOL = {"labels_per_class": None, "split": None, "inductive": False, "missing_rate": 0, "noise": 0}
@@ -70,7 +71,7 @@ class Store:
                 np.savez_compressed(stream, **content)  # type: ignore[arg-type]
         stored = {"format_version": FORMAT_VERSION} | record | {"command": self.command, "files": list(files)}
         with atomic_file(self._path(key, failed)) as draft:
-            draft.write_text(json.dumps(stored, indent=1))
+            draft.write_text(to_json(stored, indent=1))
         if not failed:
             self._path(key, failed=True).unlink(missing_ok=True)
 
@@ -175,9 +176,25 @@ def is_short(record: Record) -> bool:
     return bool(record.get(SHORT_MARK))
 
 
+def to_json(value: Any, indent: int | None = None) -> str:
+    """JSON from which `from_json` gets a map such as `class_weight: {0: 5}` back with its keys as numbers."""
+    return json.dumps(_paired(value), indent=indent)
+
+
+def from_json(text: str | bytes) -> Any:
+    return json.loads(text, object_hook=lambda node: dict(node[_PAIRS]) if _PAIRS in node else node)
+
+
+def _paired(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return list(map(_paired, value)) if isinstance(value, list | tuple) else value
+    parts = {key: _paired(part) for key, part in value.items()}
+    return parts if all(isinstance(key, str) for key in parts) else {_PAIRS: list(parts.items())}
+
+
 def _read(path: Path) -> Record | None:
     try:
-        record = json.loads(path.read_bytes())
+        record = from_json(path.read_bytes())
         version = record["format_version"]
     except FileNotFoundError:
         return None

@@ -25,7 +25,7 @@ from mvrl.experiment.config import (
     with_settings,
 )
 from mvrl.experiment.protocol import Protocol
-from mvrl.experiment.store import Record
+from mvrl.experiment.store import Record, from_json, to_json
 
 SEED = "<seed>"  # stands in a method's config for the trial's seed, so that one config serves all seeds
 PAPERS_METRIC = "accuracy"
@@ -95,7 +95,7 @@ class Trial:
 
     def prototype(self, tuned: Config | None = None) -> Any:
         """An estimator to inspect and never to fit. All seeds share it, since building one takes milliseconds."""
-        return _prototype(json.dumps(with_settings(self.method, tuned or {})), self.task)
+        return _prototype(to_json(with_settings(self.method, tuned or {})), self.task)
 
     def hyperparameters(self, tuned: Config | None = None) -> Config:
         """Those that can change the result, by config key. The seed is recorded apart.
@@ -159,7 +159,7 @@ class Trial:
     def record(self, status: str, tuned: Config | None = None, **details: Any) -> Record:
         """Describe an outcome. `tuned` are the values that tuning chose."""
         settings = self.settings(tuned)
-        searched = [key for key in (self.tuning.space if self.tuning else self.chosen) if key in settings]
+        searched = [key for key in (self.tuning.space if self.tuning else self.chosen) if within(key, settings)]
         return {
             "key": self.key,
             "config_id": self.config_id,
@@ -192,6 +192,11 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:20]
 
 
+def within(key: str, settings: Config) -> list[str]:
+    """The settings that state a key's value: itself, the parts of an object, or the map that it lies in."""
+    return [name for name in settings if name == key or name.startswith(f"{key}.") or key.startswith(f"{name}.")]
+
+
 def describe(record: Record) -> str:
     """A trial in a line."""
     settings = record["settings"]
@@ -211,7 +216,7 @@ def _estimator(config: Config, task: str, seed: int) -> Any:
 
 @lru_cache(1024)
 def _prototype(config: str, task: str) -> Any:
-    return _estimator(json.loads(config), task, seed=0)
+    return _estimator(from_json(config), task, seed=0)
 
 
 def _trainer_settings(arguments: Config | None) -> Config:

@@ -12,6 +12,7 @@ import yaml
 
 import mvrl
 from mvrl.experiment.cli import run_command
+from mvrl.experiment.config import entries as dotted
 from mvrl.experiment.settings import write_tuned
 from mvrl.fit import fit
 from mvrl.status import status_text
@@ -186,6 +187,32 @@ def test_an_outside_estimator_is_tuned_refitted_and_studied(sweep, study, own, m
     monkeypatch.setattr(sys, "argv", ["fit", *study(), "settings=results/tuned.yaml", "output=other"])
     with pytest.raises(SystemExit, match="nothing for method=adaptive on this data"):
         run_command("fit", fit)
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        "_target_: sklearn.svm.SVC\nsearch: {class_weight: [{0: 9, 1: 1}, {0: 8, 1: 1}]}",
+        "_target_: sklearn.svm.SVC\nclass_weight: {0: 9}\nsearch: {C: [2, 3]}",
+        "_target_: sklearn.ensemble.BaggingClassifier\nsearch: {estimator: [{_target_: sklearn.svm.SVC, C: 3}]}",
+        "_target_: sklearn.neighbors.KNeighborsClassifier\nmetric_params: {p: 2}\np: null\n"
+        "search: {method.metric_params.p: [1]}",
+    ],
+)
+def test_a_map_or_an_object_comes_back_in_the_model_and_in_the_tuned_file(sweep, study, own, method):
+    grid = (own("method/mine", method), *study(), "method=mine", "label_ratio=0.4")
+    (key,) = sweep.run(*grid, "tune=true")["key"]
+    (reused,) = sweep.plan(*grid, f"settings={write_tuned(sweep.store)}")
+    ((name, values),) = yaml.safe_load(method)["search"].items()
+    assert dict(dotted(reused.method))[name.removeprefix("method.")] in values
+    assert repr(mvrl.load_model("results", key)) == repr(reused.estimator()) == repr(reused.prototype())
+
+
+def test_a_condition_of_a_settings_file_matches_a_map(sweep, study, own):
+    grid = (own("method/svm", SVM), *study(), "method=svm", "method.class_weight={0:5},{0:9}")
+    entry = "- {dataset: files, method: svm, when: {method.class_weight: {0: 9}}, tuned: {method.C: 3}}"
+    Path("mine.yaml").write_text(entry)
+    assert [trial.estimator().estimator.C for trial in sweep.plan(*grid, "settings=mine.yaml")] == [1, 3]
 
 
 def test_the_time_left_follows_each_methods_pace_and_the_running_jobs():
