@@ -99,7 +99,7 @@ def module_arguments(method: Any, hyperparameters: dict[str, Any], on_request: d
     """
     signature = inspect.signature(method.module.__init__.__get__(method.module))
     named, takes_any = _named_arguments(method.module)
-    defaults = _built_in_defaults(type(method))
+    defaults = built_in_defaults(type(method))
     arguments = {
         name: value
         for name, value in hyperparameters.items()
@@ -130,6 +130,6 @@ def _named_arguments(module: type) -> tuple[set[str], bool]:
     return names, True
 
 
-def _built_in_defaults(method: type) -> dict[str, Any]:
+def built_in_defaults(method: type) -> dict[str, Any]:
     ours = next(cls for cls in method.__mro__ if cls.__module__.startswith("mvrl."))
     return {name: each.default for name, each in inspect.signature(ours).parameters.items()}

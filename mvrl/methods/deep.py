@@ -18,7 +18,7 @@ from mvrl.data.labels import Labels
 from mvrl.data.splits import with_holdout
 from mvrl.data.views import Views
 from mvrl.methods.base import DEFAULT_COMPONENTS
-from mvrl.methods.declared import declare, module_arguments
+from mvrl.methods.declared import built_in_defaults, declare, module_arguments
 from mvrl.methods.representation import RepresentationMethod
 from mvrl.methods.stopping import label_score, loss_score, rows_to_hold_out
 from mvrl.nn.base import MultiViewModule, is_plain
@@ -28,7 +28,7 @@ from mvrl.preprocessing.scalers import Scaler
 
 MIN_BATCH_ROWS = 6
 REHEARSED_ROWS = 7
-TYPICAL_HIDDEN = 128  # for sizing blocks and memory, where a module has no `hidden`
+TYPICAL_HIDDEN = 128  # for sizing blocks and memory, where a module has no one width as its `hidden`
 SMALLER = "Lower batch_size, hidden or n_components."
 USUAL_CHECKS: dict[str, Callable[..., None]] = {
     "hidden": check_count,
@@ -163,8 +163,9 @@ class DeepMethod(RepresentationMethod, stored_as="DeepMethod"):
             raise ValueError(f"{name} has no network. Set its `module` to a mvrl.MultiViewModule class.")
         if hasattr(self.module, "classify") and not self.needs_labels:
             raise ValueError(f"{name} sees no label, so it cannot train its module's classify.")
+        ours = built_in_defaults(type(self))  # a user's own `hidden` or `ridge` may mean something else
         for usual, check in USUAL_CHECKS.items():
-            if hasattr(self, usual):
+            if usual in ours:
                 check(usual, getattr(self, usual))
         check_trainer_arguments({} if self.trainer is None else self.trainer)
         check_number("learning_rate", self.learning_rate, positive=True)
@@ -310,6 +311,10 @@ class DeepMethod(RepresentationMethod, stored_as="DeepMethod"):
 
     # Memory
 
+    def _hidden_width(self) -> int:
+        hidden = self.architecture_.get("hidden")
+        return int(hidden) if isinstance(hidden, int | np.integer) and hidden > 0 else TYPICAL_HIDDEN
+
     def _require_memory(self, views: Views, device: str) -> None:
         work, training = f"{type(self).__name__} on {views.n_rows:,} rows", self._training_bytes(views)
         embeddings = 24 * views.n_rows * len(views.matrices) * self.architecture_.get("n_components", 0)
@@ -320,7 +325,7 @@ class DeepMethod(RepresentationMethod, stored_as="DeepMethod"):
 
     def _training_bytes(self, views: Views) -> float:
         """Weights with their gradients, Adam's moments and the best epoch's copy; and one batch's activations."""
-        hidden, size = self.architecture_.get("hidden", TYPICAL_HIDDEN), self.architecture_.get("n_components", 0)
+        hidden, size = self._hidden_width(), self.architecture_.get("n_components", 0)
         n_views = len(views.matrices)
         weights = hidden * (sum(views.widths) + n_views * (hidden + size))
         per_view = 10 * self._batch_rows(views.n_rows) * hidden + 20 * size**2
@@ -362,6 +367,6 @@ class DeepMethod(RepresentationMethod, stored_as="DeepMethod"):
 
     def _inference_batches(self, views: Views, fitted: bool) -> Iterator[tuple[Batch, slice]]:
         """Batches, each with the positions in it of the rows that were asked for."""
-        for rows in blocks(views.n_rows, self.architecture_.get("hidden", TYPICAL_HIDDEN)):
+        for rows in blocks(views.n_rows, self._hidden_width()):
             block = views.take(rows)
             yield self._batch(block, Labels.none(block.n_rows)), slice(None)

@@ -11,7 +11,7 @@ from mvrl.data.labels import Labels
 from mvrl.data.views import Views
 from mvrl.graph.combined import CombinedGraph
 from mvrl.graph.neighbours import KNNGraph
-from mvrl.methods.deep import TYPICAL_HIDDEN, DeepMethod
+from mvrl.methods.deep import DeepMethod
 from mvrl.nn.base import MultiViewModule
 from mvrl.nn.batch import Batch, BatchSource, neighbourhood_batches
 from mvrl.nn.graph import Graph
@@ -129,4 +129,4 @@ class GraphMethod(DeepMethod, stored_as="GraphMethod"):
 
     def _whole_graph_bytes(self, views: Views) -> float:
         """The edges, and a layer of inference on all rows."""
-        return 64 * self._n_edges(views) + 16 * views.n_rows * self.architecture_.get("hidden", TYPICAL_HIDDEN)
+        return 64 * self._n_edges(views) + 16 * views.n_rows * self._hidden_width()

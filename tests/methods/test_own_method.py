@@ -109,6 +109,21 @@ def test_its_own_head_predicts():
     assert set(model.history_[-1]) == {"loss/total", "loss/error", "validation/score"}
 
 
+@pytest.mark.parametrize("base", [DeepMethod, GraphMethod])
+@pytest.mark.parametrize("sizes", [(8, 4), None])
+def test_an_own_hyperparameter_may_share_its_name_with_a_built_in_methods(base, sizes):
+    class Layered(Summed):
+        def __init__(self, widths, n_classes, hidden, ridge):
+            super().__init__(widths, n_classes, hidden[0] if hidden else 3)
+
+    class Method(base):
+        module = Layered
+        hidden: tuple | None = sizes
+        ridge: float = 0
+
+    assert Method(max_epochs=1).fit(VIEWS, Y).architecture_["hidden"] == sizes
+
+
 def test_the_shared_head_predicts_from_a_joint_embedding():
     model = mvrl.MVAE(n_components=4, max_epochs=1).fit(VIEWS, Y)
     np.testing.assert_allclose(model.transform_joint(VIEWS), model.joint_embedding_)
