@@ -84,6 +84,13 @@ def with_settings(method: Config, settings: Config) -> Config:
     return method
 
 
+def setting_of(method: Any, key: str) -> Any:
+    """The value that `with_settings` would replace."""
+    for name in key.removeprefix("method.").split("."):
+        method = method[int(name) if isinstance(method, list) else name]
+    return method
+
+
 def updated(config: DictConfig, values: Config) -> DictConfig:
     """A copy of a composed config with these dotted keys set, or added."""
     config = deepcopy(config)
@@ -208,9 +215,13 @@ def _needs_adapter(target: Any) -> bool:
     return isinstance(target, type) and not our_bases(target)
 
 
-def _replaced(node: Config | None, path: list[str], value: Any) -> Config:
+def _replaced(node: Any, path: list[str], value: Any) -> Any:
+    if not path:
+        return value
+    if isinstance(node, list):
+        return [_replaced(part, path[1:], value) if str(n) == path[0] else part for n, part in enumerate(node)]
     node = node or {}
-    return node | {path[0]: _replaced(node.get(path[0]), path[1:], value) if path[1:] else value}
+    return node | {path[0]: _replaced(node.get(path[0]), path[1:], value)}
 
 
 def _is_argument(node: Any, path: list[str], name: str = "") -> bool | None:

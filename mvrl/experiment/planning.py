@@ -118,12 +118,12 @@ def _trial(config: DictConfig, pinned: Config, chosen: Config) -> Trial:
     check_choice("task", config.task, ("auto", *TASKS))
     dataset, method = resolved(config.dataset), method_config(config)
     protocol = {key: value for key, value in resolved(config.protocol).items() if hasattr(Protocol, key)}
-    rules, (source, callback_source) = Protocol(**protocol), source_ids(method)
+    rules = Protocol(**protocol)
     space = {key: values for key, values in _search_space(method, config).items() if key not in pinned}
     lacks_validation = not rules.validation_ratio or (rules.uses_label_ratio and not config.label_ratio)
     if config.tune and space and lacks_validation and rules.split is None:
         raise ValueError("Tuning needs validation rows, so label_ratio and protocol.validation_ratio must be above 0.")
-    return Trial(
+    trial = Trial(
         dataset,
         method,
         protocol,
@@ -134,14 +134,17 @@ def _trial(config: DictConfig, pinned: Config, chosen: Config) -> Trial:
         chosen=sorted(chosen),
         task=config.task,
         accelerator=config.trainer.get("accelerator", "auto"),
-        source=source,
-        callback_source=callback_source,
     )
+    source, callback_source = source_ids(trial)
+    return replace(trial, source=source, callback_source=callback_source)
 
 
 def _search_space(method: Config, config: DictConfig) -> dict[str, list[Any]]:
     """Take the `search` entry out of a method's config, with its keys in full."""
-    space = {key if "." in key else f"method.{key}": values for key, values in (method.pop("search", {}) or {}).items()}
+    search = method.pop("search", None) or {}
+    if not isinstance(search, dict) or (config.tune and not all(isinstance(v, list) and v for v in search.values())):
+        raise ValueError(f"The search of {method['name']} must list each key's values, as in method.C: [0.1, 1, 10].")
+    space = {key if "." in key else f"method.{key}": values for key, values in search.items()}
     for key in space:
         group = key.partition(".")[0]
         is_read = group in ("method", "trainer") or isinstance(method.get(group), dict)

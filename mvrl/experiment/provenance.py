@@ -27,18 +27,18 @@ from mvrl.experiment.store import PLAN_FILE
 from mvrl.experiment.trial import Trial
 
 
-def source_ids(method: Config) -> tuple[str, str]:
+def source_ids(trial: Trial) -> tuple[str, str]:
     """A trial's `source` and `callback_source`: hashes of the user's modules that its config names, and their imports.
 
     Comments and layout do not count. Nor do installed libraries, but for one that holds a subclass of mvrl's.
     """
-    callbacks = (method.get("trainer") or {}).get("callbacks")
-    return _source_id(method | {"trainer": None}), _source_id(callbacks)
+    callbacks = (trial.method.get("trainer") or {}).get("callbacks")
+    return _source_id([trial.method | {"trainer": None}, trial.tuning and trial.tuning.space]), _source_id(callbacks)
 
 
 def code_has_changed(trial: Trial) -> bool:
     planned = trial.source, trial.callback_source
-    return any(before not in ("", now) for before, now in zip(planned, source_ids(trial.method)))
+    return any(before not in ("", now) for before, now in zip(planned, source_ids(trial)))
 
 
 def keep_command(folder: Path, arguments: list[str], grids: list[Grid], trials: list[Trial]) -> None:
@@ -76,7 +76,8 @@ def _own_files(grids: list[Grid], trials: list[Trial]) -> dict[Path, Path]:
     """The user's modules, configs and settings files, by their place in a folder that can stand in for theirs."""
     files: dict[Path, Path] = {}
     for trial in {trial.config_id: trial for trial in trials}.values():
-        for file, (_, module) in _own_code(_named_modules([trial.method, trial.dataset])).items():
+        modules = _named_modules([trial.method, trial.dataset, trial.tuning and trial.tuning.space])
+        for file, (_, module) in _own_code(modules).items():
             root = file.parents[module.count(".") + (file.stem == "__init__")]
             place = file.relative_to(root)
             places = [place, *(package / "__init__.py" for package in place.parents[:-1])]

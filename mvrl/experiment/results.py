@@ -1,6 +1,7 @@
 """Read a sweep's results: its trials and plan, and each trial's predictions, epochs and model."""
 
 import json
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from mvrl.evaluation.measures import MEASURES
-from mvrl.experiment.config import target_of
 from mvrl.experiment.store import SHORT_MARK, Record, Store
 from mvrl.tasks import task_named
 
@@ -161,13 +161,20 @@ def load_model(folder: str | Path, key: str) -> Any:
     >>> load_model("fourth", load_results("fourth")["key"][0])
     CCA(ridge=5)
     """
+    from mvrl.experiment.provenance import code_has_changed
+    from mvrl.experiment.trial import Trial
     from mvrl.experiment.worker import refit
     from mvrl.methods.persistence import load
 
     record = _succeeded(store := _opened(folder), key)
     if not store.has_model(record):
         return refit(record, store)
-    target_of(record["refit"]["trial"]["method"])  # a saved model's class must have been imported
+    planned = record["refit"]["trial"]
+    no_callbacks = {"method": planned["method"] | {"trainer": None}, "callback_source": ""}
+    if code_has_changed(Trial.from_plain(planned | no_callbacks)):  # which imports the saved model's class
+        copy = store.command_folder(record["command"]) / "code"
+        remark = f"The code of {record['method']} has changed, so the model may predict otherwise than in its trial."
+        warnings.warn(f"{remark} The code that ran is in {copy}.", stacklevel=2)
     return load(store.model_folder(key))
 
 

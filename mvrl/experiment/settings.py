@@ -1,9 +1,8 @@
 """Files of hyperparameters for each data set and method: written by tuning, and read by `settings=FILE`."""
 
 from contextlib import suppress
-from functools import partial, reduce
+from functools import partial
 from itertools import groupby
-from operator import getitem
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +13,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from mvrl.core.bundled import bundled
 from mvrl.core.output import Output
-from mvrl.experiment.config import Config, accepts, method_config, resolved, updated, with_settings
+from mvrl.experiment.config import Config, accepts, method_config, resolved, setting_of, updated, with_settings
 from mvrl.experiment.store import Record, Store
 from mvrl.experiment.trial import Trial, digest, within
 
@@ -140,13 +139,10 @@ def _conditions(record: Record) -> Config:
 
 
 def _tuned(record: Record) -> Config:
-    """An object, or an entry of a map, is no setting of its own, so its value comes from the trial's config."""
+    """An object, or an entry of a map or list, is no setting of its own, so its value comes from the trial's config."""
     settings, recipe = record["settings"], record.get("refit")
     method = with_settings(recipe["trial"]["method"], recipe["tuned"]) if recipe else {}
-    return {
-        key: settings[key] if key in settings else reduce(getitem, key.removeprefix("method.").split("."), method)
-        for key in record["tuned"].split(",")
-    }
+    return {key: settings[key] if key in settings else setting_of(method, key) for key in record["tuned"].split(",")}
 
 
 def _may_replace(output: Output) -> bool:

@@ -193,7 +193,7 @@ def digest(value: Any) -> str:
 
 
 def within(key: str, settings: Config) -> list[str]:
-    """The settings that state a key's value: itself, the parts of an object, or the map that it lies in."""
+    """The settings that state a key's value: itself, the parts of an object, or the map or list that it lies in."""
     return [name for name in settings if name == key or name.startswith(f"{key}.") or key.startswith(f"{name}.")]
 
 

@@ -3,6 +3,7 @@
 import shutil
 import sys
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,8 @@ import yaml
 
 import mvrl
 from mvrl.experiment.cli import run_command
-from mvrl.experiment.config import entries as dotted
+from mvrl.experiment.config import setting_of
+from mvrl.experiment.provenance import _own_code
 from mvrl.experiment.settings import write_tuned
 from mvrl.fit import fit
 from mvrl.status import status_text
@@ -197,15 +199,39 @@ def test_an_outside_estimator_is_tuned_refitted_and_studied(sweep, study, own, m
         "_target_: sklearn.ensemble.BaggingClassifier\nsearch: {estimator: [{_target_: sklearn.svm.SVC, C: 3}]}",
         "_target_: sklearn.neighbors.KNeighborsClassifier\nmetric_params: {p: 2}\np: null\n"
         "search: {method.metric_params.p: [1]}",
+        "_target_: sklearn.pipeline.Pipeline\nsteps: [[svm, {_target_: sklearn.svm.SVC}]]\n"
+        "search: {method.steps.0.1.C: [3]}",
+        "_target_: sklearn.ensemble.BaggingClassifier\nsearch: {estimator: [{_target_: own_trees.Tree}]}",
     ],
 )
-def test_a_map_or_an_object_comes_back_in_the_model_and_in_the_tuned_file(sweep, study, own, method):
+def test_a_map_or_an_object_comes_back_in_the_model_and_in_the_tuned_file(sweep, study, own, method, monkeypatch):
+    Path("own_trees.py").write_text("from sklearn import tree\nclass Tree(tree.DecisionTreeClassifier): ...")
+    monkeypatch.syspath_prepend(Path.cwd())
     grid = (own("method/mine", method), *study(), "method=mine", "label_ratio=0.4")
     (key,) = sweep.run(*grid, "tune=true")["key"]
     (reused,) = sweep.plan(*grid, f"settings={write_tuned(sweep.store)}")
     ((name, values),) = yaml.safe_load(method)["search"].items()
-    assert dict(dotted(reused.method))[name.removeprefix("method.")] in values
+    assert setting_of(reused.method, name) in values
     assert repr(mvrl.load_model("results", key)) == repr(reused.estimator()) == repr(reused.prototype())
+
+
+@pytest.mark.parametrize("search", ["[C]", "{C: 10}", "{C: []}", "{C: {low: 1, high: 9}}"])
+def test_a_search_that_lists_no_values_is_refused_before_any_work(sweep, own, search):
+    with pytest.raises(ValueError, match="must list each key's values"):
+        sweep.plan(own("method/svm", f"_target_: sklearn.svm.SVC\nsearch: {search}"), "method=svm", "tune=true")
+
+
+def test_a_kept_model_warns_once_its_code_has_changed(sweep, study, own, monkeypatch):
+    (code := Path("own_kept.py")).write_text("import mvrl\nclass Kept(mvrl.CCA):\n    factor = 1")
+    monkeypatch.syspath_prepend(Path.cwd())
+    grid = (own("method/kept", "_target_: own_kept.Kept"), *study(), "method=kept", *SMALL, "keep_models=true")
+    (key,) = sweep.run(*grid)["key"]
+    with warnings.catch_warnings(action="error"):
+        mvrl.load_model("results", key)
+    code.write_text(code.read_text().replace("1", "2"))
+    _own_code.cache_clear()
+    with pytest.warns(UserWarning, match="code of kept has changed"):
+        mvrl.load_model("results", key)
 
 
 def test_a_condition_of_a_settings_file_matches_a_map(sweep, study, own):
