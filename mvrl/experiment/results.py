@@ -44,6 +44,10 @@ def as_frame(records: list[Record]) -> pd.DataFrame:
     frame = pd.DataFrame([_flat(record) for record in records])
     frame = frame.reindex(columns=[*LEADING, *sorted(set(frame) - set(LEADING))])
     frame = frame.astype(dict.fromkeys([*SCORES, *COSTS, "label_ratio"], float))
+    for name in frame.filter(regex=r"^trainer\.(?!callback_source)"):  # a record leaves out those at their default
+        is_given = frame[name].notna()
+        if (is_default := ~is_given & is_given.groupby(frame["method"]).transform("any")).any():
+            frame[name] = frame[name].astype(object).mask(is_default, "default")
     return frame.sort_values(list(PLANNED[1:]), ignore_index=True)
 
 

@@ -103,7 +103,8 @@ def refit(record: Record, store: Store) -> Any:
     trial = replace(Trial.from_plain(recipe["trial"]), keep_sample=False)
     if code_has_changed(trial):
         copy = store.command_folder(record.get("command", "")) / "code"
-        raise ValueError(f"The code of {record['method']} has changed. Put {copy} first on PYTHONPATH, and start anew.")
+        advice = f"Start Python anew, with sys.path.insert(0, {str(copy)!r}) before any import of it."
+        raise ValueError(f"The code of {record['method']} has changed. {advice}")
     if trial.prototype().revision != record["revision"]:
         version = record["versions"]["mvrl"]
         raise ValueError(f"The results of {record['method']} have changed since mvrl {version}, which ran this trial.")

@@ -15,6 +15,7 @@ import mvrl
 from mvrl.experiment.cli import run_command
 from mvrl.experiment.config import setting_of
 from mvrl.experiment.provenance import _own_code
+from mvrl.experiment.results import as_frame
 from mvrl.experiment.settings import write_tuned
 from mvrl.fit import fit
 from mvrl.status import status_text
@@ -85,6 +86,12 @@ def test_a_trials_model_is_kept_or_fitted_again_and_its_epochs_and_cost_are_stor
     shutil.rmtree("classification")
     for model in (refitted, mvrl.load_model("results", trial["key"])):
         np.testing.assert_array_equal(model.predict(data.views)[rows["row"]], rows["prediction"])
+
+
+def test_a_trainers_argument_at_its_default_is_told_from_the_other_values(sweep, study):
+    trials = sweep.plan(*study(), "method=mlp,cca", "trainer.precision=32,bf16-mixed")
+    frame = as_frame([trial.record("ok", scores={"fused_accuracy": 0.5}) for trial in trials])
+    assert list(frame["trainer.precision"].fillna("")) == ["", "default", "bf16-mixed"]
 
 
 def test_the_peak_memory_is_each_trials_own(sweep, study, monkeypatch):
