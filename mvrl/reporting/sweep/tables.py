@@ -169,7 +169,7 @@ def _score_note(scored: pd.DataFrame, metric: str, usual: int) -> str:
     measure = MEASURES[metric]
     notes = [
         f"{measure.meaning} Mean ± standard deviation of {counted(usual, 'trial')}, unless n is given.",
-        f"Bold: best. Italic: tied with the best, by {TEST}." if measure.higher_is_better else "Lower is better.",
+        f"Bold: best. Italic: not shown to be worse, by {TEST}." if measure.higher_is_better else "Lower is better.",
         tuning_note(scored),
     ]
     swept = scored[scored["settings"] != ""]
