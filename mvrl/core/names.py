@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 
 _DIGITS = re.compile(r"\d+")
 
@@ -46,6 +47,11 @@ def listed(names: Sequence[str], most: int = 6) -> str:
     """The first few names, quoted, and how many more there are."""
     shown = ", ".join(repr(name[:60]) for name in names[:most])
     return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown or "none"
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence to append to a message, if some known name is close to this one."""
+    return "".join(f" Did you mean {near}?" for near in get_close_matches(name, known, 1))
 
 
 def counted(count: int, noun: str) -> str:

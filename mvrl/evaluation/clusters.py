@@ -14,7 +14,7 @@ from mvrl.core.matrices import Matrix, dense
 from mvrl.data.labels import group_numbers
 from mvrl.data.multiview import MultiViewData
 from mvrl.data.splits import Shuffles, draw_rows
-from mvrl.data.views import present_rows
+from mvrl.data.views import presence, present_rows
 from mvrl.evaluation.confounders import confounders_of
 from mvrl.evaluation.importance import associate_views, feature_importance, feature_names, importance_of, sample_rows
 from mvrl.evaluation.repeats import near_copy_groups
@@ -136,7 +136,7 @@ def clusters_are_significant(data: MultiViewData, n_clusters: int, seed: int = 0
         return False
     scaled = Preprocessor.fit_transform(data.select(names).take(rows), dtype=np.float64)[1]
     views = list(map(_coordinates, scaled.matrices, scaled.present.T))
-    present = np.column_stack([present_rows(view) for view in views])
+    present = presence(views)
     views, present = [view[present.any(axis=1)] for view in views], present[present.any(axis=1)]
     if not 2 <= n_clusters < len(present):
         return False

@@ -22,7 +22,8 @@ from omegaconf.errors import OmegaConfBaseException
 
 from mvrl.core.bundled import bundled
 from mvrl.core.devices import keep_to
-from mvrl.experiment.config import escaped, refuse_unread, shipped_keys, suggestion, without_hydra
+from mvrl.core.names import suggestion
+from mvrl.experiment.config import escaped, refuse_unread, shipped_keys, without_hydra
 
 _PATH_AXES = {"dataset.path", "dataset.schema", "protocol.split", "settings"}
 _PATH_KEYS = {*_PATH_AXES, "answers", "data_dir", "job", "key", "model", "output", "paper", "results", "vectors"}

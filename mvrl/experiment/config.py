@@ -1,6 +1,5 @@
 """From configs to estimators and data, and the check that every key of a config is read."""
 
-import difflib
 import inspect
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -16,6 +15,7 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import MissingMandatoryValue
 
 from mvrl.core.bundled import bundled
+from mvrl.core.names import suggestion
 
 if TYPE_CHECKING:
     from mvrl.data.multiview import MultiViewData
@@ -195,10 +195,6 @@ def mapped(value: Any, change: Callable[[Any], Any]) -> Any:
 def escaped(value: Any) -> Any:
     """A value in which OmegaConf finds no `${...}` to resolve."""
     return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
-
-
-def suggestion(key: str, known: Iterable[str]) -> str:
-    return "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(key, known, 1))
 
 
 def _instantiate(config: Config) -> Any:

@@ -10,6 +10,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, QuotedString
 from omegaconf import DictConfig, OmegaConf
 
+from mvrl.core.names import suggestion
 from mvrl.experiment.cli import as_override
 from mvrl.experiment.config import (
     Config,
@@ -18,7 +19,6 @@ from mvrl.experiment.config import (
     entries,
     mapped,
     refuse_unread,
-    suggestion,
     without_hydra,
 )
 

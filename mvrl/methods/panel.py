@@ -15,7 +15,7 @@ from mvrl.core.storable import storable
 from mvrl.data.inputs import Inputs, gather_new
 from mvrl.data.labels import Labels
 from mvrl.data.multiview import MultiViewData, own_names, unnamed_views
-from mvrl.data.views import Views, absent_view, blank_rows, present_rows
+from mvrl.data.views import Views, absent_view, blank_rows, presence, present_rows
 from mvrl.methods.base import MultiViewMethod
 from mvrl.methods.declared import declare
 from mvrl.methods.reference import FittedRows
@@ -184,7 +184,7 @@ class MarkerPanel(MultiViewMethod, stored_as="MarkerPanel"):
     def _prepare(self, views: Any) -> Views:
         """Unlike a scaler, this lets a row lack every view that is kept."""
         matrices = self._matrices(views)
-        return Views(matrices, np.column_stack(list(map(present_rows, matrices))))
+        return Views(matrices, presence(matrices))
 
     def _features(self, views: Views) -> np.ndarray:
         return self.scaling_(marker_values(views.matrices, self.places_))

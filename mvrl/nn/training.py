@@ -10,7 +10,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from difflib import get_close_matches
 from statistics import fmean
 from typing import Any
 
@@ -23,6 +22,7 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException, SI
 from torch import Tensor
 
 from mvrl.core.epochs import report_epoch
+from mvrl.core.names import suggestion
 from mvrl.nn.batch import Loader
 
 # Files, bars and summaries cost a small network more than its steps, so each is off unless its callback is given.
@@ -171,8 +171,7 @@ def check_trainer_arguments(arguments: Any) -> None:
         raise ValueError(f"trainer must be a dict of the arguments of Lightning's Trainer, not {arguments!r}.")
     known = inspect.signature(Trainer).parameters
     for name in arguments.keys() - known.keys():
-        likely = "".join(f" Did you mean {match}?" for match in get_close_matches(str(name), known, n=1))
-        raise ValueError(f"trainer.{name} is no argument of Lightning's Trainer.{likely}")
+        raise ValueError(f"trainer.{name} is no argument of Lightning's Trainer.{suggestion(str(name), known)}")
     devices = arguments.get("devices", 1)
     is_one = devices in (1, "1", "auto") or (isinstance(devices, list) and len(devices) == 1)
     if not is_one or arguments.get("num_nodes", 1) != 1 or arguments.get("strategy", "auto") != "auto":

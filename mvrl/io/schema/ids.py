@@ -8,6 +8,7 @@ from itertools import combinations, permutations, product, starmap
 
 from mvrl.core.names import folded, listed
 from mvrl.data.kinds import infer_kind
+from mvrl.data.raw import are_names
 from mvrl.io.formats.numerals import is_missing, is_number
 from mvrl.io.schema.keys import UNNAMED, IdKey, count_alike, link, loose, resemble
 from mvrl.io.schema.layout import form_of
@@ -229,7 +230,7 @@ def _record(part: Part, key: IdKey | None, others: set[str]) -> None:
         entry.transposed = key is not None and key.columns is None
     if not entry.transposed:
         entry.id = entry.id or (key and key.columns) or False
-    elif table.columns[0] != "column 1" and entry.feature_names is None:
+    elif are_names(table.columns) and entry.feature_names is None:
         _describe_features(part, set(map(loose, others)))
 
 

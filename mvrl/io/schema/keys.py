@@ -11,6 +11,7 @@ from itertools import compress, product
 import numpy as np
 
 from mvrl.core.names import folded, listed
+from mvrl.data.raw import are_names
 from mvrl.io.formats.numerals import is_number
 from mvrl.io.formats.table import TOP_ROWS, FileTable
 from mvrl.io.schema.parts import Part, cut_ids
@@ -108,7 +109,7 @@ def keys_of(part: Part, barred: Collection[str] = (), likely: Collection[str] = 
     if isinstance(entry.id, list):
         columns = part.find(entry.id)
         return [key(columns, list(map("/".join, zip(*map(table.text, columns)))), True)] if columns else []
-    has_header = table.columns[0] != "column 1" and entry.transposed is not False and len(table.columns) > 2
+    has_header = are_names(table.columns) and entry.transposed is not False and len(table.columns) > 2
     header = [key(None, table.columns, bool(entry.transposed))] if has_header else []
     if entry.transposed:
         return header

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from mvrl.core.names import folded, listed, match_names, name_columns, natural_order
-from mvrl.data.raw import numbered_columns
+from mvrl.data.raw import are_names, numbered_columns
 from mvrl.io.formats.files import MAX_CELLS, require_at_most, stem_of
 from mvrl.io.formats.table import FileTable
 from mvrl.io.schema.spec import GRAPH_ROLES, Column, FileSchema, Schema, settle
@@ -156,7 +156,7 @@ def skip_rows(part: Part, notes: list[str]) -> None:
 def transpose(part: Part) -> None:
     """The header gives the ids, and the column `feature_names` the new header."""
     table, heading = part.table, part.entry.feature_names
-    has_header = table.typed is not None and table.columns[0] != "column 1"
+    has_header = table.typed is not None and are_names(table.columns)
     if heading is not None:
         heading = _column(part, heading, "feature_names")
         names = table.text(heading)

@@ -1,6 +1,5 @@
 """The schema: how each file is read. A field that is None is open, and inference fills it in."""
 
-import difflib
 import re
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import yaml
 
 from mvrl.core.checks import check_choice
-from mvrl.core.names import as_text, listed
+from mvrl.core.names import as_text, listed, suggestion
 from mvrl.data.kinds import KINDS as TEXT_KINDS
 from mvrl.io.formats.text import SEPARATORS
 from mvrl.tasks import TASKS
@@ -207,7 +206,7 @@ def _parsed(given: Any, cls: type) -> dict[str, Any]:
     known, parsed = [each.name for each in fields(cls)], {}
     for name, value in _mapping(given).items():
         if name not in known:
-            close = "".join(f" Did you mean {match}?" for match in difflib.get_close_matches(name, known, 1))
+            close = suggestion(name, known)
             raise ValueError(f"there is no field {name!r}.{close} The fields are {listed(known, 20)}.")
         is_open = value is None or (isinstance(value, str) and value in ("null", "" if name != "id" else None))
         if not is_open and (value := _field(name, value, cls is Schema)) is not None:
