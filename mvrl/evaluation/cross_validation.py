@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import scipy.linalg as la
@@ -20,7 +19,6 @@ from mvrl.tasks import task_named
 ENOUGH_ROWS = 2_000
 
 ABLATION_ROWS = 1_500  # each view costs two cross-validations
-ABLATION_EPOCHS = (10, 20)
 
 
 def make_folds(data: MultiViewData, n_folds: int, seed: int) -> list[np.ndarray]:
@@ -128,7 +126,7 @@ class ViewValue:
 class Ablation:
     """Refits of `method` on the folds of `own`, its held-out predictions from all of `data`.
 
-    To save time they take at most `ABLATION_ROWS` rows, and a lighter form of the method if it has one. So a refit is
+    To save time they take at most `ABLATION_ROWS` rows, and the method's `abridged` form if it has one. So a refit is
     compared with `whole`, which is fitted in the same way, and never with `own`. `tick` is called after each fit.
     """
 
@@ -139,15 +137,26 @@ class Ablation:
 
     @property
     def is_abridged(self) -> bool:
-        return self._form_and_whole[0] is not self.method or len(self.data) > ABLATION_ROWS
+        return hasattr(self.method, "abridged") or len(self.data) > ABLATION_ROWS
 
-    @property
+    @cached_property
     def whole(self) -> Scored | None:
-        return self._form_and_whole[1]
+        return self.score(self.data) if self.is_abridged else self.own
 
     def score(self, part: MultiViewData) -> Scored | None:
         """Cross-validate on `part` of the data's columns, and the rows that have any of them."""
-        return self._score(self._form_and_whole[0], part) if part.raw else None
+        part = part.select(name for name, view in part.raw.items() if view.present[self._rows].sum() >= 2)
+        if not part.raw:
+            return None
+        rows = self._rows[np.any([view.present[self._rows] for view in part.raw.values()], axis=0)]
+        if len(part.view_names) < self.method.min_views:  # a method that needs two views gets the one twice
+            part = replace(part, raw={**part.raw, **{f"{name} again": view for name, view in part.raw.items()}})
+        method = self.method.abridged() if hasattr(self.method, "abridged") else self.method
+        try:
+            held = cross_validate(method, part, self.own.fold_rows, rows, self.tick)
+        except ValueError:  # these rows leave a fold with nothing to learn from
+            return None
+        return held.weighted_as(self.own).by(self.own.task)
 
     def view_values(self) -> list[ViewValue]:
         names = list(self.data.raw)
@@ -163,42 +172,7 @@ class Ablation:
         return values
 
     @cached_property
-    def _form_and_whole(self) -> tuple[MultiViewMethod, Scored | None]:
-        """The lightest form that scores within a standard error of the method, and so can speak for it; or the last."""
-        for form in _forms(self.method):
-            is_own = form is self.method and len(self.data) <= ABLATION_ROWS
-            whole = self.own if is_own else self._score(form, self.data)
-            loss = self.own.lead_over(whole) if whole else None
-            if loss and loss.lead <= (loss.high - loss.low) / 4:
-                break
-        return form, whole
-
-    def _score(self, form: MultiViewMethod, part: MultiViewData) -> Scored | None:
-        part = part.select(name for name, view in part.raw.items() if view.present[self._rows].sum() >= 2)
-        if not part.raw:
-            return None
-        rows = self._rows[np.any([view.present[self._rows] for view in part.raw.values()], axis=0)]
-        if len(part.view_names) < form.min_views:  # a method that needs two views gets the one twice
-            part = replace(part, raw={**part.raw, **{f"{name} again": view for name, view in part.raw.items()}})
-        try:
-            held = cross_validate(form, part, self.own.fold_rows, rows, self.tick)
-        except ValueError:  # these rows leave a fold with nothing to learn from
-            return None
-        return held.weighted_as(self.own).by(self.own.task)
-
-    @cached_property
     def _rows(self) -> np.ndarray:
         """Random rows, the labelled ones first."""
         shuffled = np.random.default_rng(0).permutation(len(self.data))
         return np.sort(shuffled[np.argsort(~self.data.labelled[shuffled], kind="stable")][:ABLATION_ROWS])
-
-
-def _forms(method: Any) -> list[MultiViewMethod]:
-    """What may stand for a method in many refits, the lightest first. A network's training is cut short."""
-    if hasattr(method, "abridged"):
-        return [method.abridged()]
-    if not hasattr(method, "trainer") or "trainer" not in method.get_params():
-        return [method]
-    trainer = method.trainer or {}
-    limits = [limit for limit in ABLATION_EPOCHS if limit < (trainer.get("max_epochs") or method.max_epochs)]
-    return [*(clone(method).set_params(trainer=trainer | {"max_epochs": limit}) for limit in limits), method]

@@ -66,15 +66,12 @@ class Learner(MultiViewMethod):
         return np.eye(2)[np.max([view[:, 0] > 1 for view in views.matrices], axis=0) * has_learned * 1]
 
 
-@pytest.mark.parametrize(
-    ("needs", "max_epochs", "n_fits", "is_abridged"),
-    [(10, 200, 9, True), (20, 200, 12, True), (21, 200, 12, False), (5, 5, 6, False)],
-)
-def test_refits_are_cut_short_only_as_far_as_the_score_holds(needs, max_epochs, n_fits, is_abridged):
-    y, method, fits = np.arange(60) % 2, Learner(needs, max_epochs), []
+@pytest.mark.parametrize("needs", [5, 10, 20, 21])
+def test_held_out_scores_never_choose_how_long_a_refit_trains(needs):
+    y, method, fits = np.arange(60) % 2, Learner(needs), []
     data = data_set(y, [np.random.default_rng(0).random((60, 2)) + shift * y[:, None] for shift in (2, 0)])
     folds = make_folds(data, 3, 0)
     ablation = Ablation(method, data, cross_validate(method, data, folds), lambda: fits.append(1))
     signal, noise = ablation.view_values()
     assert (signal.added.lead, noise.added.lead) == (pytest.approx(0.5), 0)
-    assert (len(fits), ablation.is_abridged) == (n_fits, is_abridged)
+    assert (len(fits), ablation.is_abridged) == (6, False)
