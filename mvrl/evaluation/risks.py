@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from mvrl.core.matrices import blocks
-from mvrl.evaluation.scored import BOOTSTRAP_DRAWS, Estimate, Scored, wilson
+from mvrl.evaluation.scored import Estimate, Scored, wilson
 from mvrl.evaluation.significance import ALPHA
 from mvrl.tasks.calibration import SurvivalCurves
 from mvrl.tasks.task import equal_parts
@@ -135,8 +134,6 @@ def at_threshold(held: Scored, positive: np.ndarray, called: np.ndarray) -> dict
 
 def _resampled_shares(held: Scored) -> Iterator[np.ndarray]:
     """The rows' shares in bootstrap draws of whole groups, in blocks of draws x rows."""
-    rng, numbers = np.random.default_rng(0), np.unique(held.groups, return_inverse=True)[1]
-    for draws in blocks(BOOTSTRAP_DRAWS, len(numbers)):
-        times = rng.multinomial(held.n_groups, np.full(held.n_groups, 1 / held.n_groups), draws.stop - draws.start)
-        weights = times[:, numbers] * held.shares
+    for times in held.resampled():
+        weights = times * held.shares
         yield weights / weights.sum(axis=1, keepdims=True)

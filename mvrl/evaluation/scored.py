@@ -1,12 +1,15 @@
 """Predictions beside the truth, and what their row-by-row scores allow one to say."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
 
+from mvrl.core.matrices import blocks
 from mvrl.evaluation.significance import ALPHA
 from mvrl.tasks import Task
 
@@ -153,13 +156,18 @@ class Scored:
         low, high = wilson(self.score, critical**2 / n_rows)
         return low * (1 - self.unseen), high + self.overcount * (1 - high)
 
+    def resampled(self, n_draws: int = BOOTSTRAP_DRAWS) -> Iterator[np.ndarray]:
+        """How often each row comes up in bootstrap draws of whole groups, in blocks of draws x rows."""
+        rng, numbers = np.random.default_rng(0), np.unique(self.groups, return_inverse=True)[1]
+        chances = np.full(self.n_groups, 1 / self.n_groups)
+        for draws in blocks(n_draws, len(numbers)):
+            yield rng.multinomial(self.n_groups, chances, draws.stop - draws.start)[:, numbers]
+
     def estimates(self) -> dict[str, Estimate]:
         """Every metric with an interval: `interval` for the first and the verdict's, and a bootstrap for the others."""
-        rng, numbers = np.random.default_rng(0), np.unique(self.groups, return_inverse=True)[1]
         draws = []
-        for _ in range(BOOTSTRAP_DRAWS if len(self.task.metrics) > 1 else 1):
-            times = rng.multinomial(self.n_groups, np.full(self.n_groups, 1 / self.n_groups))  # as for the risks
-            places = np.repeat(np.arange(len(numbers)), times[numbers])
+        for times in chain.from_iterable(self.resampled(BOOTSTRAP_DRAWS if len(self.task.metrics) > 1 else 1)):
+            places = np.repeat(np.arange(len(times)), times)
             draws.append(list(self.task.scores(self.truth[places], self.outputs[places]).values()))
         estimates = {
             name: Estimate.bootstrapped(value, drawn)
